@@ -1,0 +1,76 @@
+/* Integer arithmetic that can't overflow unnoticed. */
+#ifndef SHD_ARITHMETIC_H
+#define SHD_ARITHMETIC_H
+
+#include <stdint.h>
+
+__extension__ typedef unsigned __int128 shd_uint128;
+
+static inline int64_t shd_min(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static inline int64_t shd_max(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+static inline int64_t shd_clamp(int64_t value, int64_t low, int64_t high) {
+  return shd_min(shd_max(value, low), high);
+}
+
+/* The rest is for sizes, which are never negative. A sum or product sticks at INT64_MAX, which no
+ * allocation and no limit accepts, so a chain of them needs one check, at its end. */
+
+static inline int64_t shd_add(int64_t a, int64_t b) {
+  int64_t sum;
+  return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+static inline int64_t shd_multiply(int64_t a, int64_t b) {
+  int64_t product;
+  return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+static inline int64_t shd_divide_up(int64_t a, int64_t b) {
+  return a / b + (a % b != 0);
+}
+
+static inline int64_t shd_round_up(int64_t a, int64_t unit) {
+  return shd_multiply(shd_divide_up(a, unit), unit);
+}
+
+/* floor(total x part / whole), exactly, for part <= whole. */
+static inline int64_t shd_portion(int64_t total, int64_t part, int64_t whole) {
+  return (int64_t)((shd_uint128)total * (uint64_t)part / (uint64_t)whole);
+}
+
+/* Where run `part` starts when `total` is cut into `parts` runs, and the first ones get one more.
+ */
+static inline int64_t shd_run_start(int64_t total, int64_t parts, int64_t part) {
+  return part * (total / parts) + shd_min(part, total % parts);
+}
+
+/* The last k below `count` with starts[k] <= value. `starts` never falls; starts[0] <= value. */
+static inline int64_t shd_find_run(const int64_t *starts, int64_t count, int64_t value) {
+  int64_t found = 0;
+  while (count > 1) {
+    int64_t half = count / 2;
+    found += starts[found + half] <= value ? half : 0;
+    count -= half;
+  }
+  return found;
+}
+
+static inline int64_t shd_sum(const int64_t *values, int64_t count) {
+  int64_t sum = 0;
+  for (int64_t i = 0; i < count; i++) sum = shd_add(sum, values[i]);
+  return sum;
+}
+
+/* For qsort, over int64_t or structs that start with one. */
+static inline int shd_compare_int64(const void *a, const void *b) {
+  int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+  return (left > right) - (left < right);
+}
+
+#endif

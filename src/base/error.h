@@ -1,0 +1,16 @@
+/* Failing with a message. */
+#ifndef SHD_ERROR_H
+#define SHD_ERROR_H
+
+#include <inttypes.h>
+#include <shardeal/status.h>
+
+/* Puts "CONTEXT: " before the message of a failure. Passes any other status through. */
+__attribute__((format(printf, 3, 4))) shardeal_status
+shd_in_context(shardeal_error *error, shardeal_status status, const char *format, ...);
+
+/* Fails with "WHAT: " and the system's words for the errno value `code`. */
+__attribute__((format(printf, 3, 4))) shardeal_status
+shd_fail_errno(shardeal_error *error, int code, const char *format, ...);
+
+#endif

@@ -1,0 +1,17 @@
+/* Things that the user should know. The library never prints, so it collects them. */
+#ifndef SHD_NOTES_H
+#define SHD_NOTES_H
+
+#define SHD_MAX_NOTES 32
+#define SHD_NOTE_SIZE 1536
+
+/* Starts out zeroed. It holds no pointers, so it can be broadcast. */
+typedef struct shd_notes {
+  int count;
+  char text[SHD_MAX_NOTES][SHD_NOTE_SIZE];
+} shd_notes;
+
+/* Adds a note, unless it is there. The last slot is kept for saying that there were more. */
+__attribute__((format(printf, 2, 3))) void shd_note(shd_notes *notes, const char *format, ...);
+
+#endif

@@ -1,0 +1,68 @@
+/* A team: a private communicator, and the blocking collectives that keep errors collective.
+ *
+ * Each collective here takes the outcome of the caller's work so far, first agrees on it, and acts
+ * only if all ranks succeeded. So a rank that failed still makes the call, and its buffers may then
+ * be NULL. The agreement is where a silent rank shows, as a time-out that mentions `what`. */
+#ifndef SHD_TEAM_H
+#define SHD_TEAM_H
+
+#include "base/schema.h"
+
+#include <mpi.h>
+
+#define SHD_DEFAULT_TIMEOUT 1800.0 /* seconds */
+
+/* Starts out zeroed. */
+typedef struct shd_team {
+  MPI_Comm comm;
+  int rank, size; /* size is 0 unless the team is open */
+  int job_rank;   /* in the caller's communicator: the one that messages name */
+  int job_size;
+  double timeout; /* seconds */
+  bool timed_out; /* MPI still owns some of our memory, and nothing collective works any more */
+  struct shd_ballot *ballot;
+} shd_team;
+
+/* Opens a team on a duplicate of the caller's communicator. */
+shardeal_status shd_team_open(MPI_Comm comm, double timeout, shd_team *team, shardeal_error *error);
+
+/* Opens a team of the ranks with the same colour, in their order. A negative colour opts out, and
+ * leaves `part` closed. */
+shardeal_status shd_team_split(shd_team *team, shardeal_status status, int colour, shd_team *part,
+                               shardeal_error *error);
+
+/* Makes a team of a communicator that was derived from the parent's, and takes it over. Local. */
+shardeal_status shd_team_adopt(const shd_team *parent, MPI_Comm comm, shd_team *team,
+                               shardeal_error *error);
+
+void shd_team_close(shd_team *team);
+
+/* Every rank returns the failure of the lowest rank that failed, or SHARDEAL_OK. */
+shardeal_status shd_agree(shd_team *team, shardeal_status status, const char *what,
+                          shardeal_error *error);
+
+/* Fails with "WHAT differs between ranks" unless all ranks pass the same hash. */
+shardeal_status shd_match(shd_team *team, shardeal_status status, const char *what, uint64_t hash,
+                          shardeal_error *error);
+
+/* Counts may pass INT_MAX. */
+shardeal_status shd_broadcast(shd_team *team, shardeal_status status, const char *what, void *data,
+                              int64_t bytes, int root, shardeal_error *error);
+shardeal_status shd_allreduce(shd_team *team, shardeal_status status, const char *what,
+                              int64_t *words, int64_t count, MPI_Op op, shardeal_error *error);
+
+/* Every rank gives `count` words, and `all` gets them in rank order. */
+shardeal_status shd_allgather(shd_team *team, shardeal_status status, const char *what,
+                              const int64_t *mine, int count, int64_t *all, shardeal_error *error);
+
+/* Turns the result of an MPI call into a status. */
+shardeal_status shd_mpi(int code, shardeal_error *error);
+
+/* Marks the team as timed out, and says what was awaited. */
+shardeal_status shd_time_out(shd_team *team, const char *what, shardeal_error *error);
+
+/* Starts the message of a failure with this rank's number, if it names none and the job has
+ * several ranks. */
+void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *error);
+
+#endif

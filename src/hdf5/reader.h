@@ -1,0 +1,31 @@
+/* Reading runs of rows from one file, in native byte order. Messages start with the path. */
+#ifndef SHD_READER_H
+#define SHD_READER_H
+
+#include "cluster/team.h"
+
+typedef struct shd_reader shd_reader;
+
+/* `schema` is the file's catalog, and must outlive the reader; fields and levels go by its numbers.
+ * Without a team this is local, and uses HDF5's POSIX driver. With one it is collective and agreed,
+ * as is closing, and uses the MPI-IO driver if that is safe for the path on every rank. */
+shardeal_status shd_reader_open(const char *path, const shardeal_schema *schema, shd_team *team,
+                                shd_reader **reader, shardeal_error *error);
+void shd_reader_close(shd_reader *reader);
+
+/* Local. Reads `count` entries of a level's offsets, unchecked. An entry past INT64_MAX reads as
+ * INT64_MAX. */
+shardeal_status shd_reader_offsets(shd_reader *reader, int level, int64_t first, int64_t count,
+                                   int64_t *offsets, shardeal_error *error);
+
+/* Reads `count` rows of a field. With a team it is collective: all ranks name the same field, and
+ * one that needs nothing, or that has failed, passes a count of 0 (and may pass NULL). The result
+ * is this rank's own: the caller agrees on it. Any size works, also past 2 GiB. */
+shardeal_status shd_reader_rows(shd_reader *reader, int field, int64_t first, int64_t count,
+                                void *rows, shardeal_error *error);
+
+/* Local. Tells the system that these rows will be read soon, where their place in the file is
+ * known. It doesn't wait, and can't fail. */
+void shd_reader_announce(shd_reader *reader, int field, int64_t first, int64_t count);
+
+#endif
