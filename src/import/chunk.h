@@ -1,0 +1,38 @@
+/* A run of samples under construction. Its memory is reused from chunk to chunk. */
+#ifndef IMPORT_CHUNK_H
+#define IMPORT_CHUNK_H
+
+#include "import/buffer.h"
+
+#include <shardeal/schema.h>
+
+typedef struct import_chunk {
+  const shardeal_schema *schema;
+  int level_count, field_count;
+  int64_t count;
+  import_buffer rows[SHARDEAL_MAX_LEVELS];
+  import_buffer *fields;
+  const int64_t *row_views[SHARDEAL_MAX_LEVELS];
+  const void **field_views;
+} import_chunk;
+
+/* The schema must outlive the chunk, unchanged. A zeroed chunk may be freed. */
+shardeal_status import_chunk_create(import_chunk *chunk, const shardeal_schema *schema,
+                                    shardeal_error *error);
+void import_chunk_free(import_chunk *chunk);
+void import_chunk_clear(import_chunk *chunk);
+
+/* Adds a sample with rows[level] rows on each level. Its values may come before or after. */
+shardeal_status import_chunk_add_sample(import_chunk *chunk, const int64_t *rows,
+                                        shardeal_error *error);
+
+/* Adds zeroed rows to a field and returns the first, which is valid until that field grows again.
+ * It treats `status` as import_allocate does. */
+void *import_chunk_extend(import_chunk *chunk, int field, int64_t rows, shardeal_status *status,
+                          shardeal_error *error);
+
+/* A view of the chunk, until it changes. Fails if a field's rows are not those of its level. */
+shardeal_status import_chunk_samples(import_chunk *chunk, shardeal_samples *samples,
+                                     shardeal_error *error);
+
+#endif

@@ -1,0 +1,51 @@
+/* Packing other people's formats into a data set: what the command asks for, and gets back. */
+#ifndef IMPORT_IMPORT_H
+#define IMPORT_IMPORT_H
+
+#include <mpi.h>
+#include <shardeal/schema.h>
+
+/* The values of an option that may be given several times. */
+typedef struct import_list {
+  const char *const *items;
+  int count;
+} import_list;
+
+/* Options are NULL, 0 or empty unless the user gave them. */
+typedef struct import_request {
+  import_list inputs;
+  const char *output;
+  const char *format; /* --from */
+  const char *cast;
+  double cutoff;
+  int gzip;
+  int64_t chunk_bytes;
+
+  /* HDF5 */
+  const char *groups;
+  import_list fields, indexes, offsets, counts, masks;
+
+  /* Tables and token files */
+  import_list labels, dropped, categories;
+  const char *separator, *decimal, *header, *names, *encoding;
+
+  /* These run on rank 0, and may be NULL. A fraction runs from 0 to 1 in each stage. */
+  void (*note)(void *context, const char *text);
+  void (*progress)(void *context, const char *stage, double fraction);
+  void *context;
+} import_request;
+
+typedef struct import_result {
+  shardeal_schema *schema; /* as written; the caller destroys it */
+  int64_t samples;
+  int64_t rows[SHARDEAL_MAX_LEVELS];
+} import_result;
+
+/* Collective; the request must match. Writes the output, in place of any file there. */
+shardeal_status import_pack(MPI_Comm comm, const import_request *request, import_result *result,
+                            shardeal_error *error);
+
+/* The name of the format that a file or folder appears to have, or NULL. */
+const char *import_detect(const char *path);
+
+#endif

@@ -1,0 +1,56 @@
+/* What a format implements, and what the driver offers it.
+ *
+ * An importer cuts its input into chunks of whole samples, numbered from 0. The cuts depend on the
+ * input and on `chunk_bytes` alone. Of P ranks, rank r reads the chunks r, r + P, r + 2P, ..., and
+ * each round of P chunks is one append. So the file is the same for any number of ranks. */
+#ifndef IMPORT_IMPORTER_H
+#define IMPORT_IMPORTER_H
+
+#include "import/chunk.h"
+#include "import/import.h"
+
+typedef struct import_strings import_strings;
+
+typedef struct import_job {
+  const import_request *request;
+  MPI_Comm comm;
+  int rank, ranks;
+  int64_t chunk_bytes;     /* a chunk is about this large, or holds one sample */
+  shardeal_schema *schema; /* empty, for `open` to fill. --cast and --cutoff come after it */
+  import_strings *strings;
+} import_job;
+
+typedef struct importer {
+  const char *name; /* for --from */
+
+  /* Whether an input looks like this format. */
+  bool (*recognises)(const char *path);
+
+  /* Bytes in the importer's state. The driver allocates it, zeroed. */
+  size_t state_size;
+
+  /* Surveys the inputs and fills job->schema, alike on all ranks. All ranks call it and the driver
+   * agrees on the outcome, so it may fail locally once it has no collective call left to make. */
+  shardeal_status (*open)(void *state, import_job *job, shardeal_error *error);
+
+  /* Local. Puts the samples of chunk `number`, possibly none, into the empty `chunk`, and sets
+   * *done to the fraction of the input that ends with it. SHARDEAL_END if there is no such chunk.
+   * Numbers rise from call to call. */
+  shardeal_status (*read)(void *state, int64_t number, import_chunk *chunk, double *done,
+                          shardeal_error *error);
+
+  /* Local. Also runs after `open` failed. */
+  void (*close)(void *state);
+} importer;
+
+/* Tells the user something. Only rank 0's calls count. */
+__attribute__((format(printf, 2, 3))) void import_note(const import_job *job, const char *format,
+                                                       ...);
+void import_progress(const import_job *job, const char *stage, double fraction);
+
+/* Copies a list of strings, such as a vocabulary, to be stored beside the samples. Only rank 0's
+ * calls count. */
+shardeal_status import_keep_strings(import_job *job, const char *name, const char *const *strings,
+                                    int64_t count, shardeal_error *error);
+
+#endif
