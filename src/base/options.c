@@ -1,0 +1,260 @@
+/* The options object: it keeps each option's text, and parses it by the table's rule. */
+#include "base/option_table.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+struct shardeal_options {
+  shd_settings settings;
+  char *texts[SHD_OPTION_COUNT];
+  shardeal_status failure; /* of the first setter that failed */
+  shardeal_error cause;
+};
+
+static int find_option(const char *name) {
+  for (int number = 0; name && number < SHD_OPTION_COUNT; number++) {
+    const char *known = shd_option_rules[number].description.name, *given = name;
+    for (; *known && (*given == *known || (*given == '_' && *known == '-')); known++) given++;
+    if (!*known && !*given) return number;
+  }
+  return -1;
+}
+
+static int find_word(const shd_option_rule *rule, const char *text) {
+  for (int i = 0; i < (int)(sizeof rule->words / sizeof *rule->words) && rule->words[i]; i++)
+    if (strcmp(rule->words[i], text) == 0) return i;
+  return -1;
+}
+
+static shardeal_status expect(const char *expected, const char *text, shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "expected %s, not '%s'", expected, text);
+}
+
+static shardeal_status parse_choice(const shd_option_rule *rule, const char *text, int64_t *value,
+                                    shardeal_error *error) {
+  int word = find_word(rule, text);
+  if (word < 0)
+    return expect(rule->description.value ? rule->description.value : "on|off", text, error);
+  *value = word;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status parse_count(const shd_option_rule *rule, const char *text, int64_t *value,
+                                   shardeal_error *error) {
+  int64_t count = SHD_UNLIMITED;
+  if (find_word(rule, text) < 0) {
+    bool is_number = shd_parse_integer(text, &count);
+    if (!is_number || count < rule->lowest || count > rule->highest) {
+      bool too_high = count > rule->highest;
+      char expected[96];
+      snprintf(expected, sizeof expected, "a whole number of %" PRId64 " or %s%s%s",
+               too_high ? rule->highest : rule->lowest, too_high ? "less" : "more",
+               rule->words[0] ? ", or " : "", rule->words[0] ? rule->words[0] : "");
+      return expect(expected, text, error);
+    }
+  }
+  *value = count;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status parse_seconds(const char *text, double *value, shardeal_error *error) {
+  double seconds = INFINITY;
+  if (strcmp(text, "never") != 0 && !(shd_parse_real(text, &seconds) && seconds > 0))
+    return expect("seconds above 0, or never", text, error);
+  *value = seconds;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status parse_seed(const shd_option_rule *rule, const char *text, shd_seed *value,
+                                  shardeal_error *error) {
+  shd_seed seed = {.random = find_word(rule, text) == 0};
+  if (!seed.random && !shd_parse_unsigned(text, &seed.value))
+    return expect("a whole number from 0 to 2^64 - 1", text, error);
+  *value = seed;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status parse_place(const char *text, shd_place *value, shardeal_error *error) {
+  char *slash;
+  shd_place place = {.rank = strtoll(text, &slash, 10)};
+  if (slash == text || *slash != '/' || !shd_parse_integer(slash + 1, &place.ranks) ||
+      place.rank < 0 || place.rank >= place.ranks || place.ranks > INT_MAX)
+    return expect("R/P with R from 0 to P - 1", text, error);
+  *value = place;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status check_items(const shd_option_rule *rule, const shd_list *list,
+                                   const char *text, shardeal_error *error) {
+  bool has_values = rule->syntax == SHD_SYNTAX_PAIRS, holds_numbers = rule->accepts && !has_values;
+  if (!holds_numbers && list->count > SHARDEAL_MAX_FIELDS)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it has more than %d items",
+                         SHARDEAL_MAX_FIELDS);
+  for (int i = 0; i < list->count; i++) {
+    const char *name = list->names[i], *value = list->values[i];
+    if (!*name) return expect("a list without empty items", text, error);
+    if (rule->accepts && !rule->accepts(has_values ? value : name))
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "expected %s, not '%s%s%s'",
+                           rule->expected, name, value ? "=" : "", value ? value : "");
+    if (!holds_numbers && shd_list_find(list, name) != i)
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "'%s' is named twice", name);
+  }
+  return SHARDEAL_OK;
+}
+
+static shardeal_status parse_list(const shd_option_rule *rule, const char *text, shd_list *value,
+                                  shardeal_error *error) {
+  shd_list list;
+  shardeal_status status = shd_list_parse(text, rule->syntax == SHD_SYNTAX_PAIRS, &list, error);
+  if (!status) status = check_items(rule, &list, text, error);
+  shd_list_free(status ? &list : value);
+  if (!status) *value = list;
+  return status;
+}
+
+/* Leaves the member as it was if it fails. */
+static shardeal_status parse(const shd_option_rule *rule, const char *text, void *member,
+                             shardeal_error *error) {
+  switch (rule->syntax) {
+  case SHD_SYNTAX_CHOICE: return parse_choice(rule, text, member, error);
+  case SHD_SYNTAX_COUNT: return parse_count(rule, text, member, error);
+  case SHD_SYNTAX_SIZE:
+    return shd_parse_size(text, member) ? SHARDEAL_OK
+                                        : expect("a size such as 512M or 4G", text, error);
+  case SHD_SYNTAX_SECONDS: return parse_seconds(text, member, error);
+  case SHD_SYNTAX_SEED: return parse_seed(rule, text, member, error);
+  case SHD_SYNTAX_PLACE: return parse_place(text, member, error);
+  case SHD_SYNTAX_TEXT:
+    if (!*text) return expect("a name", text, error);
+    *(const char **)member = text;
+    return SHARDEAL_OK;
+  default: return parse_list(rule, text, member, error);
+  }
+}
+
+/* For the options without a default. */
+static void unset(const shd_option_rule *rule, void *member) {
+  switch (rule->syntax) {
+  case SHD_SYNTAX_LIST:
+  case SHD_SYNTAX_PAIRS: shd_list_free(member); break;
+  case SHD_SYNTAX_TEXT: *(const char **)member = NULL; break;
+  case SHD_SYNTAX_PLACE: *(shd_place *)member = (shd_place){0}; break;
+  default: *(int64_t *)member = SHD_UNSET; break;
+  }
+}
+
+/* With NULL it frees what the option held, and can't fail. */
+static shardeal_status assign(shardeal_options *options, int number, const char *value,
+                              shardeal_error *error) {
+  const shd_option_rule *rule = &shd_option_rules[number];
+  void *member = (char *)&options->settings + rule->member;
+  shardeal_status status = SHARDEAL_OK;
+  char *text = value ? shd_duplicate_text(value, &status, error) : NULL;
+  if (!status && (text || rule->fallback))
+    status = parse(rule, text ? text : rule->fallback, member, error);
+  else if (!status)
+    unset(rule, member);
+  free(status ? text : options->texts[number]);
+  if (!status) options->texts[number] = text;
+  return shd_in_context(error, status, "option %s", rule->description.name);
+}
+
+static void reset(shardeal_options *options) {
+  for (int number = 0; number < SHD_OPTION_COUNT; number++) assign(options, number, NULL, NULL);
+}
+
+shardeal_status shardeal_options_create(shardeal_options **options, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  *options = shd_allocate(1, sizeof **options, &status, error);
+  if (*options) reset(*options);
+  return status;
+}
+
+void shardeal_options_destroy(shardeal_options *options) {
+  if (options) reset(options);
+  free(options);
+}
+
+shardeal_status shardeal_options_set(shardeal_options *options, const char *name, const char *value,
+                                     shardeal_error *error) {
+  shardeal_error cause;
+  int number = find_option(name);
+  shardeal_status status = number >= 0 ? assign(options, number, value, &cause)
+                                       : shardeal_fail(&cause, SHARDEAL_ERROR_ARGUMENT,
+                                                       "unknown option '%s'", name ? name : "");
+  if (!status) return SHARDEAL_OK;
+  if (!options->failure)
+    options->failure = shardeal_fail(&options->cause, status, "%s", cause.message);
+  return shardeal_fail(error, status, "%s", cause.message);
+}
+
+shardeal_status shardeal_options_set_int(shardeal_options *options, const char *name, int64_t value,
+                                         shardeal_error *error) {
+  char text[24];
+  snprintf(text, sizeof text, "%" PRId64, value);
+  return shardeal_options_set(options, name, text, error);
+}
+
+const char *shardeal_options_get(const shardeal_options *options, const char *name) {
+  int number = find_option(name);
+  return options && number >= 0 ? options->texts[number] : NULL;
+}
+
+void shardeal_options_set_schedule(shardeal_options *options, shardeal_schedule schedule,
+                                   void *context) {
+  options->settings.schedule_callback = schedule;
+  options->settings.schedule_context = context;
+}
+
+void shardeal_options_set_hook(shardeal_options *options, shardeal_hook hook, void *context) {
+  options->settings.hook = hook;
+  options->settings.hook_context = context;
+}
+
+void shardeal_options_set_allocator(shardeal_options *options,
+                                    void *(*allocate)(void *context, size_t bytes),
+                                    void (*release)(void *context, void *memory), void *context) {
+  options->settings.allocate = allocate;
+  options->settings.release = release;
+  options->settings.allocator_context = context;
+}
+
+shardeal_status shd_options_copy(const shardeal_options *options, shardeal_options **copy,
+                                 shardeal_error *error) {
+  *copy = NULL;
+  if (options && options->failure)
+    return shardeal_fail(error, options->failure, "%s", options->cause.message);
+  shardeal_status status = shardeal_options_create(copy, error);
+  if (status || !options) return status;
+  for (int number = 0; !status && number < SHD_OPTION_COUNT; number++)
+    status = assign(*copy, number, options->texts[number], error);
+  const shd_settings *from = &options->settings;
+  shardeal_options_set_schedule(*copy, from->schedule_callback, from->schedule_context);
+  shardeal_options_set_hook(*copy, from->hook, from->hook_context);
+  shardeal_options_set_allocator(*copy, from->allocate, from->release, from->allocator_context);
+  return status;
+}
+
+const shd_settings *shd_settings_of(const shardeal_options *options) {
+  return &options->settings;
+}
+
+const char *shd_options_common_text(const shardeal_options *options, int number) {
+  const shd_option_rule *rule = &shd_option_rules[number];
+  if (rule->is_own) return NULL;
+  return options->texts[number] ? options->texts[number] : rule->fallback;
+}
+
+int64_t shd_item_integer(const char *text) {
+  int64_t value = 0;
+  shd_parse_integer(text, &value);
+  return value;
+}
+
+double shd_item_real(const char *text) {
+  double value = 0;
+  shd_parse_real(text, &value);
+  return value;
+}

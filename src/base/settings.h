@@ -1,0 +1,76 @@
+/* The options, parsed. docs/options.md says what each one means. */
+#ifndef SHD_SETTINGS_H
+#define SHD_SETTINGS_H
+
+#include "base/text.h"
+
+#include <shardeal/options.h>
+
+#define SHD_UNSET (-1)          /* a number that was not given, and has no fixed default */
+#define SHD_UNLIMITED INT64_MAX /* "all", "forever" */
+
+/* Saved states hold these numbers. */
+enum { SHD_SHUFFLE_GLOBAL, SHD_SHUFFLE_LOCAL, SHD_SHUFFLE_BLOCK, SHD_SHUFFLE_NONE };
+enum { SHD_TAIL_BALANCE, SHD_TAIL_KEEP, SHD_TAIL_DROP, SHD_TAIL_PAD };
+
+typedef struct shd_seed {
+  uint64_t value;
+  bool random;
+} shd_seed;
+
+typedef struct shd_place {
+  int64_t rank, ranks; /* no ranks if unset */
+} shd_place;
+
+/* A text is NULL, and a list empty, if it was not given. A flag or a choice is its word's number.
+ */
+typedef struct shd_settings {
+  shd_list fields;
+  const char *sample_axis;
+  int64_t shared_memory, copies, memory;
+  double timeout;
+
+  int64_t batch_size, global_batch;
+  shd_list schedule;
+  int64_t tail, epochs, steps;
+
+  shd_seed seed, split_seed;
+  int64_t shuffle, part, replace, draws, block, window;
+  shd_list split, mix;
+  const char *weights;
+
+  const char *cost;
+  shd_list max_rows;
+  int64_t skip_oversized, static_shapes;
+
+  int64_t int32_indices, row_indices;
+  shd_list cast, owner, columns, remap, one_hot, as_column, markers, marker_value, pad, pad_value;
+
+  const char *state;
+  int64_t threads, prefetch, simd;
+  shd_place as_rank;
+
+  shardeal_schedule schedule_callback;
+  void *schedule_context;
+  shardeal_hook hook;
+  void *hook_context;
+  void *(*allocate)(void *context, size_t bytes);
+  void (*release)(void *context, void *memory);
+  void *allocator_context;
+} shd_settings;
+
+/* A copy of the caller's options, or the defaults for NULL. Fails if a setter had failed. */
+shardeal_status shd_options_copy(const shardeal_options *options, shardeal_options **copy,
+                                 shardeal_error *error);
+
+/* Valid as long as the options don't change. */
+const shd_settings *shd_settings_of(const shardeal_options *options);
+
+/* The value of option `number` that all ranks must share: its text, its default's, or NULL. */
+const char *shd_options_common_text(const shardeal_options *options, int number);
+
+/* A number from a list whose items were checked when the option was set. */
+int64_t shd_item_integer(const char *text);
+double shd_item_real(const char *text);
+
+#endif

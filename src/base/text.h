@@ -1,0 +1,31 @@
+/* Strict parsing of the numbers and lists in options. It doesn't depend on the locale. */
+#ifndef SHD_TEXT_H
+#define SHD_TEXT_H
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each accepts the whole text, or returns false. */
+bool shd_parse_unsigned(const char *text, uint64_t *value);
+bool shd_parse_integer(const char *text, int64_t *value);
+bool shd_parse_real(const char *text, double *value);
+bool shd_parse_size(const char *text, int64_t *bytes); /* "512M", "1.5GiB": powers of 1024 */
+
+/* "a,b=1" as names and values. One allocation, which starts at `names`. */
+typedef struct shd_list {
+  int count;
+  const char **names;
+  const char **values; /* NULL for an item without '=' */
+} shd_list;
+
+/* Spaces around the items don't count. Without `has_values`, '=' is part of a name. */
+shardeal_status shd_list_parse(const char *text, bool has_values, shd_list *list,
+                               shardeal_error *error);
+void shd_list_free(shd_list *list);
+
+/* The place of a name, or -1. */
+int shd_list_find(const shd_list *list, const char *name);
+
+#endif
