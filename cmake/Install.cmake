@@ -1,0 +1,29 @@
+# Installs the libraries, headers and program, with a CMake package and a pkg-config file. Both find
+# their prefix from where they lie, so the installed tree can be moved.
+
+include(CMakePackageConfigHelpers)
+
+install(TARGETS shardeal shardeal_static EXPORT shardeal)
+install(DIRECTORY include/shardeal TYPE INCLUDE)
+
+if(TARGET shardeal_cli)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET shardeal_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  install(TARGETS shardeal_cli)
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shardeal)
+install(EXPORT shardeal NAMESPACE shardeal:: FILE shardeal-targets.cmake
+        DESTINATION ${package_folder})
+configure_package_config_file(cmake/shardeal-config.cmake.in shardeal-config.cmake
+                              INSTALL_DESTINATION ${package_folder})
+write_basic_package_version_file(shardeal-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/shardeal-config.cmake
+              ${PROJECT_BINARY_DIR}/shardeal-config-version.cmake DESTINATION ${package_folder})
+
+set(pkgconfig_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH pkgconfig_to_include ${pkgconfig_folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(static_libraries ${HDF5_C_LIBRARIES} ${OpenMP_C_LIBRARIES} ${CMAKE_THREAD_LIBS_INIT} -lm)
+list(JOIN static_libraries " " static_libraries)
+configure_file(cmake/shardeal.pc.in shardeal.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/shardeal.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
