@@ -1,0 +1,103 @@
+"""Fixtures of all the tests that are written in Python.
+
+CTest names the build folder in SHARDEAL_BUILD and the launcher in SHARDEAL_MPIEXEC. When pytest is
+started by hand they default to build/ and mpiexec.
+"""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SKIPPED = 77  # the exit status that CTest reports as skipped
+SLOWDOWN = 4 if os.environ.get("SHARDEAL_SANITIZE") else 1
+
+
+def pytest_configure():
+    for line in (ROOT / "tests" / "environment").read_text().splitlines():
+        if line and not line.startswith("#"):
+            os.environ.setdefault(*line.split("=", 1))
+
+
+def pytest_sessionfinish(session, exitstatus):
+    outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats
+    nothing_failed = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+    if nothing_failed and outcomes.get("skipped") and not outcomes.get("passed"):
+        session.exitstatus = SKIPPED
+
+
+def end(process):
+    """Ends a process and its group. A launcher gets the time to end its ranks first."""
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        if process.poll() is None:
+            os.killpg(process.pid, how)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=5)
+
+
+class Launcher:
+    """Runs a command, alone or with `ranks=N` under mpiexec. Arguments may be paths or numbers."""
+
+    def __init__(self, *command):
+        self.command = command
+
+    def under_mpi(self, ranks):
+        return [os.environ.get("SHARDEAL_MPIEXEC", "mpiexec"), "-n", ranks] if ranks else []
+
+    @contextlib.contextmanager
+    def start(self, *arguments, ranks=None, env=None, **options):
+        """Yields the running Popen, and ends it afterwards. `env` adds to the environment."""
+        words = [str(word) for word in (*self.under_mpi(ranks), *self.command, *arguments)]
+        environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = pipes | {"text": True, "errors": "replace"} | options
+        with subprocess.Popen(words, env=environment, start_new_session=True, **options) as process:
+            try:
+                yield process
+            finally:
+                end(process)
+
+    def __call__(self, *arguments, status=0, timeout=60, **options):
+        """Returns the CompletedProcess. Fails the test on a hang, or on an exit status other than
+        `status` (None takes any)."""
+        with self.start(*arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout * SLOWDOWN)
+                expected = status in (None, process.returncode)
+                problem = None if expected else f"exit status {process.returncode}, not {status}"
+            except subprocess.TimeoutExpired as expired:
+                stdout, stderr = expired.stdout, expired.stderr
+                problem = f"still running after {expired.timeout} s"
+        if problem:
+            pytest.fail(f"{shlex.join(process.args)}: {problem}\n{stdout}\n{stderr}")
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+@pytest.fixture(scope="session")
+def build_folder():
+    return Path(os.environ.get("SHARDEAL_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def launch():
+    """Runs any program: launch(sys.executable, script, ranks=2)."""
+    return Launcher()
+
+
+@pytest.fixture(scope="session")
+def shardeal(build_folder):
+    """Runs the program: shardeal("run", path, "--batch-size", 4, ranks=3, status=1).stderr."""
+    return Launcher(build_folder / "shardeal")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of other people's data files."""
+    if not os.environ.get("SHARDEAL_TEST_DATA"):
+        pytest.skip("SHARDEAL_TEST_DATA is not set")
+    return Path(os.environ["SHARDEAL_TEST_DATA"]).resolve()
