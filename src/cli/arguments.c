@@ -1,0 +1,238 @@
+#include "arguments.h"
+
+#include "spelling.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_NAME 127
+
+const cli_option cli_common_options[] = {
+    {.name = "quiet", .letter = 'q', .help = "show no progress"},
+    {.name = "help", .letter = 'h', .help = "show the command's help"},
+    {0},
+};
+
+/* An argument that starts with a dash, taken apart. */
+typedef struct option_word {
+  char name[LONGEST_NAME + 1]; /* "" for a letter */
+  char letter;
+  const char *value; /* what is attached, as in --seed=1 and -oFILE; or NULL */
+} option_word;
+
+static option_word split_option(const char *argument) {
+  option_word word = {0};
+  if (argument[1] != '-') {
+    word.letter = argument[1];
+    word.value = argument[2] ? argument + 2 + (argument[2] == '=') : NULL;
+    return word;
+  }
+  const char *name = argument + 2;
+  size_t length = strcspn(name, "=");
+  snprintf(word.name, sizeof word.name, "%.*s", (int)length, name);
+  word.value = name[length] ? name + length + 1 : NULL;
+  return word;
+}
+
+static const cli_option *find_option(const cli_option *table, const option_word *word,
+                                     cli_guess *guess) {
+  for (const cli_option *option = table; option && option->name; option++) {
+    if (word->letter ? word->letter == option->letter : strcmp(word->name, option->name) == 0)
+      return option;
+    cli_guess_consider(guess, option->name);
+  }
+  return NULL;
+}
+
+static const shardeal_option *find_sampler_option(const option_word *word, cli_guess *guess) {
+  const shardeal_option *option;
+  for (int i = 0; (option = shardeal_option_at(i)); i++) {
+    if (strcmp(word->name, option->name) == 0) return option;
+    cli_guess_consider(guess, option->name);
+  }
+  return NULL;
+}
+
+/* Takes the value from the word itself or from the next argument. */
+static shardeal_status take_value(const char *name, const char *syntax, option_word *word,
+                                  char ***rest, shardeal_error *error) {
+  if (syntax && !word->value && **rest && strncmp(**rest, "--", 2) != 0) word->value = *(*rest)++;
+  if (syntax && (!word->value || !*word->value))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s needs a value: --%s %s", name, name,
+                         syntax);
+  if (!word->value) word->value = "on";
+  return SHARDEAL_OK;
+}
+
+/* A later value replaces an earlier one. For a list the user more likely meant both. */
+static shardeal_status refuse_second_list(const char *name, const char *syntax, bool given,
+                                          shardeal_error *error) {
+  if (!given || !syntax || !strchr(syntax, ',')) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                       "--%s is given twice; give one list, separated by commas", name);
+}
+
+static shardeal_status set_option(cli_call *call, const cli_option *option, option_word *word,
+                                  char ***rest, shardeal_error *error) {
+  if (!option->value && word->value)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s takes no value", option->name);
+  bool given = !option->repeats && cli_flag(call, option->name);
+  shardeal_status status = refuse_second_list(option->name, option->value, given, error);
+  if (!status) status = take_value(option->name, option->value, word, rest, error);
+  if (!status) call->settings[call->setting_count++] = (cli_setting){option, word->value};
+  return status;
+}
+
+static shardeal_status set_sampler_option(cli_call *call, const shardeal_option *option,
+                                          option_word *word, char ***rest, shardeal_error *error) {
+  bool given = shardeal_options_get(call->options, option->name) != NULL;
+  shardeal_status status = refuse_second_list(option->name, option->value, given, error);
+  if (!status) status = take_value(option->name, option->value, word, rest, error);
+  return status ? status : shardeal_options_set(call->options, option->name, word->value, error);
+}
+
+static shardeal_status parse_option(cli_call *call, const char *argument, char ***rest,
+                                    shardeal_error *error) {
+  option_word word = split_option(argument);
+  cli_guess guess = {.word = word.letter ? argument + 1 : word.name};
+  const cli_option *option = find_option(call->command->options, &word, &guess);
+  if (!option) option = find_option(cli_common_options, &word, &guess);
+  const shardeal_option *sampler_option = call->options ? find_sampler_option(&word, &guess) : NULL;
+  bool is_long_with_one_dash = word.letter && guess.nearest && guess.distance == 0;
+  if (option && !is_long_with_one_dash) return set_option(call, option, &word, rest, error);
+  if (sampler_option) return set_sampler_option(call, sampler_option, &word, rest, error);
+
+  int length = (int)strcspn(argument, "=");
+  if (guess.nearest)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown option %.*s; did you mean --%s?",
+                         length, argument, guess.nearest);
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                       "unknown option %.*s; see 'shardeal %s --help'", length, argument,
+                       call->command->name);
+}
+
+static shardeal_status check_complete(const cli_call *call, shardeal_error *error) {
+  const cli_command *command = call->command;
+  if (call->operand_count < command->fewest_operands)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "%s needs %s; see 'shardeal %s --help'",
+                         command->name, command->operands, command->name);
+  if (call->operand_count > command->most_operands)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "unexpected argument '%s'; see 'shardeal %s --help'",
+                         call->operands[command->most_operands], command->name);
+  for (const cli_option *option = command->options; option && option->name; option++)
+    if (option->required && !cli_flag(call, option->name))
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "%s needs --%s %s", command->name,
+                           option->name, option->value);
+  return SHARDEAL_OK;
+}
+
+static shardeal_status parse_command_line(cli_call *call, size_t count, char **rest,
+                                          shardeal_error *error) {
+  call->operands = (const char **)calloc(count, sizeof *call->operands);
+  call->settings = calloc(count, sizeof *call->settings);
+  if (!call->operands || !call->settings)
+    return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the arguments");
+  shardeal_status status = SHARDEAL_OK;
+  if (call->command->takes_sampler_options) status = shardeal_options_create(&call->options, error);
+
+  for (bool options_ended = false; !status && *rest;) {
+    const char *argument = *rest++;
+    if (options_ended || argument[0] != '-' || !argument[1])
+      call->operands[call->operand_count++] = argument;
+    else if (strcmp(argument, "--") == 0)
+      options_ended = true;
+    else
+      status = parse_option(call, argument, &rest, error);
+  }
+  call->quiet = cli_flag(call, "quiet");
+  return status ? status : check_complete(call, error);
+}
+
+static shardeal_status find_command(const char *name, cli_call *call, shardeal_error *error) {
+  cli_guess guess = {.word = name};
+  for (int i = 0; (call->command = cli_command_at(i)); i++) {
+    if (strcmp(name, call->command->name) == 0) return SHARDEAL_OK;
+    cli_guess_consider(&guess, call->command->name);
+  }
+  cli_guess_consider(&guess, "--help");
+  cli_guess_consider(&guess, "--version");
+  if (guess.nearest)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown command '%s'; did you mean '%s'?",
+                         name, guess.nearest);
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                       "unknown command '%s'; see 'shardeal --help'", name);
+}
+
+static bool asks_for_help(char **rest) {
+  for (; *rest && strcmp(*rest, "--") != 0; rest++)
+    if (strcmp(*rest, "--help") == 0 || strcmp(*rest, "-h") == 0) return true;
+  return false;
+}
+
+shardeal_status cli_parse(int argc, char **argv, cli_call *call, cli_request *request,
+                          shardeal_error *error) {
+  *request = CLI_RUN;
+  if (argc < 2)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "no command given; see 'shardeal --help'");
+  const char *first = argv[1];
+  if (strcmp(first, "--version") == 0 || strcmp(first, "--manual") == 0) {
+    *request = strcmp(first, "--version") == 0 ? CLI_VERSION : CLI_MANUAL;
+    return SHARDEAL_OK;
+  }
+  if (strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0) {
+    *request = CLI_HELP;
+    return argc > 2 && argv[2][0] != '-' ? find_command(argv[2], call, error) : SHARDEAL_OK;
+  }
+  if (asks_for_help(argv + 2)) *request = CLI_HELP;
+  shardeal_status status = find_command(first, call, error);
+  if (status || *request == CLI_HELP) return status;
+  return parse_command_line(call, (size_t)argc, argv + 2, error);
+}
+
+void cli_call_free(cli_call *call) {
+  shardeal_options_destroy(call->options);
+  free(call->settings);
+  free((void *)call->operands);
+}
+
+#define EMPTY_HASH UINT64_C(0xCBF29CE484222325)
+
+/* FNV-1a, with the terminator so that "a","bc" differs from "ab","c". */
+static uint64_t hash_text(uint64_t hash, const char *text) {
+  do hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001B3);
+  while (*text++);
+  return hash;
+}
+
+static shardeal_status match(const cli_call *call, uint64_t hash, const char *dashes,
+                             const char *what, shardeal_error *error) {
+  uint64_t first = hash;
+  MPI_Bcast(&first, 1, MPI_UINT64_T, 0, call->comm);
+  shardeal_status status = SHARDEAL_OK;
+  if (hash != first)
+    status = shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
+                           "%s%s differs between ranks: this rank's is not that of rank 0", dashes,
+                           what);
+  return cli_agree(call, status, error);
+}
+
+shardeal_status cli_match_arguments(const cli_call *call, cli_request request,
+                                    shardeal_error *error) {
+  const cli_command *command = call->command;
+  uint64_t hash = hash_text(EMPTY_HASH + (uint64_t)request, command ? command->name : "");
+  shardeal_status status = match(call, hash, "", "the command", error);
+  if (status || !command || request != CLI_RUN) return status;
+
+  for (int i = 0; i < call->operand_count; i++) hash = hash_text(hash, call->operands[i]);
+  status = match(call, hash, "the argument ", command->operands, error);
+  for (const cli_option *option = command->options; !status && option && option->name; option++) {
+    if (option->own) continue;
+    const char *value;
+    for (int use = 0; (value = cli_value_at(call, option->name, use)); use++)
+      hash = hash_text(hash, value);
+    status = match(call, hash, "--", option->name, error);
+  }
+  return status;
+}

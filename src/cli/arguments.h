@@ -1,0 +1,22 @@
+/* The argument parser. It works from the commands' tables, and needs no MPI. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "command.h"
+
+typedef enum cli_request { CLI_RUN, CLI_HELP, CLI_VERSION, CLI_MANUAL } cli_request;
+
+/* The options that every command takes. Ends with {0}. */
+extern const cli_option cli_common_options[];
+
+/* Fills in a call that starts out empty. Free it with cli_call_free, also after a failure. */
+shardeal_status cli_parse(int argc, char **argv, cli_call *call, cli_request *request,
+                          shardeal_error *error);
+void cli_call_free(cli_call *call);
+
+/* Collective. Fails if the ranks were asked for different things. The sampler options are left to
+ * the library, which knows those that may differ. */
+shardeal_status cli_match_arguments(const cli_call *call, cli_request request,
+                                    shardeal_error *error);
+
+#endif

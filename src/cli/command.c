@@ -1,0 +1,101 @@
+#include "command.h"
+
+#include "spelling.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *cli_value_at(const cli_call *call, const char *name, int use) {
+  for (int i = 0; i < call->setting_count; i++)
+    if (strcmp(call->settings[i].option->name, name) == 0 && use-- == 0)
+      return call->settings[i].value;
+  return NULL;
+}
+
+const char *cli_value(const cli_call *call, const char *name) {
+  for (int i = call->setting_count - 1; i >= 0; i--)
+    if (strcmp(call->settings[i].option->name, name) == 0) return call->settings[i].value;
+  return NULL;
+}
+
+bool cli_flag(const cli_call *call, const char *name) {
+  return cli_value(call, name) != NULL;
+}
+
+shardeal_status cli_integer(const cli_call *call, const char *name, int64_t least, int64_t most,
+                            int64_t *value, shardeal_error *error) {
+  const char *text = cli_value(call, name);
+  if (!text) return SHARDEAL_OK;
+  char *end;
+  errno = 0;
+  long long number = strtoll(text, &end, 10);
+  if (errno || end == text || *end || number < least || number > most)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "--%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                         name, least, most, text);
+  *value = number;
+  return SHARDEAL_OK;
+}
+
+shardeal_status cli_unsigned(const cli_call *call, const char *name, uint64_t *value,
+                             shardeal_error *error) {
+  const char *text = cli_value(call, name);
+  if (!text) return SHARDEAL_OK;
+  char *end;
+  errno = 0;
+  unsigned long long number = strtoull(text, &end, 10);
+  if (errno || !isdigit((unsigned char)*text) || *end)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "--%s needs a whole number from 0 to 2^64 - 1, not '%s'", name, text);
+  *value = number;
+  return SHARDEAL_OK;
+}
+
+shardeal_status cli_real(const cli_call *call, const char *name, double least, double most,
+                         double *value, shardeal_error *error) {
+  const char *text = cli_value(call, name);
+  if (!text) return SHARDEAL_OK;
+  char *end;
+  double number = strtod(text, &end);
+  if (end == text || *end || !(number >= least && number <= most))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "--%s needs a number from %g to %g, not '%s'", name, least, most, text);
+  *value = number;
+  return SHARDEAL_OK;
+}
+
+shardeal_status cli_choose(const char *what, const char *word, const char *const *names,
+                           int *choice, shardeal_error *error) {
+  cli_guess guess = {.word = word};
+  char list[SHARDEAL_MESSAGE_SIZE] = "";
+  for (*choice = 0; names[*choice]; ++*choice) {
+    if (strcmp(word, names[*choice]) == 0) return SHARDEAL_OK;
+    cli_guess_consider(&guess, names[*choice]);
+    size_t used = strlen(list);
+    snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", names[*choice]);
+  }
+  *choice = 0;
+  if (guess.nearest)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown %s '%s'; did you mean '%s'?",
+                         what, word, guess.nearest);
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown %s '%s'; choose from %s", what,
+                       word, list);
+}
+
+shardeal_status cli_agree(const cli_call *call, shardeal_status status, shardeal_error *error) {
+  if (call->ranks == 1 || status == SHARDEAL_ERROR_TIMEOUT) return status;
+  shardeal_error own = {""};
+  if (status < 0) own = *error;
+  shardeal_status agreed = shardeal_agree(call->comm, status, error);
+  if (agreed >= 0 || agreed == SHARDEAL_ERROR_TIMEOUT) return agreed;
+
+  const char *cause = strstr(error->message, ": "); /* after "rank R" */
+  int shared = status == agreed && cause && strcmp(cause + 2, own.message) == 0;
+  MPI_Allreduce(MPI_IN_PLACE, &shared, 1, MPI_INT, MPI_LAND, call->comm);
+  if (shared) *error = own;
+  return agreed;
+}

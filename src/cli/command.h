@@ -1,0 +1,86 @@
+/* What a command is, and what it gets from the program's frame.
+ *
+ * The frame parses the arguments, starts MPI, runs the command on every rank, prints its error
+ * once, and exits on every rank with 0, with 2 for SHARDEAL_ERROR_ARGUMENT, with 75 for
+ * SHARDEAL_STOPPED, or with 1. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <limits.h>
+#include <shardeal/shardeal.h>
+
+#define CLI_ANY_NUMBER INT_MAX
+
+typedef struct cli_option {
+  const char *name;  /* "output", for --output */
+  const char *value; /* "FILE"; NULL for a flag */
+  const char *help;
+  char letter;   /* 'o', for -o; or 0 */
+  bool required; /* leaving it out is bad usage */
+  bool repeats;  /* every use counts, not only the last */
+  bool own;      /* may differ between ranks */
+} cli_option;
+
+typedef struct cli_call cli_call;
+
+typedef struct cli_command {
+  const char *name;
+  const char *operands; /* "FILE..." */
+  int fewest_operands, most_operands;
+  const char *summary; /* a few words, in lower case, for the list of commands */
+  /* Lines are wrapped, except those that start with a space. */
+  const char *description;
+  const char *examples;       /* one command a line; or NULL */
+  const cli_option *options;  /* ends with {0}; or NULL */
+  bool takes_sampler_options; /* all that shardeal_option_at lists */
+  bool catches_signals;       /* see signals.h */
+  /* Collective. The frame agrees on the result, so the last step may fail on one rank alone. */
+  shardeal_status (*run)(const cli_call *call, shardeal_error *error);
+} cli_command;
+
+/* One use of one of the command's options. */
+typedef struct cli_setting {
+  const cli_option *option;
+  const char *value; /* "on" for a flag */
+} cli_setting;
+
+/* The operands and the command's options are the same on all ranks. */
+struct cli_call {
+  const cli_command *command;
+  MPI_Comm comm;
+  int rank, ranks;
+  const char **operands;
+  int operand_count;
+  cli_setting *settings;
+  int setting_count;
+  shardeal_options *options; /* the sampler options; NULL for a command that takes none */
+  bool quiet;                /* no progress bars */
+};
+
+/* The program's commands, numbered from 0. NULL after the last. */
+const cli_command *cli_command_at(int number);
+
+/* An option's last value, or NULL if it was not given. */
+const char *cli_value(const cli_call *call, const char *name);
+/* The value of an option's use number `use`, from 0. NULL after the last. */
+const char *cli_value_at(const cli_call *call, const char *name, int use);
+bool cli_flag(const cli_call *call, const char *name);
+
+/* Numbers. *value stays as it is if the option was not given. A bad one is bad usage. */
+shardeal_status cli_integer(const cli_call *call, const char *name, int64_t least, int64_t most,
+                            int64_t *value, shardeal_error *error);
+shardeal_status cli_unsigned(const cli_call *call, const char *name, uint64_t *value,
+                             shardeal_error *error);
+shardeal_status cli_real(const cli_call *call, const char *name, double least, double most,
+                         double *value, shardeal_error *error);
+
+/* Sets *choice to the place of `word` in `names`, which ends with NULL. Another word is bad usage,
+ * and the message calls it a `what`, such as "workload". */
+shardeal_status cli_choose(const char *what, const char *word, const char *const *names,
+                           int *choice, shardeal_error *error);
+
+/* Collective. As shardeal_agree, but a failure that all ranks share names no rank, and a time-out
+ * is returned without waiting for anyone. */
+shardeal_status cli_agree(const cli_call *call, shardeal_status status, shardeal_error *error);
+
+#endif

@@ -1,0 +1,13 @@
+/* The help texts and the man page. Both come from the commands' tables, by the same code. */
+#ifndef CLI_HELP_H
+#define CLI_HELP_H
+
+#include "command.h"
+
+/* A command's help, or with NULL the program's. */
+void cli_print_help(const cli_command *command);
+
+/* The man page, in roff. */
+void cli_print_manual(void);
+
+#endif

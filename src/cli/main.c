@@ -1,0 +1,88 @@
+#include "arguments.h"
+#include "help.h"
+#include "output.h"
+#include "signals.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2, EXIT_STOPPED = 75 };
+
+static int exit_status(shardeal_status status) {
+  switch (status) {
+  case SHARDEAL_OK:
+  case SHARDEAL_END: return EXIT_SUCCESS;
+  case SHARDEAL_STOPPED: return EXIT_STOPPED;
+  case SHARDEAL_ERROR_ARGUMENT: return EXIT_USAGE;
+  default: return EXIT_FAILURE;
+  }
+}
+
+/* How many processes a launcher started, as far as that can be told before MPI_Init. */
+static long launched_processes(void) {
+  const char *count = getenv("OMPI_COMM_WORLD_SIZE");
+  if (!count) count = getenv("PMI_SIZE");
+  if (!count && getenv("PMIX_RANK")) count = getenv("SLURM_STEP_NUM_TASKS");
+  return count ? strtol(count, NULL, 10) : 1;
+}
+
+static void start_mpi(cli_call *call) {
+  int level; /* the library adapts to a lower one */
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+  call->comm = MPI_COMM_WORLD;
+  MPI_Comm_rank(call->comm, &call->rank);
+  MPI_Comm_size(call->comm, &call->ranks);
+  if (call->ranks == 1 && launched_processes() > 1)
+    cli_say(call,
+            "warning: %ld processes were launched, but each runs as a job of its own; "
+            "use the launcher of the MPI that shardeal was built with",
+            launched_processes());
+}
+
+static shardeal_status serve(const cli_call *call, cli_request request, shardeal_error *error) {
+  if (request == CLI_RUN) return call->command->run(call, error);
+  if (request == CLI_VERSION) cli_print(call, "shardeal %s\n", shardeal_version());
+  if (request == CLI_HELP && call->rank == 0) cli_print_help(call->command);
+  if (request == CLI_MANUAL) cli_print_manual();
+  return SHARDEAL_OK;
+}
+
+/* Some rank is silent, so this one speaks for itself, and MPI_Finalize would wait for good. */
+static void abort_job(const cli_call *call, const shardeal_error *error) {
+  cli_say(&(cli_call){.rank = 0}, "%s", error->message);
+  MPI_Abort(call->comm, EXIT_FAILURE);
+}
+
+int main(int argc, char **argv) {
+  /* A closed pipe and a file size limit become errors, on which the ranks can agree. */
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+
+  cli_call call = {.comm = MPI_COMM_NULL, .ranks = 1};
+  cli_request request;
+  shardeal_error error = {""};
+  shardeal_status status = cli_parse(argc, argv, &call, &request, &error);
+  bool runs = !status && request == CLI_RUN;
+  if (runs && call.command->catches_signals) cli_catch_signals();
+
+  /* Alone, help and usage errors need no MPI. In a job the other ranks may be waiting for us. */
+  bool uses_mpi = runs || (request != CLI_MANUAL && launched_processes() > 1);
+  if (uses_mpi) start_mpi(&call);
+  status = cli_agree(&call, status, &error);
+  if (!status && call.ranks > 1) status = cli_match_arguments(&call, request, &error);
+  if (!status) status = serve(&call, request, &error);
+
+  /* A job script must still learn of a stop, whatever became of the report. */
+  shardeal_status flushed = cli_finish_output(status < 0 ? NULL : &error);
+  status = cli_agree(&call, status ? status : flushed, &error);
+  if (status == SHARDEAL_ERROR_TIMEOUT) abort_job(&call, &error);
+  if (status < 0 && *error.message) cli_say(&call, "%s", error.message);
+
+  cli_call_free(&call);
+  if (uses_mpi) {
+    MPI_Barrier(call.comm); /* a launcher kills all ranks once one has left with a failure */
+    MPI_Finalize();
+  }
+  return exit_status(status);
+}

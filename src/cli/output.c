@@ -1,0 +1,150 @@
+#include "output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The bytes of the UTF-8 character at `at`, or 0 if there is none. */
+static size_t decode(const unsigned char *at, uint32_t *code) {
+  static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+  *code = *at;
+  if (*at < 0x80) return 1;
+  if (*at < 0xC0 || *at >= 0xF8) return 0;
+  size_t length = 2U + (*at >= 0xE0) + (*at >= 0xF0);
+  *code &= 0x7FU >> length;
+  for (size_t i = 1; i < length; i++) {
+    if ((at[i] & 0xC0) != 0x80) return 0;
+    *code = *code << 6 | (at[i] & 0x3FU);
+  }
+  bool is_surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+  return *code < least[length] || *code > 0x10FFFF || is_surrogate ? 0 : length;
+}
+
+/* Control characters, and those that turn the direction of the text after them. */
+static bool is_control(uint32_t code) {
+  return code < ' ' || (code >= 0x7F && code <= 0x9F) || (code >= 0x202A && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+static cli_text clean(const char *text, bool keep_controls) {
+  cli_text result;
+  size_t used = 0;
+  while (*text && used + 4 < sizeof result.text) {
+    uint32_t code;
+    size_t length = decode((const unsigned char *)text, &code);
+    if (length && (keep_controls || !is_control(code))) {
+      memcpy(result.text + used, text, length);
+      used += length;
+    } else {
+      result.text[used++] = '?';
+    }
+    text += length ? length : 1;
+  }
+  result.text[used] = '\0';
+  return result;
+}
+
+cli_text cli_plain(const char *text) {
+  return clean(text, false);
+}
+
+cli_text cli_count(int64_t count) {
+  char digits[24];
+  int length = snprintf(digits, sizeof digits, "%" PRId64, count);
+  cli_text result;
+  char *to = result.text;
+  for (int i = 0; i < length; i++) {
+    if (i > (count < 0) && (length - i) % 3 == 0) *to++ = ',';
+    *to++ = digits[i];
+  }
+  *to = '\0';
+  return result;
+}
+
+/* About three digits, in the largest unit that leaves at least 1. `units` ends with NULL. */
+static cli_text in_units(double value, double factor, const char *const *units) {
+  int unit = 0;
+  for (; value >= factor && units[unit + 1]; unit++) value /= factor;
+  int decimals = unit == 0 ? 0 : (value < 99.95) + (value < 9.995);
+  cli_text result;
+  snprintf(result.text, sizeof result.text, "%.*f%s", decimals, value, units[unit]);
+  return result;
+}
+
+cli_text cli_rounded(double count) {
+  return in_units(count, 1000, (const char *const[]){"", " k", " M", " G", NULL});
+}
+
+cli_text cli_bytes(double bytes) {
+  return in_units(bytes, 1024, (const char *const[]){" B", " KiB", " MiB", " GiB", " TiB", NULL});
+}
+
+cli_text cli_duration(double seconds) {
+  if (seconds < 100)
+    return in_units(seconds * 1e9, 1000, (const char *const[]){" ns", " us", " ms", " s", NULL});
+  int64_t whole = seconds < 1e15 ? (int64_t)seconds : INT64_MAX;
+  cli_text result;
+  snprintf(result.text, sizeof result.text, "%" PRId64 ":%02d:%02d", whole / 3600,
+           (int)(whole / 60 % 60), (int)(whole % 60));
+  return result;
+}
+
+void cli_print(const cli_call *call, const char *format, ...) {
+  if (call->rank != 0) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vprintf(format, arguments);
+  va_end(arguments);
+}
+
+void cli_say(const cli_call *call, const char *format, ...) {
+  if (call->rank != 0) return;
+  cli_text line;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(line.text, sizeof line.text, format, arguments);
+  va_end(arguments);
+  /* A progress bar may hold the line. */
+  fprintf(stderr, "%sshardeal: %s\n", cli_draws_in_place() ? CLI_CLEAR_LINE : "",
+          cli_plain(line.text).text);
+}
+
+json_t *cli_json_string(const char *text) {
+  json_t *string = json_string(text);
+  return string ? string : json_string(clean(text, true).text);
+}
+
+shardeal_status cli_print_json(const cli_call *call, json_t *value, shardeal_error *error) {
+  if (!value) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the JSON output");
+  if (call->rank == 0) { /* cli_finish_output reports a failure to write */
+    json_dumpf(value, stdout, JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER);
+    putchar('\n');
+  }
+  json_decref(value);
+  return SHARDEAL_OK;
+}
+
+shardeal_status cli_fail_io(shardeal_error *error, const char *action, const char *path) {
+  return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't %s '%s': %s", action, path,
+                       strerror(errno));
+}
+
+shardeal_status cli_finish_output(shardeal_error *error) {
+  errno = EIO; /* stands for the cause of an earlier failure, which stdio doesn't keep */
+  if (fflush(stdout) == 0 && !ferror(stdout)) return SHARDEAL_OK;
+  int cause = errno;
+  struct pollfd end = {.fd = STDOUT_FILENO};
+  if (cause == EPIPE || (poll(&end, 1, 0) == 1 && (end.revents & (POLLERR | POLLHUP))))
+    return shardeal_fail(error, SHARDEAL_ERROR_IO, "%s", "");
+  return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't write to stdout: %s", strerror(cause));
+}
+
+bool cli_draws_in_place(void) {
+  const char *terminal = getenv("TERM");
+  return isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+}
