@@ -5,6 +5,7 @@ started by hand they default to build/ and mpiexec.
 """
 
 import contextlib
+import functools
 import os
 import shlex
 import signal
@@ -14,6 +15,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+WITH_HOSTS = ROOT / "scripts" / "with-hosts"
+MPIEXEC = os.environ.get("SHARDEAL_MPIEXEC", "mpiexec")
 SKIPPED = 77  # the exit status that CTest reports as skipped
 SLOWDOWN = 4 if os.environ.get("SHARDEAL_SANITIZE") else 1
 
@@ -40,19 +43,39 @@ def end(process):
             process.wait(timeout=5)
 
 
+@functools.cache
+def why_no_hosts():
+    if "open-mpi" not in subprocess.getoutput(f"{shlex.quote(MPIEXEC)} --version"):
+        return "test hosts need Open MPI"
+    trial = subprocess.run([WITH_HOSTS, "true"], capture_output=True, text=True)
+    return trial.stderr if trial.returncode == SKIPPED else None
+
+
+def launcher_words(ranks=None, hosts=None, shm="2g", rate=""):
+    """What comes before a command to run it on `ranks` ranks, in equal runs on `hosts` test hosts
+    with that size of /dev/shm and that link rate."""
+    if not hosts:
+        return [MPIEXEC, "-n", ranks] if ranks else []
+    if why_no_hosts():
+        pytest.skip(why_no_hosts())
+    counts = [ranks // hosts + (host < ranks % hosts) for host in range(hosts)]
+    places = ",".join(f"h{host + 1}:{count}" for host, count in enumerate(counts))
+    cluster = [WITH_HOSTS, "--hosts", hosts, "--shm", shm, "--rate", rate]
+    return [*cluster, MPIEXEC, "--host", places, "-n", ranks]
+
+
 class Launcher:
-    """Runs a command, alone or with `ranks=N` under mpiexec. Arguments may be paths or numbers."""
+    """Runs a command, whose arguments may be paths or numbers. It takes the keywords of
+    launcher_words and of Popen."""
 
     def __init__(self, *command):
         self.command = command
 
-    def under_mpi(self, ranks):
-        return [os.environ.get("SHARDEAL_MPIEXEC", "mpiexec"), "-n", ranks] if ranks else []
-
     @contextlib.contextmanager
-    def start(self, *arguments, ranks=None, env=None, **options):
+    def start(self, *arguments, env=None, **options):
         """Yields the running Popen, and ends it afterwards. `env` adds to the environment."""
-        words = [str(word) for word in (*self.under_mpi(ranks), *self.command, *arguments)]
+        where = {key: options.pop(key) for key in {"ranks", "hosts", "shm", "rate"} & set(options)}
+        words = [str(word) for word in (*launcher_words(**where), *self.command, *arguments)]
         environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = pipes | {"text": True, "errors": "replace"} | options
