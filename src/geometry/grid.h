@@ -1,0 +1,67 @@
+/* A cell list: a frame's atoms, wrapped into the cell and sorted into bins. Only bins that hold an
+ * atom exist, in a hash table, so empty space costs nothing. */
+#ifndef SHD_GRID_H
+#define SHD_GRID_H
+
+#include "base/memory.h"
+#include "geometry/lattice.h"
+
+/* The most atoms that look for their neighbours together. */
+#define SHD_GROUP_SIZE 64
+
+typedef struct shd_grid_atom {
+  double position[3]; /* the given one - wrap x cell */
+  int32_t number;     /* in the frame */
+  int32_t wrap[3];
+} shd_grid_atom;
+
+typedef struct shd_bin {
+  int64_t place[3];
+  int32_t first, count; /* in the grid's `atoms` */
+} shd_bin;
+
+/* The bins along one vector of the lattice's basis. */
+typedef struct shd_grid_axis {
+  double scale[3]; /* scale . position, rounded down, is a place */
+  int64_t period;  /* places in a cell, centred on 0. Out of reach on an axis that isn't periodic */
+  int64_t reach;   /* an atom's neighbours lie within this many places of its own */
+} shd_grid_axis;
+
+/* Starts out zeroed, and can be built again and again. */
+typedef struct shd_grid {
+  shd_lattice lattice;
+  const double *positions;
+  int64_t atom_count;
+  double cutoff;
+  double slack; /* a bound on what wrapping and rounding can change a distance by */
+  shd_grid_axis axes[3];
+  shd_grid_atom *atoms; /* bin by bin */
+  shd_bin *groups;      /* the bins, cut into runs of at most SHD_GROUP_SIZE atoms */
+  int64_t group_count;
+  shd_bin *bins;
+  int64_t bin_count;
+  int32_t *slots; /* the hash table: a bin's number + 1, or 0 */
+  int slot_bits;
+  struct {
+    shd_buffer atoms, groups, bins, slots, homes;
+  } storage;
+} shd_grid;
+
+/* The grid keeps `positions`, without a copy. */
+shardeal_status shd_grid_build(shd_grid *grid, const shd_lattice *lattice, const double *positions,
+                               int64_t atom_count, double cutoff, shardeal_error *error);
+void shd_grid_free(shd_grid *grid);
+
+/* Moves a place into the cell, and returns the number of cells that it was away. */
+static inline int64_t shd_grid_wrap(const shd_grid_axis *axis, int64_t *place) {
+  int64_t from_edge = *place + axis->period / 2;
+  if (from_edge >= 0 && from_edge < axis->period) return 0;
+  int64_t cells = from_edge / axis->period - (from_edge % axis->period < 0);
+  *place -= cells * axis->period;
+  return cells;
+}
+
+/* The slot that holds the bin at a place inside the cell, or the empty one where it belongs. */
+int32_t *shd_grid_slot(const shd_grid *grid, const int64_t place[3]);
+
+#endif
