@@ -1,0 +1,21 @@
+/* Evening out the summed costs of a group of ranks, without changing the group's samples. */
+#ifndef SHD_BALANCE_H
+#define SHD_BALANCE_H
+
+#include "plan/budget.h"
+
+/* Ranks balance within fixed groups, so a rank's planning doesn't grow with the job. */
+#define SHD_BALANCE_GROUP 64
+
+/* Gives each sample a rank: the costliest first, each to the rank with the least so far. The rank
+ * `turn` gets the first. `costs` goes by id. */
+shardeal_status shd_deal_by_cost(const int32_t *costs, const int64_t *ids, int64_t count, int ranks,
+                                 int turn, uint8_t *rank_of, shd_buffer *scratch,
+                                 shardeal_error *error);
+
+/* For ranks that a budget has filled, where dealing anew would seldom fit: swaps samples between
+ * costly and cheap ranks, as far as the budget allows. */
+void shd_swap_by_cost(const int32_t *costs, const shd_budget *budget, shd_pick *picks,
+                      const int64_t *starts, int ranks);
+
+#endif

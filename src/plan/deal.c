@@ -1,0 +1,134 @@
+/* Dealing a step. Without a budget a rank evaluates its own positions, or with a cost its group's.
+ */
+#include "plan/planner.h"
+
+#include "base/arithmetic.h"
+#include "plan/balance.h"
+
+/* Every `stride`-th sample of the step, from `first` on. */
+typedef struct selection {
+  int64_t first, count, stride;
+} selection;
+
+static selection run_of_ranks(const shd_planner *planner, int first_rank, int end_rank) {
+  int64_t total = planner->step.samples + planner->step.filler, ranks = planner->rules->ranks;
+  int64_t first = shd_run_start(total, ranks, first_rank);
+  return (selection){first, shd_run_start(total, ranks, end_rank) - first, 1};
+}
+
+static selection lane_of_rank(const shd_planner *planner, int rank) {
+  int64_t total = planner->step.samples + planner->step.filler, ranks = planner->rules->ranks;
+  int64_t first = (rank + ranks - planner->step.at.position % ranks) % ranks;
+  return (selection){first, shd_divide_up(shd_max(total - first, 0), ranks), ranks};
+}
+
+/* Returns the ids, followed by as many positions. Filler takes the epoch's first positions. */
+static int64_t *evaluate(const shd_planner *planner, selection chosen, shd_buffer *storage,
+                         shardeal_status *status, shardeal_error *error) {
+  const shd_order *order = &planner->rules->order;
+  int64_t *ids = shd_buffer_reserve(storage, chosen.count, 2 * sizeof *ids, status, error);
+  if (!ids) return NULL;
+  int64_t position = planner->step.at.position + chosen.first, length = order->length;
+  for (int64_t i = 0; i < chosen.count; i++, position += chosen.stride)
+    ids[i] = ids[chosen.count + i] = position < length ? position : position % length;
+  shd_order_ids(order, planner->step.at.epoch, ids, chosen.count);
+  return ids;
+}
+
+static shardeal_status deal_by_count(shd_planner *planner, int rank, shd_hand *hand,
+                                     shardeal_error *error) {
+  selection own = planner->rules->order.lanes ? lane_of_rank(planner, rank)
+                                              : run_of_ranks(planner, rank, rank + 1);
+  shardeal_status status = SHARDEAL_OK;
+  const int64_t *ids = evaluate(planner, own, &planner->hand, &status, error);
+  if (!ids) return status;
+  int64_t real = shd_divide_up(shd_max(planner->step.samples - own.first, 0), own.stride);
+  *hand = (shd_hand){own.count, shd_max(own.count - real, 0), ids, ids + own.count, 0};
+  return SHARDEAL_OK;
+}
+
+typedef struct group {
+  int first_rank, ranks;
+  bool is_balanced; /* by an earlier call in this step */
+} group;
+
+static group enter_group(shd_planner *planner, int rank) {
+  int number = rank / SHD_BALANCE_GROUP, first = number * SHD_BALANCE_GROUP;
+  group entered = {first, (int)shd_min(SHD_BALANCE_GROUP, planner->rules->ranks - first),
+                   planner->balanced_group == number + 1};
+  planner->balanced_group = number + 1;
+  return entered;
+}
+
+static shardeal_status deal_by_cost(shd_planner *planner, int rank, shd_hand *hand,
+                                    shardeal_error *error) {
+  group own = enter_group(planner, rank);
+  selection all = run_of_ranks(planner, own.first_rank, own.first_rank + own.ranks);
+  shardeal_status status = SHARDEAL_OK;
+  if (!own.is_balanced) evaluate(planner, all, &planner->group, &status, error);
+  const int64_t *group_ids = planner->group.data;
+  uint8_t *rank_of = shd_buffer_reserve(&planner->rank_of, all.count, 1, &status, error);
+  int64_t *ids = shd_buffer_reserve(&planner->hand, all.count, 2 * sizeof *ids, &status, error);
+  /* Taking turns keeps one rank from always getting the costliest sample. */
+  if (!status && !own.is_balanced)
+    status = shd_deal_by_cost(planner->rules->costs, group_ids, all.count, own.ranks,
+                              (int)(planner->step.at.step % own.ranks), rank_of, &planner->sorting,
+                              error);
+  if (status) {
+    planner->balanced_group = 0;
+    return status;
+  }
+  *hand = (shd_hand){.ids = ids, .positions = ids + all.count};
+  for (int64_t i = 0; i < all.count; i++) {
+    if (rank_of[i] != rank - own.first_rank) continue;
+    ids[hand->count] = group_ids[i];
+    ids[all.count + hand->count++] = group_ids[all.count + i];
+    hand->filler += all.first + i >= planner->step.samples;
+  }
+  return SHARDEAL_OK;
+}
+
+static shardeal_status deal_packed(shd_planner *planner, int rank, shd_hand *hand,
+                                   shardeal_error *error) {
+  const shd_rules *rules = planner->rules;
+  shd_packing *packing = &planner->packing;
+  /* Swapping twice would go further than a rank does by itself, so a group that is entered again
+   * starts from a fresh packing. */
+  shardeal_status status = SHARDEAL_OK;
+  if (rules->costs && planner->balanced_group > rank / SHD_BALANCE_GROUP + 1)
+    status = shd_plan_step(planner, planner->step.at, error);
+  if (status) return status;
+  group own = enter_group(planner, rank);
+  if (rules->costs && !own.is_balanced)
+    shd_swap_by_cost(rules->costs, &rules->budget, packing->picks, packing->starts + own.first_rank,
+                     own.ranks);
+  int64_t first = packing->starts[rank], count = packing->starts[rank + 1] - first;
+  int64_t *ids = shd_buffer_reserve(&planner->hand, count, 2 * sizeof *ids, &status, error);
+  if (!ids) return status;
+  for (int64_t i = 0; i < count; i++) {
+    ids[i] = packing->picks[first + i].id;
+    ids[count + i] = packing->picks[first + i].position;
+  }
+  *hand = (shd_hand){.count = count, .ids = ids, .positions = ids + count};
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_plan_hand(shd_planner *planner, int rank, shd_hand *hand,
+                              shardeal_error *error) {
+  const shd_rules *rules = planner->rules;
+  *hand = (shd_hand){0};
+  shardeal_status status = rules->budget.count ? deal_packed(planner, rank, hand, error)
+                           : rules->costs      ? deal_by_cost(planner, rank, hand, error)
+                                               : deal_by_count(planner, rank, hand, error);
+  for (int64_t i = 0; rules->costs && i < hand->count; i++)
+    hand->cost += rules->costs[hand->ids[i]];
+  return status;
+}
+
+void shd_planner_free(shd_planner *planner) {
+  shd_packing_free(&planner->packing);
+  shd_buffer_free(&planner->group);
+  shd_buffer_free(&planner->rank_of);
+  shd_buffer_free(&planner->sorting);
+  shd_buffer_free(&planner->hand);
+}

@@ -1,0 +1,135 @@
+#include "plan/order.h"
+
+#include "plan/random.h"
+
+static void shuffle_all(const shd_order *order, int64_t epoch, int64_t *values, int64_t count) {
+  shd_permutation permutation = shd_permutation_make(
+      order->view->size, shd_key(order->seed, SHD_FOR_SHUFFLE, epoch), order->simd);
+  shd_permute(&permutation, values, count);
+}
+
+/* Shuffles the leading values that lie in start .. end among themselves, and counts them. */
+static int64_t shuffle_within(const shd_order *order, uint64_t key, int64_t start, int64_t end,
+                              int64_t *values, int64_t count) {
+  int64_t run = 0;
+  for (; run < count && values[run] >= start && values[run] < end; run++) values[run] -= start;
+  shd_permutation permutation = shd_permutation_make(end - start, key, order->simd);
+  shd_permute(&permutation, values, run);
+  for (int64_t i = 0; i < run; i++) values[i] += start;
+  return run;
+}
+
+/* Picks one of the runs that running sums describe, in proportion to its length. */
+static int64_t pick_run(uint64_t key, int64_t position, const int64_t *sums, int64_t count) {
+  return shd_find_run(sums, count,
+                      sums[0] + shd_random_below(key, position, sums[count] - sums[0]));
+}
+
+static void draw(const shd_order *order, int64_t epoch, int64_t *values, int64_t count) {
+  uint64_t key = shd_key(order->seed, SHD_FOR_DRAW, epoch);
+  uint64_t stratum_key = shd_key(order->seed, SHD_FOR_MIX, epoch);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t first = 0, size = order->view->size;
+    if (order->strata) {
+      int64_t stratum = pick_run(stratum_key, values[i], order->share_sums, order->strata);
+      first = order->stratum_starts[stratum];
+      size = order->stratum_starts[stratum + 1] - first;
+    }
+    values[i] =
+        first + (order->weight_sums ? pick_run(key, values[i], order->weight_sums + first, size)
+                                    : shd_random_below(key, values[i], size));
+  }
+}
+
+static int64_t lane_quota(const shd_order *order, int64_t lane) {
+  return order->length / order->lanes + (lane < order->length % order->lanes);
+}
+
+void shd_order_set_lanes(shd_order *order, int64_t lanes, int64_t *tables) {
+  int64_t *surplus = tables + lanes + 1, *deficit = surplus + lanes + 1;
+  order->lanes = lanes;
+  surplus[0] = deficit[0] = 0;
+  for (int64_t lane = 0; lane < lanes; lane++) {
+    int64_t over = tables[lane + 1] - tables[lane] - lane_quota(order, lane);
+    surplus[lane + 1] = surplus[lane] + shd_max(over, 0);
+    deficit[lane + 1] = deficit[lane] + shd_max(-over, 0);
+  }
+  order->lane_starts = tables;
+  order->surplus_sums = surplus;
+  order->deficit_sums = deficit;
+}
+
+/* The place that a position would have if the lanes were not shuffled. */
+static int64_t place_in_lane(const shd_order *order, int64_t position) {
+  const int64_t *starts = order->lane_starts;
+  int64_t lane = position % order->lanes, place = starts[lane] + position / order->lanes;
+  if (place < starts[lane + 1]) return place;
+  int64_t borrowed = order->deficit_sums[lane] + place - starts[lane + 1];
+  int64_t lender = shd_find_run(order->surplus_sums, order->lanes, borrowed);
+  return starts[lender] + lane_quota(order, lender) + borrowed - order->surplus_sums[lender];
+}
+
+static void shuffle_lanes(const shd_order *order, int64_t epoch, int64_t *values, int64_t count) {
+  uint64_t key = shd_key(order->seed, SHD_FOR_LANE, epoch);
+  for (int64_t i = 0; i < count; i++) values[i] = place_in_lane(order, values[i]);
+  for (int64_t i = 0; i < count;) {
+    int64_t lane = shd_find_run(order->lane_starts, order->lanes, values[i]);
+    i += shuffle_within(order, shd_hash(key, (uint64_t)lane), order->lane_starts[lane],
+                        order->lane_starts[lane + 1], values + i, count - i);
+  }
+}
+
+void shd_order_slots(const shd_order *order, int64_t epoch, int64_t *values, int64_t count) {
+  uint64_t key = shd_key(order->seed, SHD_FOR_WINDOW, epoch);
+  for (int64_t i = 0; order->shuffle == SHD_SHUFFLE_BLOCK && i < count;) {
+    int64_t window = values[i] / order->window, start = window * order->window;
+    i += shuffle_within(order, shd_hash(key, (uint64_t)window), start,
+                        shd_min(start + order->window, order->view->size), values + i, count - i);
+  }
+}
+
+/* The short block always comes last. Turning the whole line by a random amount makes it, and the
+ * other blocks, hold different samples in each epoch. */
+static void shuffle_blocks(const shd_order *order, int64_t epoch, int64_t *slots, int64_t count) {
+  enum { CHUNK = 512 };
+  int64_t size = order->view->size, whole_blocks = size / order->block;
+  int64_t turn = shd_random_below(shd_key(order->seed, SHD_FOR_ROTATION, epoch), 0, size);
+  shd_permutation permutation =
+      shd_permutation_make(whole_blocks, shd_key(order->seed, SHD_FOR_BLOCKS, epoch), order->simd);
+  for (; count > 0; slots += shd_min(CHUNK, count), count -= CHUNK) {
+    int64_t blocks[CHUNK], length = shd_min(CHUNK, count);
+    for (int64_t i = 0; i < length; i++)
+      blocks[i] = shd_min(slots[i] / order->block, whole_blocks - 1);
+    if (whole_blocks > 0) shd_permute(&permutation, blocks, length);
+    for (int64_t i = 0; i < length; i++) {
+      bool is_whole = slots[i] < whole_blocks * order->block;
+      int64_t place = is_whole ? blocks[i] * order->block + slots[i] % order->block : slots[i];
+      slots[i] = place < size - turn ? place + turn : place - (size - turn);
+    }
+  }
+}
+
+void shd_order_slot_ids(const shd_order *order, int64_t epoch, int64_t *values, int64_t count) {
+  if (order->shuffle == SHD_SHUFFLE_BLOCK) shuffle_blocks(order, epoch, values, count);
+  shd_view_map(order->view, values, count);
+}
+
+void shd_order_ids(const shd_order *order, int64_t epoch, int64_t *values, int64_t count) {
+  if (order->replace)
+    draw(order, epoch, values, count);
+  else if (order->shuffle == SHD_SHUFFLE_GLOBAL)
+    shuffle_all(order, epoch, values, count);
+  else if (order->shuffle == SHD_SHUFFLE_LOCAL)
+    shuffle_lanes(order, epoch, values, count);
+  else
+    shd_order_slots(order, epoch, values, count);
+  shd_order_slot_ids(order, epoch, values, count);
+}
+
+void shd_draw_columns(uint64_t seed, uint64_t name, int64_t epoch, int64_t step, int64_t total,
+                      int64_t count, int64_t *columns) {
+  uint64_t key = shd_hash(shd_hash(shd_key(seed, SHD_FOR_COLUMNS, epoch), name), (uint64_t)step);
+  /* Each column in turn is taken with the chance (still wanted) / (still to come). */
+  for (int64_t column = 0, taken = 0; taken < count; column++)
+    if (shd_random_below(key, column, total - column) < count - taken) columns[taken++] = column;
+}

@@ -1,0 +1,82 @@
+/* The planner maps a cursor to a step, and a step to each rank's samples. */
+#ifndef SHD_PLANNER_H
+#define SHD_PLANNER_H
+
+#include "plan/budget.h"
+#include "plan/sizes.h"
+
+/* Where a run stands. It is all that changes, and so all that a saved state has to restore. */
+typedef struct shd_cursor {
+  int64_t epoch, position, step, run_step;
+} shd_cursor;
+
+/* Everything that decides who gets which sample. Any number of planners can share it. */
+typedef struct shd_rules {
+  shd_order order;
+  int ranks;
+  shd_sizes sizes;
+  shd_budget budget;
+  const int32_t *costs; /* by id, or NULL */
+  int64_t epochs, steps;
+  shd_cursor origin; /* where the run started or resumed. Steps before it had unknown sizes */
+} shd_rules;
+
+typedef struct shd_step {
+  shd_cursor at, next;
+  int64_t samples, filler; /* over all ranks */
+  int64_t end;             /* it covers the positions from at.position to here */
+  int64_t planned;         /* the size that the schedule gave, for ranks to compare */
+} shd_step;
+
+/* One rank's part of a step. */
+typedef struct shd_hand {
+  int64_t count, filler; /* the filler comes last, and is part of the count */
+  const int64_t *ids, *positions;
+  int64_t cost;
+} shd_hand;
+
+/* Zeroed but for the rules at the start. It belongs to one thread. */
+typedef struct shd_planner {
+  const shd_rules *rules;
+  shd_step step;
+  shd_packing packing;
+  int balanced_group; /* the last one in this step, from 1; 0 for none */
+  shd_buffer group, rank_of, sorting, hand;
+} shd_planner;
+
+void shd_planner_free(shd_planner *planner);
+
+static inline bool shd_run_is_over(const shd_rules *rules, shd_cursor cursor) {
+  return cursor.epoch >= rules->epochs || cursor.run_step >= rules->steps;
+}
+
+static inline bool shd_step_ends_epoch(const shd_step *step) {
+  return step->next.epoch != step->at.epoch;
+}
+
+/* Sets planner->step. The cursor is a step's `next`, or has been settled. */
+shardeal_status shd_plan_step(shd_planner *planner, shd_cursor cursor, shardeal_error *error);
+
+/* Deals planner->step. The hand is valid until the next call. */
+shardeal_status shd_plan_hand(shd_planner *planner, int rank, shd_hand *hand,
+                              shardeal_error *error);
+
+/* Moves a cursor that was saved under other sizes to the next epoch, if its own has no step left.
+ */
+shardeal_status shd_settle(shd_planner *planner, shd_cursor *cursor, shardeal_error *error);
+
+/* The cursor of a step, found without making any ids, except under a budget. There an exact
+ * run_step costs a scan of all epochs since `known`, a cursor of this run; with NULL it is not
+ * worked out. */
+shardeal_status shd_locate(shd_planner *planner, const shd_cursor *known, int64_t epoch,
+                           int64_t step, shd_cursor *cursor, shardeal_error *error);
+
+shardeal_status shd_count_steps(shd_planner *planner, int64_t epoch, int64_t *steps,
+                                shardeal_error *error);
+
+/* Own real samples x ranks / the step's real samples. */
+static inline double shd_weight(int64_t own, int ranks, int64_t all) {
+  return all > 0 ? (double)own * ranks / (double)all : 0;
+}
+
+#endif

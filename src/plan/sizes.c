@@ -1,0 +1,70 @@
+#include "plan/sizes.h"
+
+#include "base/arithmetic.h"
+
+/* More than any epoch holds, and small enough for sums of a few. */
+#define LARGEST_SIZE ((int64_t)1 << 60)
+
+shardeal_status shd_sizes_init(shd_sizes *sizes, const shd_settings *settings, int64_t ranks,
+                               int64_t all, shardeal_error *error) {
+  int64_t fixed = settings->global_batch == SHD_UNLIMITED ? all : settings->global_batch;
+  if (settings->batch_size != SHD_UNSET) fixed = shd_multiply(settings->batch_size, ranks);
+  *sizes = (shd_sizes){.tail = settings->tail,
+                       .count = fixed != SHD_UNSET ? 1 : settings->schedule.count,
+                       .callback = settings->schedule_callback,
+                       .context = settings->schedule_context};
+  shardeal_status status = SHARDEAL_OK;
+  sizes->list = shd_allocate(sizes->count, sizeof *sizes->list, &status, error);
+  for (int i = 0; !status && i < sizes->count; i++)
+    sizes->list[i] = fixed != SHD_UNSET ? fixed : shd_item_integer(settings->schedule.names[i]);
+  return status;
+}
+
+void shd_sizes_free(shd_sizes *sizes) {
+  free(sizes->list);
+  *sizes = (shd_sizes){0};
+}
+
+static shardeal_status ask(const shd_sizes *sizes, int64_t run_step, int64_t *size,
+                           shardeal_error *error) {
+  shardeal_error cause = {"it gave no reason"};
+  shardeal_status status = sizes->callback(sizes->context, run_step, size, &cause);
+  if (status)
+    return shardeal_fail(error, status < 0 ? status : SHARDEAL_ERROR_CALLBACK,
+                         "the schedule failed for step %" PRId64 ": %s", run_step, cause.message);
+  if (*size < 1)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "the schedule gives the size %" PRId64 " for step %" PRId64
+                         "; a size is 1 or more",
+                         *size, run_step);
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_planned_size(const shd_sizes *sizes, int64_t run_step, int64_t *size,
+                                 shardeal_error *error) {
+  *size = sizes->count ? sizes->list[shd_min(run_step, sizes->count - 1)] : 0;
+  shardeal_status status = sizes->callback ? ask(sizes, run_step, size, error) : SHARDEAL_OK;
+  *size = shd_min(*size, LARGEST_SIZE);
+  return status;
+}
+
+shardeal_status shd_cut_step(const shd_sizes *sizes, int64_t run_step, int64_t left, shd_cut *cut,
+                             shardeal_error *error) {
+  *cut = (shd_cut){0};
+  shardeal_status status = shd_planned_size(sizes, run_step, &cut->planned, error);
+  if (status) return status;
+  int64_t size = cut->planned, rest = left - size;
+  if (rest <= 0) {
+    cut->samples = sizes->tail == SHD_TAIL_DROP && rest < 0 ? 0 : left;
+    cut->filler = sizes->tail == SHD_TAIL_PAD ? -rest : 0;
+    cut->ends_epoch = true;
+    return SHARDEAL_OK;
+  }
+  status = shd_planned_size(sizes, run_step + 1, &cut->next_planned, error);
+  cut->samples = size;
+  cut->ends_epoch = sizes->tail == SHD_TAIL_DROP && rest < cut->next_planned;
+  /* Half of what is left, as far as neither of the two steps then passes its planned size. */
+  if (sizes->tail == SHD_TAIL_BALANCE && rest < shd_divide_up(cut->next_planned, 2))
+    cut->samples = shd_clamp(shd_divide_up(left, 2), left - cut->next_planned, size);
+  return status;
+}

@@ -1,0 +1,45 @@
+/* A view's samples, as a map from a place in the view to an id. */
+#ifndef SHD_VIEW_H
+#define SHD_VIEW_H
+
+#include "plan/permutation.h"
+
+/* Place p stands for ids[p] if there are ids. Otherwise it stands for the parent's place
+ * first + p x stride, sent through the permutation if there is one. A view owns nothing. */
+typedef struct shd_view {
+  int64_t size;
+  uint64_t identity; /* tells views apart, across ranks and in saved states */
+  bool ascends;      /* ids never fall from one place to the next */
+  const int64_t *ids;
+  const struct shd_view *parent; /* NULL: the parent's places are ids */
+  int64_t first, stride;
+  shd_permutation permutation; /* of size 0 if there is none */
+} shd_view;
+
+shd_view shd_view_whole(int64_t size);
+shd_view shd_view_list(const int64_t *ids, int64_t size);
+shd_view shd_view_slice(const shd_view *parent, int64_t first, int64_t size, int64_t stride);
+
+/* The places first .. first + size of the parent, once it is shuffled by the split's seed. */
+shd_view shd_view_part(const shd_view *parent, uint64_t seed, int64_t first, int64_t size);
+
+/* Replaces places by ids. */
+void shd_view_map(const shd_view *view, int64_t *values, int64_t count);
+
+/* The ids of a run of places. */
+void shd_view_ids(const shd_view *view, int64_t first, int64_t count, int64_t *ids);
+
+/* How many of an ascending view's ids lie below `id`. */
+int64_t shd_view_count_below(const shd_view *view, int64_t id);
+
+/* Reads a whole view, a bounded run at a time:
+ *     for (shd_view_scan scan = {.view = view}; shd_view_next(&scan);) use scan.ids[0 ..
+ * scan.count) */
+typedef struct shd_view_scan {
+  const shd_view *view;
+  int64_t first, count;
+  int64_t ids[1024];
+} shd_view_scan;
+bool shd_view_next(shd_view_scan *scan);
+
+#endif
