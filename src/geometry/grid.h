@@ -40,8 +40,8 @@ typedef struct shd_grid {
   int64_t group_count;
   shd_bin *bins;
   int64_t bin_count;
-  int32_t *slots; /* the hash table: a bin's number + 1, or 0 */
-  int slot_bits;
+  int32_t *slots;     /* the hash table: a bin's number + 1, or 0 */
+  int64_t slot_count; /* a power of 2 */
   struct {
     shd_buffer atoms, groups, bins, slots, homes;
   } storage;
