@@ -9,7 +9,6 @@
 #include <shardeal/neighbours.h>
 #include <shardeal/schema.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #define ATOMS_PER_THREAD 256 /* fewer don't repay waking a thread */
 #define GROUPS_PER_TURN 8
@@ -18,7 +17,7 @@ struct shardeal_neighbours {
   double cutoff;
   int threads;
   shd_grid grid;
-  shd_buffer cursors, pairs, shifts;
+  shd_buffer starts, pairs, shifts;
   shardeal_edges edges;
 };
 
@@ -46,7 +45,7 @@ shardeal_status shardeal_neighbours_create(double cutoff, shardeal_neighbours **
 void shardeal_neighbours_destroy(shardeal_neighbours *search) {
   if (!search) return;
   shd_grid_free(&search->grid);
-  shd_buffer_free(&search->cursors);
+  shd_buffer_free(&search->starts);
   shd_buffer_free(&search->pairs);
   shd_buffer_free(&search->shifts);
   free(search);
@@ -107,28 +106,18 @@ static shardeal_status fail_crowded(const shardeal_neighbours *search, int64_t a
                        atom, SHARDEAL_MAX_NEIGHBOURS, search->cutoff);
 }
 
-/* Turns counts into the places where the runs start, and returns the total. */
-static int64_t accumulate(int64_t *counts, int64_t length) {
-  int64_t total = 0;
-  for (int64_t k = 0; k < length; k++) {
-    int64_t count = counts[k];
-    counts[k] = total;
-    total += count;
-  }
-  return total;
-}
-
 static shardeal_status list_edges(shardeal_neighbours *search, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   int64_t atoms = search->grid.atom_count;
   shd_edge_sink sink = {0};
-  sink.cursors = shd_buffer_reserve(&search->cursors, atoms, sizeof(int64_t), &status, error);
+  sink.starts = shd_buffer_reserve(&search->starts, atoms + 1, sizeof(int64_t), &status, error);
   if (status) return status;
-  memset(sink.cursors, 0, (size_t)atoms * sizeof(int64_t));
   int64_t crowded = scan_frame(search, &sink);
   if (crowded >= 0) return fail_crowded(search, crowded, error);
 
-  int64_t count = accumulate(sink.cursors, atoms);
+  sink.starts[0] = 0;
+  for (int64_t atom = 0; atom < atoms; atom++) sink.starts[atom + 1] += sink.starts[atom];
+  int64_t count = sink.starts[atoms];
   sink.pairs = shd_buffer_reserve(&search->pairs, count, 2 * sizeof(int32_t), &status, error);
   sink.shifts = shd_buffer_reserve(&search->shifts, count, 3 * sizeof(int32_t), &status, error);
   if (status) return status;

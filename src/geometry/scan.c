@@ -17,6 +17,7 @@ typedef struct scanner {
   const shd_edge_sink *sink;
   const shd_grid_atom *atoms; /* the group */
   int atom_count;
+  int found[SHD_GROUP_SIZE]; /* each atom's edges so far */
   double centre[3], half[3]; /* of the box around the group */
   double inner, outer;       /* squared distances: surely inside the cutoff, and surely outside */
   int64_t crowded;           /* the result of the scan */
@@ -61,8 +62,9 @@ static int sweep(const scanner *scan, const shd_grid_atom *atom, int hits[CAPACI
   return found;
 }
 
-static void write_edges(const scanner *scan, shd_grid_atom atom, const int *hits, int count) {
-  int64_t first = scan->sink->cursors[atom.number];
+static void write_edges(const scanner *scan, int member, const int *hits, int count) {
+  shd_grid_atom atom = scan->atoms[member];
+  int64_t first = scan->sink->starts[atom.number] + scan->found[member];
   int32_t *pair = scan->sink->pairs + 2 * first, *shift = scan->sink->shifts + 3 * first;
   for (int h = 0; h < count; h++, pair += 2, shift += 3) {
     image other = scan->images[hits[h]];
@@ -77,11 +79,17 @@ static void flush(scanner *scan) {
     const shd_grid_atom *atom = &scan->atoms[a];
     int hits[CAPACITY];
     int count = sweep(scan, atom, hits);
-    if (scan->sink->pairs) write_edges(scan, *atom, hits, count);
-    int64_t cursor = scan->sink->cursors[atom->number] += count;
-    if (!scan->sink->pairs && cursor > SHARDEAL_MAX_NEIGHBOURS) scan->crowded = atom->number;
+    if (scan->sink->pairs) write_edges(scan, a, hits, count);
+    scan->found[a] += count;
+    if (scan->found[a] > SHARDEAL_MAX_NEIGHBOURS) scan->crowded = atom->number;
   }
   scan->count = 0;
+}
+
+/* From a coordinate to the group's box; 0 inside it. */
+static double squared_gap(const scanner *scan, int c, double value) {
+  double gap = fabs(value - scan->centre[c]) - scan->half[c];
+  return gap * (gap + fabs(gap)) / 2;
 }
 
 /* Gathers those atoms of a bin, moved by whole basis vectors, that are near the group's box. */
@@ -91,21 +99,32 @@ static void gather(scanner *scan, const shd_bin *bin, const double cells[3]) {
   shd_combine(shift, scan->grid->lattice.cell, offset);
   const int32_t whole[3] = {(int32_t)shift[0], (int32_t)shift[1], (int32_t)shift[2]};
   const shd_grid_atom *atom = scan->grid->atoms + bin->first, *end = atom + bin->count;
-  for (; atom < end && scan->crowded < 0; atom++) {
-    int k = scan->count;
-    double position[3], gaps[3];
-    for (int c = 0; c < 3; c++) {
-      position[c] = atom->position[c] + offset[c];
-      double gap = fabs(position[c] - scan->centre[c]) - scan->half[c];
-      gaps[c] = (gap + fabs(gap)) / 2; /* no less than 0, without a branch */
-      scan->images[k].shift[c] = whole[c] - atom->wrap[c];
-    }
-    scan->images[k].number = atom->number;
-    scan->x[k] = position[0];
-    scan->y[k] = position[1];
-    scan->z[k] = position[2];
-    scan->count += shd_dot(gaps, gaps) < scan->outer;
-    if (scan->count == CAPACITY) flush(scan);
+  int k = scan->count;
+  for (; atom < end; atom++) {
+    double x = atom->position[0] + offset[0];
+    double y = atom->position[1] + offset[1];
+    double z = atom->position[2] + offset[2];
+    scan->x[k] = x;
+    scan->y[k] = y;
+    scan->z[k] = z;
+    scan->images[k] =
+        (image){atom->number,
+                {whole[0] - atom->wrap[0], whole[1] - atom->wrap[1], whole[2] - atom->wrap[2]}};
+    k += squared_gap(scan, 0, x) + squared_gap(scan, 1, y) + squared_gap(scan, 2, z) < scan->outer;
+    if (k < CAPACITY) continue;
+    scan->count = k;
+    flush(scan);
+    if (scan->crowded >= 0) return;
+    k = 0;
+  }
+  scan->count = k;
+}
+
+/* Atoms that are close in space may be far apart in the output. */
+static void prefetch_edges(const shd_edge_sink *sink, int32_t atom) {
+  for (int64_t edge = sink->starts[atom]; edge < sink->starts[atom + 1]; edge += 5) {
+    __builtin_prefetch(sink->pairs + 2 * edge, 1);
+    __builtin_prefetch(sink->shifts + 3 * edge, 1);
   }
 }
 
@@ -119,6 +138,13 @@ static void start(scanner *scan, const shd_grid *grid, const shd_bin *group,
   scan->outer = (grid->cutoff + grid->slack) * (grid->cutoff + grid->slack);
   scan->crowded = -1;
   scan->count = 0;
+  for (int a = 0; a < group->count; a++) {
+    scan->found[a] = 0;
+    if (sink->pairs)
+      prefetch_edges(sink, scan->atoms[a].number);
+    else
+      __builtin_prefetch(&sink->starts[scan->atoms[a].number + 1], 1);
+  }
   for (int c = 0; c < 3; c++) {
     double low = INFINITY, high = -INFINITY;
     for (int a = 0; a < group->count; a++) {
@@ -152,9 +178,12 @@ int64_t shd_scan_group(const shd_grid *grid, const shd_bin *group, const shd_edg
         cells[2] = visit(&axes[2], group->place[2], c, &place[2]);
         int32_t slot = *shd_grid_slot(grid, place);
         if (slot) gather(&scan, &grid->bins[slot - 1], cells);
+        if (scan.crowded >= 0) return scan.crowded;
       }
     }
   }
   flush(&scan);
+  for (int a = 0; a < group->count && !sink->pairs; a++)
+    sink->starts[scan.atoms[a].number + 1] = scan.found[a];
   return scan.crowded;
 }
