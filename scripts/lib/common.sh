@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What every script needs: the checkout's root, the user's cache, and ways to speak and to give up.
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+root=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck disable=SC2034 # for the scripts that source this
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/shardeal
 
