@@ -36,7 +36,8 @@ foreach(library shardeal shardeal_static)
   add_library(shardeal::${library} ALIAS ${library})
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PUBLIC MPI::MPI_C PRIVATE ${private_dependencies})
+  target_link_libraries(${library} PUBLIC MPI::MPI_C
+                        PRIVATE "$<BUILD_INTERFACE:${private_dependencies}>")
 endforeach()
 
 enable_testing()

@@ -3,6 +3,14 @@
 
 include(CMakePackageConfigHelpers)
 
+# The static library names the very files that it was built against, so its users search for none.
+set(static_libraries ${HDF5_C_LIBRARIES})
+if(HDF5_C_LIBRARY) # found through HDF5's own package, which lists targets rather than files
+  set(static_libraries ${HDF5_C_LIBRARY})
+endif()
+list(APPEND static_libraries ${OpenMP_C_LIBRARIES} -pthread -lm)
+target_link_libraries(shardeal_static INTERFACE "$<INSTALL_INTERFACE:${static_libraries}>")
+
 install(TARGETS shardeal shardeal_static EXPORT shardeal)
 install(DIRECTORY include/shardeal TYPE INCLUDE)
 
@@ -23,7 +31,6 @@ install(FILES ${PROJECT_BINARY_DIR}/shardeal-config.cmake
 
 set(pkgconfig_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH pkgconfig_to_include ${pkgconfig_folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-set(static_libraries ${HDF5_C_LIBRARIES} ${OpenMP_C_LIBRARIES} ${CMAKE_THREAD_LIBS_INIT} -lm)
 list(JOIN static_libraries " " static_libraries)
 configure_file(cmake/shardeal.pc.in shardeal.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/shardeal.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
