@@ -75,11 +75,11 @@ if(pytest_is_missing)
                   "the packages of tests/requirements.txt. Name it in Python3_EXECUTABLE.")
 endif()
 
-# shardeal_add_pytests(FOLDER [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
+# shardeal_add_pytests(FOLDER [LAUNCHER ...] [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
 #
 # Makes each tests/FOLDER/test_NAME.py the test FOLDER.NAME.
 function(shardeal_add_pytests folder)
-  cmake_parse_arguments(test "" "" LABELS ${ARGN})
+  cmake_parse_arguments(test "" TIMEOUT "LAUNCHER;LABELS;ENVIRONMENT" TIMEOUT 600 ${ARGN})
   file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/test_*.py)
   foreach(file IN LISTS files)
     string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${file})
@@ -87,8 +87,9 @@ function(shardeal_add_pytests folder)
     if(pytest_is_missing)
       set(command sh -c "exit 77")
     endif()
-    shardeal_add_command_test(${folder}.${name} COMMAND ${command} TIMEOUT 600
-                              ${test_UNPARSED_ARGUMENTS} LABELS ${folder} ${test_LABELS})
+    shardeal_add_command_test(${folder}.${name} COMMAND ${test_LAUNCHER} ${command}
+                              TIMEOUT ${test_TIMEOUT} LABELS ${folder} ${test_LABELS}
+                              ENVIRONMENT ${test_ENVIRONMENT})
   endforeach()
 endfunction()
 
@@ -101,5 +102,5 @@ endforeach()
 shardeal_add_pytests(project)
 if(build_program)
   shardeal_add_pytests(commands)
-  shardeal_add_pytests(slurm)
+  shardeal_add_pytests(slurm LAUNCHER ${PROJECT_SOURCE_DIR}/scripts/with-slurm)
 endif()

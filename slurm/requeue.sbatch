@@ -1,0 +1,34 @@
+#!/bin/bash
+# A training job that outlives its time limit and pre-emption: it saves its place, goes back into
+# the queue, and goes on from there, on however many nodes it gets.
+#
+#   sbatch slurm/requeue.sbatch data.h5 --global-batch 256 --epochs 100 --step-seconds 0.1
+#
+# `shardeal run` stands in for the trainer, and the arguments are its own. Yours can take its place
+# if, on SIGUSR1 and SIGTERM, it stops the sampler, saves, and exits with 75. The state is kept in
+# $STATE, by default shardeal-JOB.state.
+#
+#SBATCH --job-name=shardeal-train
+#SBATCH --output=%x-%j.out
+#SBATCH --open-mode=append
+#SBATCH --nodes=1-2
+#SBATCH --ntasks-per-node=4
+#SBATCH --cpus-per-task=2
+#SBATCH --time=04:00:00
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+set -euo pipefail
+shardeal=${SHARDEAL:-$(command -v shardeal || echo build/shardeal)}
+state=${STATE:-shardeal-$SLURM_JOB_ID.state}
+
+# SIGTERM means that Slurm is ending the job: it requeues a pre-empted one by itself, and a
+# cancelled one must stay so. The trap also keeps this shell waiting while the ranks save.
+ended_by_slurm=false
+trap 'ended_by_slurm=true' TERM
+
+status=0
+srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+  "$shardeal" run "$@" --state "$state" || status=$?
+
+if ((status == 75)) && ! $ended_by_slurm; then scontrol requeue "$SLURM_JOB_ID"; fi
+exit $status

@@ -1,0 +1,29 @@
+#!/bin/bash
+# Deals out a data set on two nodes, with srun:
+#
+#   sbatch slurm/run.sbatch data.h5 [OPTIONS...]
+#
+# OPTIONS are those of `shardeal run`. The batch size defaults to 32. Without a file, the job
+# generates one. Options before the script's name override those below: sbatch --nodes=8 ...
+# The program is $SHARDEAL, or else shardeal on PATH, or else build/shardeal.
+#
+#SBATCH --job-name=shardeal-run
+#SBATCH --output=%x-%j.out
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=4
+#SBATCH --cpus-per-task=2
+#SBATCH --time=00:30:00
+#SBATCH --signal=USR1@120
+set -euo pipefail
+shardeal=${SHARDEAL:-$(command -v shardeal || echo build/shardeal)}
+
+# srun does not inherit --cpus-per-task in every Slurm. shardeal starts that many threads.
+launch=(srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" "$shardeal")
+
+if (($# == 0)); then
+  set -- "molecules-$SLURM_JOB_ID.h5"
+  "${launch[@]}" generate mol -o "$1"
+fi
+[[ " $*" =~ \ --(batch-size|global-batch|schedule|max-rows) ]] || set -- "$@" --batch-size 32
+
+"${launch[@]}" run "$@"

@@ -1,0 +1,170 @@
+"""Submits every script of slurm/ to a real Slurm. By hand: scripts/with-slurm pytest tests/slurm"""
+
+import json
+import os
+import re
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+SCRIPTS = Path(__file__).resolve().parents[2] / "slurm"
+SAMPLES = 2000
+
+pytestmark = pytest.mark.skipif(
+    os.environ.get("SLURM_CONF") != "/run/slurm/slurm.conf",
+    reason="jobs go only to the cluster of scripts/with-slurm",
+)
+
+
+class Job:
+    def __init__(self, launch, folder, number):
+        self.launch, self.folder, self.number = launch, folder, number
+
+    def __getitem__(self, key):
+        record = self.launch("scontrol", "show", "job", self.number).stdout
+        return re.search(rf"\b{key}=(\S+)", record)[1]
+
+    def output(self):
+        return "".join(path.read_text() for path in self.folder.glob(f"*-{self.number}.out"))
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 240
+        while True:
+            has_ended = self.has_ended()
+            if condition():
+                return
+            assert not has_ended, f"{self['JobState']}: {self.output()}"
+            assert time.monotonic() < deadline, self.output()
+            time.sleep(0.2)
+
+    def has_ended(self):
+        return self["JobState"] in ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT")
+
+    def finish(self, state="COMPLETED"):
+        self.wait_until(self.has_ended)
+        assert self["JobState"] == state, self.output()
+
+    def trace(self):
+        """The whole lines that the ranks have written so far."""
+        texts = [path.read_text() for path in self.folder.glob("trace/rank-*.jsonl")]
+        return [json.loads(line) for text in texts for line in text.split("\n")[:-1]]
+
+    def delivered(self):
+        return sorted(sample for line in self.trace() for sample in line["ids"])
+
+    def wait_for_more_steps(self):
+        before = len(self.trace())
+        self.wait_until(lambda: len(self.trace()) > before)
+
+
+@pytest.fixture
+def submit(launch, build_folder, tmp_path):
+    """Submits a script as it is, from a folder that has the program at build/shardeal."""
+    (tmp_path / "build").symlink_to(build_folder)
+    jobs = []
+
+    def submit(script, *arguments, **options):
+        reply = launch(
+            "sbatch", "--parsable", SCRIPTS / script, *arguments, cwd=tmp_path, **options
+        )
+        jobs.append(Job(launch, tmp_path, int(reply.stdout)))
+        return jobs[-1]
+
+    yield submit
+    for job in jobs:
+        launch("scancel", job.number)
+
+
+@pytest.fixture(scope="module")
+def data(shardeal, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "with space.h5"
+    shardeal("generate", "mol", "--samples", SAMPLES, "-o", path)
+    return path
+
+
+def slowly(data):
+    """Arguments for an epoch of 125 steps, which is long enough to be interrupted."""
+    return data, "--global-batch", 16, "--step-seconds", 0.05, "--trace", "trace"
+
+
+def test_every_script_is_submitted_here():
+    submitted = set(re.findall(r'"([\w-]+\.sbatch)"', Path(__file__).read_text()))
+    assert submitted == {path.name for path in SCRIPTS.glob("*.sbatch")}
+
+
+def test_the_main_job_needs_no_arguments(submit):
+    job = submit("run.sbatch")
+    job.finish()
+    assert "samples/s" in job.output()
+
+
+@pytest.mark.parametrize("script", ["run.sbatch", "run-mpirun.sbatch"])
+def test_a_job_delivers_every_sample_once_across_two_nodes(script, submit, data):
+    job = submit(script, data, "--trace", "trace")
+    job.finish()
+    assert job["NumNodes"] == "2"
+    assert [len(line["ids"]) for line in job.trace() if line["step"] == 0] == [32] * 8
+    assert job.delivered() == list(range(SAMPLES))
+
+
+def test_bad_data_fails_the_job_with_one_message(submit):
+    job = submit("run.sbatch", "absent.h5")
+    job.finish("FAILED")
+    assert job["ExitCode"] == "1:0"
+    assert job.output().count("absent.h5") == 1
+
+
+def test_a_signal_to_the_batch_script_stops_the_ranks_under_mpirun(submit, data, launch):
+    job = submit("run-mpirun.sbatch", *slowly(data), "--state", "run.state")
+    job.wait_for_more_steps()
+    launch("scancel", "--batch", "--signal=USR1", job.number)
+    job.finish("FAILED")
+    assert job["ExitCode"] == "75:0"
+    assert (job.folder / "run.state").exists()
+    assert 0 < len(job.delivered()) < SAMPLES
+
+
+def test_a_parallel_pack_keeps_the_rows_in_order(submit, tmp_path):
+    values = np.arange(4000)
+    for part, rows in enumerate(np.split(values, 4)):
+        np.savetxt(tmp_path / f"{part}.csv", rows, fmt="%d", header="value", comments="")
+    submit("pack.sbatch", *(f"{part}.csv" for part in range(4)), "-o", "packed.h5").finish()
+    with h5py.File(tmp_path / "packed.h5") as file:
+        assert np.array_equal(file["value"][:].ravel(), values)
+
+
+def test_a_job_that_is_requeued_mid_epoch_delivers_every_sample_once(submit, data, launch):
+    job = submit("requeue.sbatch", *slowly(data))
+
+    # What Slurm does before the time limit. The job requeues itself, and comes back on one node.
+    job.wait_for_more_steps()
+    launch("scontrol", "update", "NodeName=h2", "State=DRAIN", "Reason=test")
+    try:
+        launch("scancel", "--signal=USR1", job.number)
+        job.wait_until(lambda: job["Restarts"] == "1")
+        first = len(job.delivered())
+        job.wait_for_more_steps()
+    finally:
+        launch("scontrol", "update", "NodeName=h2", "State=RESUME")
+    assert job["NumNodes"] == "1"
+
+    # What Slurm does to pre-empt: the ranks get SIGTERM.
+    launch("scontrol", "requeue", job.number)
+    job.wait_until(lambda: job["JobState"] == "PENDING")
+    assert 0 < first < len(job.delivered()) < SAMPLES
+
+    job.finish()
+    assert job["Restarts"] == "2"
+    assert job.delivered() == list(range(SAMPLES))
+
+
+def test_a_cancelled_job_saves_and_stays_cancelled(submit, data, launch):
+    job = submit("requeue.sbatch", *slowly(data))
+    job.wait_for_more_steps()
+    launch("scancel", job.number)
+    job.finish("CANCELLED")
+    assert job["Restarts"] == "0"
+    assert (job.folder / f"shardeal-{job.number}.state").exists()
