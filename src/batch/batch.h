@@ -1,0 +1,81 @@
+/* The inside of a batch, and the pool that reuses batches. */
+#ifndef SHD_BATCH_H
+#define SHD_BATCH_H
+
+#include "base/settings.h"
+#include "batch/record.h"
+#include "batch/spec.h"
+
+typedef struct shd_pool shd_pool;
+
+struct shardeal_batch {
+  atomic_long references;
+  shd_pool *pool;
+  shardeal_batch *next_idle;
+  shardeal_spec *spec;
+  char *memory;
+  int64_t capacity, bytes;
+
+  int64_t size, filler;
+  int64_t extents[SHARDEAL_MAX_LEVELS]; /* a level's rows; if it is padded, the longest sample's */
+  int64_t rows[SHD_TIERS];              /* of real samples, without markers */
+
+  int64_t epoch, step;
+  bool ends_epoch;
+  int ranks; /* that the step is dealt over */
+  int64_t totals[SHD_TIERS];
+
+  void *attached;
+  void (*release_attached)(void *data);
+  shardeal_array arrays[];
+};
+
+/* A pool lives until it is closed and its last batch is released. Without `settings`, or without an
+ * allocator in them, it takes ordinary memory. */
+shardeal_status shd_pool_open(shardeal_spec *spec, const shd_settings *settings, shd_pool **pool,
+                              shardeal_error *error);
+void shd_pool_close(shd_pool *pool);
+
+/* A batch with room for `size` samples and these extents, and arrays with no values yet. The pool
+ * grows rather than blocks. */
+shardeal_status shd_pool_take(shd_pool *pool, int64_t size, const int64_t *extents,
+                              shardeal_batch **batch, shardeal_error *error);
+
+shardeal_status shd_batch_check_place(const shardeal_batch *batch, int64_t place,
+                                      shardeal_error *error);
+
+static inline int64_t *shd_batch_words(const shardeal_batch *batch, int array) {
+  return batch->arrays[array].data;
+}
+
+static inline int64_t shd_batch_count(const shardeal_batch *batch, int level, int64_t place) {
+  if (level == SHARDEAL_PER_SAMPLE) return 1;
+  return shd_batch_words(batch, batch->spec->levels[level].counts)[place];
+}
+
+/* The row at which a sample starts, markers included. */
+static inline int64_t shd_batch_start(const shardeal_batch *batch, int level, int64_t place) {
+  if (level == SHARDEAL_PER_SAMPLE) return place;
+  const shd_level_form *form = &batch->spec->levels[level];
+  return form->is_padded ? place * batch->extents[level] : shd_batch_words(batch, form->ptr)[place];
+}
+
+/* The padding of static shapes has no markers. */
+static inline int64_t shd_batch_markers(const shardeal_batch *batch, int level, int64_t place) {
+  bool has_none = level == SHARDEAL_PER_SAMPLE || shd_batch_words(batch, 0)[place] < 0;
+  return has_none ? 0 : batch->spec->levels[level].markers;
+}
+
+/* In a field's array, the element (row, column) is at row x row_stride + column x column_stride. */
+typedef struct shd_strides {
+  int64_t row, column;
+} shd_strides;
+
+static inline shd_strides shd_batch_strides(const shardeal_batch *batch, int field) {
+  const shardeal_field *delivered = &batch->spec->schema->fields[field];
+  return batch->spec->fields[field].is_transposed
+             ? (shd_strides){1, batch->extents[delivered->level]}
+             : (shd_strides){delivered->row_elements, 1};
+}
+
+#endif

@@ -1,0 +1,181 @@
+/* The life of a batch: taken from a pool, counted by reference, and returned to it. */
+#include "batch/batch.h"
+
+#include "base/arithmetic.h"
+
+#include <pthread.h>
+#include <shardeal/operations.h>
+
+struct shd_pool {
+  shardeal_spec *spec;
+  void *(*allocate)(void *context, size_t bytes);
+  void (*release)(void *context, void *memory);
+  void *context;
+  atomic_long references; /* its owner's, and one for each batch that is out */
+  atomic_llong largest;   /* bytes in a batch so far */
+
+  pthread_mutex_t lock; /* never held while the caller's code runs */
+  shardeal_batch *idle; /* the most recent first, as its memory is the warmest */
+  bool is_closed;
+};
+
+static void *allocate_plain(void *context, size_t bytes) {
+  (void)context;
+  return shd_allocate_block((int64_t)bytes);
+}
+
+static void release_plain(void *context, void *memory) {
+  (void)context;
+  free(memory);
+}
+
+shardeal_status shd_pool_open(shardeal_spec *spec, const shd_settings *settings, shd_pool **pool,
+                              shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  shd_pool *made = *pool = shd_allocate(1, sizeof *made, &status, error);
+  if (!made) return status;
+  bool is_custom = settings && settings->allocate;
+  made->spec = shd_spec_retain(spec);
+  made->allocate = is_custom ? settings->allocate : allocate_plain;
+  made->release = is_custom ? settings->release : release_plain;
+  made->context = is_custom ? settings->allocator_context : NULL;
+  atomic_init(&made->references, 1);
+  atomic_init(&made->largest, 0);
+  pthread_mutex_init(&made->lock, NULL);
+  return SHARDEAL_OK;
+}
+
+static void free_memory(shardeal_batch *batch) {
+  if (batch->memory && batch->pool->release)
+    batch->pool->release(batch->pool->context, batch->memory);
+  batch->memory = NULL;
+  batch->capacity = 0;
+}
+
+static void destroy_batch(shardeal_batch *batch) {
+  free_memory(batch);
+  free(batch);
+}
+
+static void let_go(shd_pool *pool) {
+  if (atomic_fetch_sub(&pool->references, 1) > 1) return;
+  pthread_mutex_destroy(&pool->lock);
+  shd_spec_release(pool->spec);
+  free(pool);
+}
+
+void shd_pool_close(shd_pool *pool) {
+  if (!pool) return;
+  pthread_mutex_lock(&pool->lock);
+  pool->is_closed = true;
+  shardeal_batch *idle = pool->idle;
+  pthread_mutex_unlock(&pool->lock);
+  while (idle) {
+    shardeal_batch *batch = idle;
+    idle = batch->next_idle;
+    destroy_batch(batch);
+  }
+  let_go(pool);
+}
+
+static shardeal_batch *take_idle_or_new(shd_pool *pool, shardeal_status *status,
+                                        shardeal_error *error) {
+  pthread_mutex_lock(&pool->lock);
+  shardeal_batch *batch = pool->idle;
+  if (batch) pool->idle = batch->next_idle;
+  pthread_mutex_unlock(&pool->lock);
+  if (!batch) {
+    size_t array_bytes = (size_t)pool->spec->array_count * sizeof *batch->arrays;
+    batch = shd_allocate(1, sizeof *batch + array_bytes, status, error);
+    if (!batch) return NULL;
+    batch->pool = pool;
+    batch->spec = pool->spec;
+    memcpy(batch->arrays, pool->spec->arrays, array_bytes);
+  }
+  atomic_fetch_add(&pool->references, 1);
+  atomic_store(&batch->references, 1);
+  return batch;
+}
+
+static int64_t room_for(const shardeal_array *array) {
+  int64_t size = (int64_t)shardeal_type_size(array->type);
+  return shd_round_up(shd_multiply(shardeal_array_elements(array), size), SHD_ALIGNMENT);
+}
+
+/* Closes the open axes, and returns the bytes that the arrays need. */
+static int64_t shape_arrays(shardeal_batch *batch) {
+  const shardeal_spec *spec = batch->spec;
+  int64_t bytes = 0;
+  for (int a = 0; a < spec->array_count; a++) {
+    shardeal_array *array = &batch->arrays[a];
+    int level = spec->array_levels[a];
+    if (shd_spec_is_padded(spec, level)) array->shape[0] = batch->size;
+    if (level != SHARDEAL_PER_SAMPLE)
+      array->shape[array->row_axis] = batch->extents[level];
+    else if (array->role != SHARDEAL_ROLE_COLUMNS)
+      array->shape[0] = batch->size + (array->role == SHARDEAL_ROLE_PTR);
+    bytes = shd_add(bytes, room_for(array));
+  }
+  return bytes;
+}
+
+/* A block grows to the largest batch so far, with headroom, so that the pool soon stops growing. */
+static shardeal_status provide_memory(shardeal_batch *batch, shardeal_error *error) {
+  shd_pool *pool = batch->pool;
+  if (batch->memory && batch->bytes <= batch->capacity) return SHARDEAL_OK;
+  free_memory(batch);
+  int64_t largest = shd_max(batch->bytes, atomic_load(&pool->largest));
+  int64_t capacity = shd_round_up(shd_add(largest, largest / 4 + 1), SHD_ALIGNMENT);
+  batch->memory = capacity < INT64_MAX ? pool->allocate(pool->context, (size_t)capacity) : NULL;
+  if (!batch->memory) return shd_fail_memory(error, capacity);
+  if ((uintptr_t)batch->memory % SHD_ALIGNMENT)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "the allocator returned memory that is not aligned to %d bytes",
+                         SHD_ALIGNMENT);
+  batch->capacity = capacity;
+  atomic_store(&pool->largest, largest);
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_pool_take(shd_pool *pool, int64_t size, const int64_t *extents,
+                              shardeal_batch **batch, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  shardeal_batch *taken = take_idle_or_new(pool, &status, error);
+  *batch = NULL;
+  if (!taken) return status;
+  size_t levels = (size_t)pool->spec->schema->level_count;
+  taken->size = size;
+  memcpy(taken->extents, extents, levels * sizeof *extents);
+  memset(taken->totals, 0, (levels + 1) * sizeof *taken->totals);
+  taken->bytes = shape_arrays(taken);
+  status = provide_memory(taken, error);
+  if (status) {
+    shardeal_batch_release(taken);
+    return status;
+  }
+  char *next = taken->memory;
+  for (int a = 0; a < pool->spec->array_count; next += room_for(&taken->arrays[a++]))
+    taken->arrays[a].data = next;
+  *batch = taken;
+  return SHARDEAL_OK;
+}
+
+shardeal_batch *shardeal_batch_retain(shardeal_batch *batch) {
+  if (batch) atomic_fetch_add(&batch->references, 1);
+  return batch;
+}
+
+void shardeal_batch_release(shardeal_batch *batch) {
+  if (!batch || atomic_fetch_sub(&batch->references, 1) > 1) return;
+  shardeal_batch_attach(batch, NULL, NULL);
+  shd_pool *pool = batch->pool;
+  pthread_mutex_lock(&pool->lock);
+  bool is_kept = !pool->is_closed;
+  if (is_kept) {
+    batch->next_idle = pool->idle;
+    pool->idle = batch;
+  }
+  pthread_mutex_unlock(&pool->lock);
+  if (!is_kept) destroy_batch(batch);
+  let_go(pool);
+}
