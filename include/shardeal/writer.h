@@ -12,14 +12,16 @@ extern "C" {
 typedef struct shardeal_writer shardeal_writer;
 
 /* Collective; the path and the schema must match. Makes a writer on a duplicate of `comm`. Nothing
- * appears at `path` before shardeal_writer_commit. */
+ * appears at `path` before shardeal_writer_commit: until then the file lies in the same folder,
+ * which all ranks must see, as shardeal-*.partial. If the job is killed, the next writer of that
+ * path removes it. */
 SHARDEAL_CHECKED shardeal_status shardeal_writer_open(MPI_Comm comm, const char *path,
                                                       const shardeal_schema *schema,
                                                       shardeal_writer **writer,
                                                       shardeal_error *error);
 
-/* Compresses the fields, at a level from 1 to 9; 0, the default, doesn't. Call it before the first
- * append, with the same level on all ranks. */
+/* Collective; the level must match. Compresses the arrays, at a level from 1 to 9; 0, the default,
+ * doesn't. Call it before the first append. */
 SHARDEAL_CHECKED shardeal_status shardeal_writer_set_gzip(shardeal_writer *writer, int level,
                                                           shardeal_error *error);
 
@@ -30,7 +32,8 @@ SHARDEAL_CHECKED shardeal_status shardeal_writer_append(shardeal_writer *writer,
                                                         shardeal_error *error);
 
 /* Collective; rank 0's arguments count. Stores a list of UTF-8 strings beside the samples, such as
- * a vocabulary, or the names of categories. */
+ * a vocabulary, or the names of categories. The name follows the rules of a field's, and may be
+ * that of a field. */
 SHARDEAL_CHECKED shardeal_status shardeal_writer_add_strings(shardeal_writer *writer,
                                                              const char *name,
                                                              const char *const *strings,
@@ -42,6 +45,12 @@ SHARDEAL_CHECKED shardeal_status shardeal_writer_commit(shardeal_writer *writer,
 
 /* Collective. Frees the writer. Without a commit it leaves no trace. */
 SHARDEAL_API void shardeal_writer_close(shardeal_writer *writer);
+
+/* Local. Reads a list that shardeal_writer_add_strings stored. *strings is one block, with NULL
+ * after the last string: release it with free. */
+SHARDEAL_CHECKED shardeal_status shardeal_read_strings(const char *path, const char *name,
+                                                       char ***strings, int64_t *count,
+                                                       shardeal_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,137 @@
+#include "hdf5/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Open MPI builds the names of its lock files in 256 bytes, and aborts if they don't fit. */
+#define LONGEST_MPI_PATH 200
+
+#define PACK_IT "convert it first: shardeal pack '%s' -o OUT.h5"
+
+static bool starts_with(const char *head, ssize_t length, const char *magic) {
+  return length >= (ssize_t)strlen(magic) && memcmp(head, magic, strlen(magic)) == 0;
+}
+
+/* The signature follows the user block, which is empty or a power of two from 512 bytes up. */
+static bool has_signature(int descriptor) {
+  char head[8];
+  ssize_t length;
+  for (off_t at = 0; (length = pread(descriptor, head, sizeof head, at)) > 0;
+       at = at ? 2 * at : 512)
+    if (starts_with(head, length, "\211HDF\r\n\032\n")) return true;
+  return false;
+}
+
+static shardeal_status fail_foreign(const char *path, int descriptor, shardeal_error *error) {
+  static const struct {
+    const char *magic, *what;
+    bool packs;
+  } kinds[] = {
+      {"PK\3\4", "a zip archive", true},
+      {"\037\213", "compressed with gzip", true},
+      {"\3757zXZ", "compressed with xz", true},
+      {"\377\376", "text", true},
+      {"\376\377", "text", true},
+      {"CDF\1", "classic netCDF; convert it with nccopy -k nc4", false},
+      {"CDF\2", "classic netCDF; convert it with nccopy -k nc4", false},
+      {"CDF\5", "classic netCDF; convert it with nccopy -k nc4", false},
+      {"MATLAB 5", "an older MATLAB file; save it with -v7.3", false},
+      {"version https://git-lfs", "a Git LFS pointer; fetch the data with git lfs pull", false},
+  };
+  const shardeal_status bad = SHARDEAL_ERROR_DATA;
+  char head[512];
+  ssize_t length = pread(descriptor, head, sizeof head, 0);
+  if (length < 0) return shd_fail_errno(error, errno, "can't read it");
+  if (length == 0) return shardeal_fail(error, bad, "not an HDF5 file: it is empty");
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+    if (!starts_with(head, length, kinds[i].magic)) continue;
+    if (!kinds[i].packs)
+      return shardeal_fail(error, bad, "not an HDF5 file: it is %s", kinds[i].what);
+    return shardeal_fail(error, bad, "not an HDF5 file: it is %s; " PACK_IT, kinds[i].what, path);
+  }
+  if (memchr(head, 0, (size_t)length)) return shardeal_fail(error, bad, "not an HDF5 file");
+  return shardeal_fail(error, bad, "not an HDF5 file: it is text; " PACK_IT, path);
+}
+
+static shardeal_status check_kind(const char *path, int descriptor, shardeal_error *error) {
+  struct stat info;
+  if (fstat(descriptor, &info) != 0) return shd_fail_errno(error, errno, "can't read it");
+  if (S_ISDIR(info.st_mode))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "not an HDF5 file but a folder; name the HDF5 files in it, or if it holds "
+                         "graphs in the TU format, " PACK_IT,
+                         path);
+  if (!S_ISREG(info.st_mode))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "not an HDF5 file but a pipe or a device");
+  return has_signature(descriptor) ? SHARDEAL_OK : fail_foreign(path, descriptor, error);
+}
+
+/* 0 if the lock that HDF5 takes for reading can be had, or else an errno value. */
+static int try_lock(int descriptor) {
+  return flock(descriptor, LOCK_SH | LOCK_NB) == 0 ? 0 : errno;
+}
+
+hid_t shd_file_unlocked_access(shardeal_status *status, shardeal_error *error) {
+  hid_t access = shd_hdf5_handle(H5Pcreate(H5P_FILE_ACCESS), status, error);
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
+  if (!*status) *status = shd_hdf5(H5Pset_file_locking(access, false, true), error);
+#endif
+  return access;
+}
+
+static shardeal_status explain_refusal(int lock, shardeal_error *error) {
+  if (lock == EWOULDBLOCK || (error && strstr(error->message, "already open for write")))
+    return shardeal_fail(error, SHARDEAL_ERROR_IO,
+                         "the file is locked: a program has it open for writing, or ended without "
+                         "closing it");
+  bool is_cut = error && strstr(error->message, "truncated");
+  return shd_in_context(error, SHARDEAL_ERROR_IO, "the file is %s",
+                        is_cut ? "cut off (truncated)" : "damaged or cut off");
+}
+
+shardeal_status shd_file_open(const char *path, hid_t *file, shardeal_error *error) {
+  *file = H5I_INVALID_HID;
+  int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0) return shd_fail_errno(error, errno, "can't open it");
+  shardeal_status status = check_kind(path, descriptor, error);
+  int lock = status ? 0 : try_lock(descriptor);
+  close(descriptor);
+  if (status) return status;
+
+  bool locks_work = lock == 0 || lock == EWOULDBLOCK;
+  hid_t access = locks_work ? H5P_DEFAULT : shd_file_unlocked_access(&status, error);
+  if (!status) {
+    *file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    if (shd_hdf5(*file, error)) status = explain_refusal(lock, error);
+  }
+  shd_hdf5_release(access);
+  return status;
+}
+
+/* ROMIO takes what stands before a colon for the name of a file system. */
+bool shd_path_suits_mpi(const char *path) {
+  return strlen(path) <= LONGEST_MPI_PATH && !strchr(path, ':');
+}
+
+shardeal_status shd_file_open_together(shd_team *team, shardeal_status status, const char *path,
+                                       unsigned mode, hid_t *file, shardeal_error *error) {
+  const char *what = "to open a file";
+  *file = H5I_INVALID_HID;
+  hid_t access = shd_hdf5_handle(H5Pcreate(H5P_FILE_ACCESS), &status, error);
+  status = shd_agree(team, status, what, error);
+  if (!status) status = shd_hdf5(H5Pset_fapl_mpio(access, team->comm, MPI_INFO_NULL), error);
+  status = shd_agree(team, status, what, error);
+  if (!status) *file = shd_hdf5_handle(H5Fopen(path, mode, access), &status, error);
+  shd_hdf5_release(access);
+  return shd_agree(team, status, what, error);
+}
+
+hid_t shd_collective_transfer(shardeal_status *status, shardeal_error *error) {
+  hid_t transfer = shd_hdf5_handle(H5Pcreate(H5P_DATASET_XFER), status, error);
+  if (!*status) *status = shd_hdf5(H5Pset_dxpl_mpio(transfer, H5FD_MPIO_COLLECTIVE), error);
+  return transfer;
+}

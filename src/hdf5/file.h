@@ -1,0 +1,25 @@
+/* Opening HDF5 files. Messages leave the path to the caller. */
+#ifndef SHD_FILE_H
+#define SHD_FILE_H
+
+#include "cluster/team.h"
+#include "hdf5/calls.h"
+
+/* Local. Opens a user's file for reading, or says what is wrong with it and what to do. */
+shardeal_status shd_file_open(const char *path, hid_t *file, shardeal_error *error);
+
+/* Makes access properties for the POSIX driver that take no lock, as shd_hdf5_handle does. */
+hid_t shd_file_unlocked_access(shardeal_status *status, shardeal_error *error);
+
+/* Whether MPI-IO can be given this path. */
+bool shd_path_suits_mpi(const char *path);
+
+/* Collective and agreed. Opens a file through MPI-IO. Each rank should have opened it by itself
+ * before, because HDF5 hangs when only some ranks can. */
+shardeal_status shd_file_open_together(shd_team *team, shardeal_status status, const char *path,
+                                       unsigned mode, hid_t *file, shardeal_error *error);
+
+/* Makes the properties of a collective transfer, as shd_hdf5_handle does. */
+hid_t shd_collective_transfer(shardeal_status *status, shardeal_error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* The arrays of a new file, and making them. Local. */
+#ifndef SHD_LAYOUT_H
+#define SHD_LAYOUT_H
+
+#include "base/schema.h"
+#include "hdf5/format.h"
+#include "hdf5/pieces.h"
+
+/* An array that the writer fills: a field, or a level's offsets. */
+typedef struct shd_column {
+  char path[SHD_PATH_SIZE];
+  shardeal_type type;
+  int level;       /* whose rows it has. Offsets gain one per sample */
+  shd_shape shape; /* with the rows that are in the file */
+  int64_t row_bytes;
+  int64_t rows;        /* appended so far, whether in the file or not */
+  int64_t chunk_bytes; /* 0 if it is contiguous */
+} shd_column;
+
+typedef struct shd_layout {
+  shardeal_schema *schema;
+  shd_column *columns; /* the fields, then the levels */
+  int count;
+  int gzip;
+} shd_layout;
+
+/* Copies the schema, and checks that its names can be paths in one file. */
+shardeal_status shd_layout_init(shd_layout *layout, const shardeal_schema *schema,
+                                shardeal_error *error);
+void shd_layout_free(shd_layout *layout);
+
+/* Whether two paths can't both be arrays: they are equal, or one leads through the other. */
+bool shd_paths_clash(const char *a, const char *b);
+
+/* Makes the arrays and attributes in an empty file. If the rows so far are all, the arrays get that
+ * size. Otherwise they are empty and can grow, by chunks in proportion to the rows so far. */
+shardeal_status shd_layout_create(shd_layout *layout, hid_t file, bool is_final,
+                                  shardeal_error *error);
+
+/* Makes an array, and the groups that lead to it, as shd_hdf5_handle does. */
+hid_t shd_array_create(hid_t file, const char *path, hid_t type, hid_t space, hid_t creation,
+                       shardeal_status *status, shardeal_error *error);
+
+#endif

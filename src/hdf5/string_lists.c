@@ -1,0 +1,157 @@
+#include "hdf5/string_lists.h"
+
+#include "base/arithmetic.h"
+#include "hdf5/file.h"
+#include "hdf5/output.h"
+#include "hdf5/types.h"
+
+#include <shardeal/writer.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Generous bounds for what HDF5 adds to a string, and to a list. */
+#define STRING_OVERHEAD 64
+#define LIST_OVERHEAD 8192
+
+struct shd_string_list {
+  shd_string_list *next;
+  char path[SHD_PATH_SIZE];
+  char **strings;
+  int64_t count, bytes;
+};
+
+static const char *or_empty(const char *text) {
+  return text ? text : "";
+}
+
+/* One block: the pointers, a NULL, and the text. */
+static char **copy_strings(const char *const *strings, int64_t count, int64_t *bytes,
+                           shardeal_status *status, shardeal_error *error) {
+  *bytes = shd_multiply(count + 1, sizeof *strings);
+  for (int64_t i = 0; i < count; i++) *bytes += (int64_t)strlen(or_empty(strings[i])) + 1;
+  char **copy = shd_allocate(*bytes, 1, status, error);
+  if (!copy) return NULL;
+  char *end = (char *)(copy + count + 1);
+  for (int64_t i = 0; i < count; i++) {
+    copy[i] = end;
+    end = stpcpy(end, or_empty(strings[i])) + 1;
+  }
+  return copy;
+}
+
+static shardeal_status make_path(const char *name, char *path, shardeal_error *error) {
+  int length = snprintf(path, SHD_PATH_SIZE, SHD_STRINGS_GROUP "/%s/", or_empty(name));
+  if (strlen(or_empty(name)) > SHARDEAL_MAX_NAME || strstr(path, "//") || strstr(path, "/./"))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "'%.60s' can't name a list of strings: a name is a path of at most %d "
+                         "bytes, no part of which is empty or '.'",
+                         or_empty(name), SHARDEAL_MAX_NAME);
+  path[length - 1] = '\0';
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_string_lists_add(shd_string_list **lists, const char *name,
+                                     const char *const *strings, int64_t count,
+                                     shardeal_error *error) {
+  shd_string_list list = {.next = *lists, .count = count};
+  shardeal_status status = make_path(name, list.path, error);
+  if (status) return status;
+  if (count < 0 || (count > 0 && !strings))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "the list '%s' has no strings", name);
+  for (const shd_string_list *other = *lists; other; other = other->next)
+    if (shd_paths_clash(list.path, other->path))
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                           "the list of strings '%s' clashes with an earlier one, '%s'", name,
+                           other->path + sizeof SHD_STRINGS_GROUP);
+  list.strings = copy_strings(strings, count, &list.bytes, &status, error);
+  shd_string_list *added = shd_duplicate(&list, 1, sizeof list, &status, error);
+  if (added)
+    *lists = added;
+  else
+    free((void *)list.strings);
+  return status;
+}
+
+void shd_string_lists_free(shd_string_list *lists) {
+  for (shd_string_list *next; lists; lists = next) {
+    next = lists->next;
+    free((void *)lists->strings);
+    free(lists);
+  }
+}
+
+static shardeal_status write_list(const shd_string_list *list, hid_t file, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  hsize_t count = (hsize_t)list->count;
+  hid_t type = shd_text_type(&status, error);
+  hid_t space = shd_hdf5_handle(H5Screate_simple(1, &count, NULL), &status, error);
+  hid_t creation = shd_hdf5_handle(H5Pcreate(H5P_DATASET_CREATE), &status, error);
+  hid_t array = shd_array_create(file, list->path, type, space, creation, &status, error);
+  if (!status)
+    status = shd_hdf5(
+        H5Dwrite(array, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (const void *)list->strings), error);
+  if (!status) status = shd_hdf5(H5Dflush(array), error);
+  shd_hdf5_release(array);
+  shd_hdf5_release(creation);
+  shd_hdf5_release(space);
+  shd_hdf5_release(type);
+  return status;
+}
+
+shardeal_status shd_string_lists_write(const shd_string_list *lists, const shd_draft *draft,
+                                       shardeal_error *error) {
+  if (!lists) return SHARDEAL_OK;
+  int64_t bytes = 0;
+  for (const shd_string_list *list = lists; list; list = list->next)
+    bytes += 2 * list->bytes + list->count * STRING_OVERHEAD + LIST_OVERHEAD;
+  hid_t file;
+  shardeal_status status = shd_output_reopen(draft, bytes, &file, error);
+  for (const shd_string_list *list = lists; !status && list; list = list->next)
+    status = write_list(list, file, error);
+  return shd_output_close_file(file, status, error);
+}
+
+static shardeal_status count_strings(hid_t array, int64_t *count, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  hid_t space = shd_hdf5_handle(H5Dget_space(array), &status, error);
+  *count = status ? 0 : H5Sget_simple_extent_npoints(space);
+  shd_hdf5_release(space);
+  if (!status && (hsize_t)*count > H5Dget_storage_size(array))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "it claims more strings than it stores");
+  return status;
+}
+
+static shardeal_status read_list(hid_t array, char ***strings, int64_t *count,
+                                 shardeal_error *error) {
+  shardeal_status status = count_strings(array, count, error);
+  char **read = shd_allocate(*count, sizeof *read, &status, error);
+  hid_t type = shd_text_type(&status, error);
+  if (!status)
+    status = shd_hdf5(H5Dread(array, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)read), error);
+  int64_t bytes;
+  if (!status) *strings = copy_strings((const char *const *)read, *count, &bytes, &status, error);
+  for (int64_t i = 0; read && i < *count; i++) H5free_memory(read[i]);
+  free((void *)read);
+  shd_hdf5_release(type);
+  return status;
+}
+
+shardeal_status shardeal_read_strings(const char *path, const char *name, char ***strings,
+                                      int64_t *count, shardeal_error *error) {
+  *strings = NULL;
+  shd_printing printing = shd_hdf5_silence();
+  char inside[SHD_PATH_SIZE];
+  hid_t file = H5I_INVALID_HID;
+  shardeal_status status = make_path(name, inside, error);
+  if (!status) status = shd_file_open(path, &file, error);
+  hid_t array = status ? H5I_INVALID_HID : H5Dopen2(file, inside, H5P_DEFAULT);
+  if (!status && array < 0)
+    status = shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it has no list of strings '%s'", name);
+  if (!status)
+    status = shd_in_context(error, read_list(array, strings, count, error), "list '%s'", name);
+  if (status) *count = 0;
+  shd_hdf5_release(array);
+  shd_hdf5_release(file);
+  shd_hdf5_restore(printing);
+  return shd_in_context(error, status, "%s", path);
+}

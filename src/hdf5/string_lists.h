@@ -1,0 +1,20 @@
+/* Lists of strings on their way into a file. Local: HDF5 can't write them in parallel. */
+#ifndef SHD_STRING_LISTS_H
+#define SHD_STRING_LISTS_H
+
+#include "hdf5/draft.h"
+
+typedef struct shd_string_list shd_string_list; /* a chain; NULL is the empty one */
+
+/* Checks and copies a list. */
+shardeal_status shd_string_lists_add(shd_string_list **lists, const char *name,
+                                     const char *const *strings, int64_t count,
+                                     shardeal_error *error);
+
+/* No rank may have the draft open. */
+shardeal_status shd_string_lists_write(const shd_string_list *lists, const shd_draft *draft,
+                                       shardeal_error *error);
+
+void shd_string_lists_free(shd_string_list *lists);
+
+#endif

@@ -1,0 +1,23 @@
+/* Element types, as HDF5 has them. */
+#ifndef SHD_TYPES_H
+#define SHD_TYPES_H
+
+#include "hdf5/calls.h"
+
+#include <shardeal/type.h>
+
+/* These make a handle, as shd_hdf5_handle does. Bool and float16 are those of h5py. */
+hid_t shd_type_to_hdf5(shardeal_type type, shardeal_status *status, shardeal_error *error);
+hid_t shd_text_type(shardeal_status *status, shardeal_error *error); /* UTF-8, of any length */
+
+typedef struct shd_element {
+  shardeal_type type; /* 0 if the stored bytes are none of our types, in either byte order */
+  bool swapped;       /* not in this machine's byte order */
+} shd_element;
+
+shardeal_status shd_element_of(hid_t stored, shd_element *element, shardeal_error *error);
+
+/* Puts stored elements into this machine's byte order. */
+void shd_element_make_native(shd_element element, void *values, int64_t count);
+
+#endif
