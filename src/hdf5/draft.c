@@ -117,8 +117,10 @@ static shardeal_status check_not_removed(const shd_draft *draft, shardeal_error 
                        "path?");
 }
 
-shardeal_status shd_draft_reserve(const shd_draft *draft, int64_t used, int64_t bytes,
-                                  shardeal_error *error) {
+shardeal_status shd_draft_reserve(const shd_draft *draft, int64_t bytes, shardeal_error *error) {
+  struct stat info;
+  if (fstat(draft->file, &info) != 0) return shd_fail_errno(error, errno, "can't write it");
+  int64_t used = info.st_size;
   int code = set_aside(draft->file, used, bytes);
   if (!code) return check_not_removed(draft, error);
   return shd_fail_errno(error, code, "%s, with %s written and %s more to come",

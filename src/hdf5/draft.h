@@ -25,10 +25,9 @@ shardeal_status shd_draft_open(shd_team *team, shardeal_status status, const cha
 
 /* The rest is local. */
 
-/* Makes sure of disk space for `bytes` after the first `used`. HDF5 can neither close a file nor
+/* Makes sure of disk space for `bytes` more. HDF5 can neither close a file nor
  * keep its ranks in step once a write has failed, so a full disk has to show here. */
-shardeal_status shd_draft_reserve(const shd_draft *draft, int64_t used, int64_t bytes,
-                                  shardeal_error *error);
+shardeal_status shd_draft_reserve(const shd_draft *draft, int64_t bytes, shardeal_error *error);
 
 /* Waits until what this host wrote is on the disk. */
 shardeal_status shd_draft_sync(const shd_draft *draft, shardeal_error *error);

@@ -20,13 +20,9 @@ static bool leads(const shd_output *output) {
   return !output->team || output->team->rank == 0;
 }
 
-static shardeal_status reserve(const shd_draft *draft, hid_t file, int64_t bytes,
-                               shardeal_error *error) {
-  hsize_t used;
-  shardeal_status status = shd_hdf5(H5Fget_filesize(file, &used), error);
-  if (status) return status;
+static shardeal_status reserve(const shd_draft *draft, int64_t bytes, shardeal_error *error) {
   /* The part in proportion is for indexes of chunks, and for data that gzip makes larger. */
-  return shd_draft_reserve(draft, (int64_t)used, shd_add(bytes, bytes / 32 + FILE_OVERHEAD), error);
+  return shd_draft_reserve(draft, shd_add(bytes, bytes / 32 + FILE_OVERHEAD), error);
 }
 
 shardeal_status shd_output_close_file(hid_t file, shardeal_status status, shardeal_error *error) {
@@ -37,25 +33,25 @@ shardeal_status shd_output_close_file(hid_t file, shardeal_status status, sharde
 
 shardeal_status shd_output_reopen(const shd_draft *draft, int64_t bytes, hid_t *file,
                                   shardeal_error *error) {
-  shardeal_status status = shd_draft_reserve(draft, 0, FILE_OVERHEAD, error);
+  shardeal_status status = reserve(draft, bytes, error);
   hid_t access = shd_file_unlocked_access(&status, error);
   *file = H5I_INVALID_HID;
   if (!status) *file = shd_hdf5_handle(H5Fopen(draft->path, H5F_ACC_RDWR, access), &status, error);
   shd_hdf5_release(access);
-  return status ? status : reserve(draft, *file, bytes, error);
+  return status;
 }
 
 /* One rank lays the file out by itself, which leaves few collective calls that could fail. */
 static shardeal_status lay_out(const shd_output *output, shardeal_error *error) {
   const shd_draft *draft = output->draft;
   int64_t bytes = (int64_t)output->layout->count * ARRAY_OVERHEAD;
-  shardeal_status status = shd_draft_reserve(draft, 0, bytes + FILE_OVERHEAD, error);
+  shardeal_status status = reserve(draft, bytes, error);
   hid_t access = shd_file_unlocked_access(&status, error), file = H5I_INVALID_HID;
   if (!status)
     file =
         shd_hdf5_handle(H5Fcreate(draft->path, H5F_ACC_TRUNC, H5P_DEFAULT, access), &status, error);
   shd_hdf5_release(access);
-  if (!status) status = reserve(draft, file, bytes, error);
+  if (!status) status = reserve(draft, bytes, error); /* again: creating has emptied the file */
   if (!status) status = shd_layout_create(output->layout, file, output->is_final, error);
   return shd_output_close_file(file, status, error);
 }
@@ -123,14 +119,14 @@ static shardeal_status write_column(const shd_output *output, int number,
   return status;
 }
 
-/* A column may gain a chunk that it only begins to fill, and gzip moves the one that it ended in.
- */
+/* Beyond its rows, a column may take the rest of its last chunk, one more that it only begins, and
+ * with gzip a new place for the first. */
 static int64_t most_growth(const shd_layout *layout, const shd_addition *additions) {
   int64_t bytes = 0;
   for (int c = 0; c < layout->count; c++) {
     const shd_column *column = &layout->columns[c];
     bytes = shd_add(bytes, shd_multiply(additions[c].total, column->row_bytes));
-    if (column->chunk_bytes) bytes = shd_add(bytes, 2 * column->chunk_bytes + ARRAY_OVERHEAD);
+    if (column->chunk_bytes) bytes = shd_add(bytes, 3 * column->chunk_bytes + ARRAY_OVERHEAD);
   }
   return bytes;
 }
@@ -138,8 +134,7 @@ static int64_t most_growth(const shd_layout *layout, const shd_addition *additio
 shardeal_status shd_output_write(shd_output *output, const shd_addition *additions,
                                  shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  if (leads(output))
-    status = reserve(output->draft, output->file, most_growth(output->layout, additions), error);
+  if (leads(output)) status = reserve(output->draft, most_growth(output->layout, additions), error);
   status = agree(output, status, error);
   for (int c = 0; !status && c < output->layout->count; c++)
     status = write_column(output, c, &additions[c], error);
