@@ -1,3 +1,8 @@
 # A failed assertion aborts the job, since the other ranks would wait for this one.
 shardeal_add_test(writer SOURCES test_writer.c RANKS 1 2 3 LIBRARIES hdf5::hdf5
                   ENVIRONMENT CMOCKA_TEST_ABORT=1)
+
+add_executable(hdf5_read_files read_files.c)
+target_include_directories(hdf5_read_files PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hdf5_read_files PRIVATE shardeal_static ${private_dependencies})
+shardeal_add_pytests(hdf5)

@@ -1,0 +1,75 @@
+#include "hdf5/attribute.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+typedef struct attribute {
+  hid_t handle, type; /* 0 if the object has no such attribute */
+} attribute;
+
+static shardeal_status open_single(hid_t object, const char *name, bool wants_text,
+                                   attribute *opened, shardeal_error *error) {
+  *opened = (attribute){0};
+  htri_t exists = H5Aexists(object, name);
+  shardeal_status status = shd_hdf5(exists, error);
+  if (exists <= 0) return status;
+  opened->handle = shd_hdf5_handle(H5Aopen(object, name, H5P_DEFAULT), &status, error);
+  opened->type = shd_hdf5_handle(H5Aget_type(opened->handle), &status, error);
+  hid_t space = shd_hdf5_handle(H5Aget_space(opened->handle), &status, error);
+  H5T_class_t kind = H5Tget_class(opened->type);
+  bool fits = wants_text ? kind == H5T_STRING : kind == H5T_INTEGER || kind == H5T_FLOAT;
+  if (!status && (!fits || H5Sget_simple_extent_npoints(space) != 1))
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "the attribute '%s' must be one %s", name,
+                           wants_text ? "string" : "number");
+  shd_hdf5_release(space);
+  return status;
+}
+
+static void close_attribute(const attribute *opened) {
+  shd_hdf5_release(opened->type);
+  shd_hdf5_release(opened->handle);
+}
+
+static shardeal_status read_variable(const attribute *opened, char **text, shardeal_error *error) {
+  char *read = NULL;
+  shardeal_status status = shd_hdf5(H5Aread(opened->handle, opened->type, (void *)&read), error);
+  *text = shd_duplicate_text(read ? read : "", &status, error);
+  H5free_memory(read);
+  return status;
+}
+
+static shardeal_status read_fixed(const attribute *opened, char **text, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  *text = shd_allocate((int64_t)H5Tget_size(opened->type) + 1, 1, &status, error);
+  if (!status) status = shd_hdf5(H5Aread(opened->handle, opened->type, *text), error);
+  if (status || H5Tget_strpad(opened->type) != H5T_STR_SPACEPAD) return status;
+  for (size_t end = strlen(*text); end > 0 && (*text)[end - 1] == ' ';) (*text)[--end] = '\0';
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_attribute_text(hid_t object, const char *name, char **text,
+                                   shardeal_error *error) {
+  *text = NULL;
+  attribute opened;
+  shardeal_status status = open_single(object, name, true, &opened, error);
+  if (!status && opened.handle)
+    status = H5Tis_variable_str(opened.type) > 0 ? read_variable(&opened, text, error)
+                                                 : read_fixed(&opened, text, error);
+  close_attribute(&opened);
+  if (status) {
+    free(*text);
+    *text = NULL;
+  }
+  return status;
+}
+
+shardeal_status shd_attribute_number(hid_t object, const char *name, double *value,
+                                     shardeal_error *error) {
+  attribute opened;
+  shardeal_status status = open_single(object, name, false, &opened, error);
+  if (!status && opened.handle)
+    status = shd_hdf5(H5Aread(opened.handle, H5T_NATIVE_DOUBLE, value), error);
+  close_attribute(&opened);
+  return status;
+}

@@ -1,0 +1,17 @@
+/* Reading attributes of other people's files. */
+#ifndef SHD_ATTRIBUTE_H
+#define SHD_ATTRIBUTE_H
+
+#include "hdf5/calls.h"
+
+/* Sets *text to a copy of a string attribute, of fixed or variable length, or to NULL if there is
+ * none. Anything but one string is SHARDEAL_ERROR_DATA. */
+shardeal_status shd_attribute_text(hid_t object, const char *name, char **text,
+                                   shardeal_error *error);
+
+/* Leaves *value alone if there is no such attribute. Anything but one number is
+ * SHARDEAL_ERROR_DATA. */
+shardeal_status shd_attribute_number(hid_t object, const char *name, double *value,
+                                     shardeal_error *error);
+
+#endif

@@ -1,0 +1,295 @@
+#include "hdf5/catalog.h"
+
+#include "hdf5/attribute.h"
+#include "hdf5/file.h"
+#include "hdf5/format.h"
+#include "hdf5/levels.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define UNSETTLED (-1)
+#define ASK_INSPECT "shardeal inspect '%s' describes the file, and suggests a shardeal pack command"
+
+typedef struct survey {
+  const char *path;
+  const shd_choice *choice;
+  shd_listing listing;
+  bool is_ours; /* it carries our format's number */
+  bool has_levels;
+  int64_t samples;
+} survey;
+
+/* The first few of some names, for a message. Starts out zeroed. */
+typedef struct names {
+  int count, shown;
+  char text[640];
+} names;
+
+static void add_name(names *list, const char *name, int most) {
+  size_t used = strlen(list->text);
+  bool fits = list->shown == list->count && list->shown < most &&
+              used + strlen(name) + 32 < sizeof list->text;
+  if (fits)
+    snprintf(list->text + used, sizeof list->text - used, "%s'%s'", list->shown++ ? ", " : "",
+             name);
+  list->count++;
+}
+
+static const char *finish_names(names *list) {
+  size_t used = strlen(list->text);
+  if (list->count > list->shown)
+    snprintf(list->text + used, sizeof list->text - used, " and %d more",
+             list->count - list->shown);
+  return list->count ? list->text : "none";
+}
+
+static bool is_sound(const shd_entry *entry) {
+  return !entry->member.unfit && !entry->flaw;
+}
+
+static bool is_named(const survey *found, const shd_entry *entry) {
+  for (int f = 0; f < found->choice->field_count; f++) {
+    const char *name = found->choice->fields[f];
+    if (strcmp(entry->name, name + (*name == '/')) == 0) return true;
+  }
+  return false;
+}
+
+/* Whether an entry has a say in the number of samples. Beside offsets, another program's arrays in
+ * groups of their own have none, and neither has the label of an axis. */
+static bool has_say(const survey *found, const shd_entry *entry) {
+  if (found->choice->field_count) return is_named(found, entry);
+  bool is_declared = found->is_ours || entry->is_offsets || entry->level || entry->indexes;
+  bool is_aside = entry->is_scale || (found->has_levels && entry->is_nested);
+  return !entry->member.unfit && (is_declared || !is_aside);
+}
+
+/* The names that start with the unknown one, such as a compound's members; or else all. */
+static shardeal_status fail_unknown(const shd_listing *listing, const char *name,
+                                    shardeal_error *error) {
+  names all = {0}, inside = {0};
+  name += *name == '/';
+  for (int e = 0; e < listing->count; e++) {
+    const shd_entry *entry = &listing->entries[e];
+    if (entry->member.unfit || entry->is_offsets) continue;
+    add_name(&all, entry->name, 20);
+    if (strncmp(entry->name, name, strlen(name)) == 0) add_name(&inside, entry->name, 20);
+  }
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown field '%s'; the fields %s: %s",
+                       name, inside.count ? "that start like it are" : "are",
+                       finish_names(inside.count ? &inside : &all));
+}
+
+static shardeal_status check_named(const survey *found, const char *name, shardeal_error *error) {
+  const shd_entry *entry = shd_listing_find(&found->listing, name);
+  if (!entry) return fail_unknown(&found->listing, name, error);
+  if (entry->member.unfit)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "'%s' can't be a field: it is among the %s",
+                         name, entry->member.unfit);
+  return entry->flaw ? shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s", entry->flaw) : SHARDEAL_OK;
+}
+
+static bool counts(const survey *found, int number, int64_t *samples) {
+  const shd_entry *entry = &found->listing.entries[number];
+  if (!is_sound(entry) || !has_say(found, entry)) return false;
+  *samples = shd_entry_samples(&found->listing, entry);
+  return true;
+}
+
+/* Lists the entries that have a say, by their number of samples. */
+static void list_candidates(const survey *found, shardeal_error *error) {
+  enum { MOST = 8 };
+  int64_t listed[MOST], samples, other;
+  int count = 0;
+  shardeal_fail(error, SHARDEAL_OK, "%s", "");
+  for (int e = 0; e < found->listing.count; e++) {
+    bool is_new = counts(found, e, &samples);
+    for (int i = 0; is_new && i < count; i++) is_new = listed[i] != samples;
+    if (!is_new) continue;
+    if (count == MOST) {
+      shardeal_fail(error, SHARDEAL_OK, "%s; and others", error->message);
+      return;
+    }
+    names group = {0};
+    for (int o = e; o < found->listing.count; o++)
+      if (counts(found, o, &other) && other == samples)
+        add_name(&group, found->listing.entries[o].name, 3);
+    shardeal_fail(error, SHARDEAL_OK, "%s%s%" PRId64 " in %s", error->message, count ? "; " : "",
+                  samples, finish_names(&group));
+    listed[count++] = samples;
+  }
+}
+
+static shardeal_status fail_unequal(const survey *found, shardeal_error *error) {
+  const shardeal_status bad = SHARDEAL_ERROR_DATA;
+  list_candidates(found, error);
+  if (found->choice->field_count)
+    return shardeal_fail(error, bad, "the chosen fields have unequal length, in samples: %s",
+                         error->message);
+  shardeal_fail(error, bad,
+                "arrays of unequal length make the number of samples ambiguous: %s. Choose arrays "
+                "with --fields A,B, or name one whose first axis runs over the samples with "
+                "--sample-axis FIELD",
+                error->message);
+  if (found->has_levels) return bad;
+  return shardeal_fail(error, bad, "%s. If samples differ in size, " ASK_INSPECT, error->message,
+                       found->path);
+}
+
+static shardeal_status count_by_vote(survey *found, shardeal_error *error) {
+  for (int e = 0; e < found->listing.count; e++) {
+    const shd_entry *entry = &found->listing.entries[e];
+    if (entry->flaw && has_say(found, entry))
+      return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s", entry->flaw);
+  }
+  for (int e = 0; e < found->listing.count; e++) {
+    int64_t samples;
+    if (!counts(found, e, &samples)) continue;
+    if (found->samples != UNSETTLED && samples != found->samples) return fail_unequal(found, error);
+    found->samples = samples;
+  }
+  if (found->samples != UNSETTLED) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "it has no array of numbers to take samples from; " ASK_INSPECT,
+                       found->path);
+}
+
+static shardeal_status count_by_axis(survey *found, shardeal_error *error) {
+  const char *axis = found->choice->sample_axis;
+  shardeal_status status = shd_in_context(error, check_named(found, axis, error), "--sample-axis");
+  if (status) return status;
+  found->samples = shd_entry_samples(&found->listing, shd_listing_find(&found->listing, axis));
+  for (int f = 0; f < found->choice->field_count; f++) {
+    const shd_entry *entry = shd_listing_find(&found->listing, found->choice->fields[f]);
+    int64_t samples = shd_entry_samples(&found->listing, entry);
+    if (samples != found->samples)
+      return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                           "unequal length: field '%s' has %" PRId64
+                           " samples, but the sample axis '%s' has %" PRId64,
+                           entry->name, samples, axis, found->samples);
+  }
+  return SHARDEAL_OK;
+}
+
+static shardeal_status count_samples(survey *found, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int e = 0; e < found->listing.count; e++)
+    found->has_levels |= found->listing.entries[e].is_offsets;
+  for (int f = 0; !status && f < found->choice->field_count; f++)
+    status = check_named(found, found->choice->fields[f], error);
+  if (status) return status;
+  return found->choice->sample_axis ? count_by_axis(found, error) : count_by_vote(found, error);
+}
+
+/* NULL for an entry that belongs to the data set. */
+static const char *why_left_out(const survey *found, const shd_entry *entry) {
+  if (entry->member.unfit) return entry->member.unfit;
+  if (entry->flaw) return entry->flaw;
+  return shd_entry_samples(&found->listing, entry) == found->samples ? NULL
+                                                                     : "arrays of another length";
+}
+
+static shardeal_status build(const survey *found, shardeal_schema **schema, shd_extent *extent,
+                             shardeal_error *error) {
+  const shd_listing *listing = &found->listing;
+  shardeal_status status = shardeal_schema_create(schema, error);
+  for (int levels_turn = 1; levels_turn >= 0; levels_turn--)
+    for (int e = 0; !status && e < listing->count; e++)
+      if (listing->entries[e].is_offsets == levels_turn &&
+          !why_left_out(found, &listing->entries[e]))
+        status = shd_entry_add_to(&listing->entries[e], *schema, error);
+  *extent = (shd_extent){.samples = found->samples};
+  for (int l = 0; !status && l < (*schema)->level_count; l++)
+    extent->rows[l] = shd_listing_offsets(listing, (*schema)->levels[l])->last_offset;
+  return status == SHARDEAL_ERROR_ARGUMENT ? SHARDEAL_ERROR_DATA : status;
+}
+
+/* A note for each reason. Adding one again changes nothing. */
+static void note_left_out(const survey *found, shd_notes *notes) {
+  const shd_listing *listing = &found->listing;
+  const char *previous = "";
+  for (int e = 0; e < listing->count && notes->count < SHD_MAX_NOTES; e++) {
+    const char *why = why_left_out(found, &listing->entries[e]);
+    if (!why || strcmp(why, previous) == 0) continue;
+    names list = {0};
+    for (int o = 0; o < listing->count; o++) {
+      const char *other = why_left_out(found, &listing->entries[o]);
+      if (other && strcmp(other, why) == 0) add_name(&list, listing->entries[o].name, 12);
+    }
+    shd_note(notes, "%s: left out %s: %s", found->path, finish_names(&list), why);
+    previous = why;
+  }
+}
+
+static void note_caveats(const survey *found, shd_notes *notes) {
+  static const char *const warnings[SHD_CAVEATS] = {
+      [SHD_SCALED] = "values come as stored: scale_factor and add_offset are not applied",
+      [SHD_REVERSED] = "MATLAB stores axes reversed, so the samples run along MATLAB's last axis",
+      [SHD_HOLES] = "some values were never written, and come as HDF5's fill value",
+      [SHD_ELSEWHERE] =
+          "the values lie in other files; where those are missing, HDF5 may give fill values"};
+  for (int caveat = 0; caveat < SHD_CAVEATS; caveat++) {
+    names list = {0};
+    for (int e = 0; e < found->listing.count; e++) {
+      const shd_entry *entry = &found->listing.entries[e];
+      bool is_chosen =
+          found->choice->field_count ? is_named(found, entry) : !why_left_out(found, entry);
+      if (is_chosen && entry->caveats[caveat]) add_name(&list, entry->name, 12);
+    }
+    if (list.count)
+      shd_note(notes, "%s: %s: %s", found->path, finish_names(&list), warnings[caveat]);
+  }
+}
+
+static shardeal_status check_format(survey *found, hid_t file, shardeal_error *error) {
+  double format = 0;
+  shardeal_status status = shd_attribute_number(file, SHD_FORMAT_ATTRIBUTE, &format, error);
+  found->is_ours = format > 0;
+  if (status || format <= SHD_FORMAT) return status;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "it has " SHD_FORMAT_ATTRIBUTE
+                       " %g, but this version of shardeal reads format %d; use a newer one",
+                       format, SHD_FORMAT);
+}
+
+static shardeal_status list_file(survey *found, hid_t file, shardeal_error *error) {
+  shardeal_status status = shd_listing_read(file, NULL, &found->listing, error);
+  if (!status && found->listing.is_cut_short && found->choice->field_count) {
+    shd_listing_free(&found->listing);
+    status = shd_listing_read(file, found->choice, &found->listing, error);
+  }
+  if (!status && found->listing.is_cut_short)
+    return shardeal_fail(
+        error, SHARDEAL_ERROR_DATA,
+        "it holds more objects than the limit of %d fields; choose arrays with --fields. "
+        "If its groups are samples, " ASK_INSPECT,
+        SHARDEAL_MAX_FIELDS, found->path);
+  return status ? status : shd_levels_check(file, &found->listing, error);
+}
+
+shardeal_status shd_catalog_read(const char *path, const shd_choice *choice,
+                                 shardeal_schema **schema, shd_extent *extent, shd_notes *notes,
+                                 shardeal_error *error) {
+  shardeal_error unwanted; /* flaws are kept as messages, so there must be room for one */
+  if (!error) error = &unwanted;
+  *schema = NULL;
+  shd_printing printing = shd_hdf5_silence();
+  survey found = {.path = path, .choice = choice, .samples = UNSETTLED};
+  hid_t file;
+  shardeal_status status = shd_file_open(path, &file, error);
+  if (!status) status = check_format(&found, file, error);
+  if (!status) status = list_file(&found, file, error);
+  if (!status) status = count_samples(&found, error);
+  if (!status) status = build(&found, schema, extent, error);
+  if (!status) note_caveats(&found, notes);
+  if (!status && !choice->field_count) note_left_out(&found, notes);
+  if (status) {
+    shardeal_schema_destroy(*schema);
+    *schema = NULL;
+  }
+  shd_listing_free(&found.listing);
+  shd_hdf5_release(file);
+  shd_hdf5_restore(printing);
+  return shd_in_context(error, status, "%s", path);
+}

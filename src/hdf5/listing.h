@@ -1,0 +1,46 @@
+/* Everything in a file that might be a field or a level's offsets, and what is wrong with it. */
+#ifndef SHD_LISTING_H
+#define SHD_LISTING_H
+
+#include "base/memory.h"
+#include "hdf5/catalog.h"
+#include "hdf5/member.h"
+
+/* What the user is told about a field. */
+typedef enum shd_caveat {
+  SHD_SCALED,
+  SHD_REVERSED,
+  SHD_HOLES,
+  SHD_ELSEWHERE,
+  SHD_CAVEATS
+} shd_caveat;
+
+typedef struct shd_entry {
+  char name[SHARDEAL_MAX_NAME + 16];
+  shd_member member;     /* if it is unfit, the entry is left out with a note */
+  char *flaw;            /* NULL, or why choosing it is an error */
+  char *level, *indexes; /* its attributes, or NULL */
+  bool is_offsets;
+  int64_t last_offset;
+  bool is_nested; /* in a group */
+  bool is_scale;  /* labels an axis of other arrays */
+  bool caveats[SHD_CAVEATS];
+} shd_entry;
+
+/* Starts out zeroed. */
+typedef struct shd_listing {
+  shd_entry *entries; /* in `storage`: by name, and a compound's members in their order */
+  int count;
+  bool is_cut_short; /* the file holds too much to be a data set as a whole */
+  shd_buffer storage;
+} shd_listing;
+
+/* With `only`, it looks no further than the offsets and what that choice names. */
+shardeal_status shd_listing_read(hid_t file, const shd_choice *only, shd_listing *listing,
+                                 shardeal_error *error);
+void shd_listing_free(shd_listing *listing);
+
+/* Keeps a finding about the data as the entry's flaw, and passes any other status through. */
+shardeal_status shd_entry_blame(shd_entry *entry, shardeal_status status, shardeal_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+#include "hdf5/storage.h"
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+#define LZF_FILTER 32000
+
+/* An array may be this large whatever it stores, and beyond that this many times what it stores.
+ * gzip reaches a factor of about 1,000. */
+#define FREE_CLAIM (256 * SHD_MIB)
+#define LARGEST_INFLATION 4096
+
+#define LARGEST_PIECE (1024 * SHD_MIB)
+#define CHUNKS_IN_PIECE 1024 /* HDF5 takes some kilobytes for each chunk that a call touches */
+#define LARGEST_CACHE (1024 * SHD_MIB)
+#define MOST_CACHE_SLOTS 1000003
+
+static int64_t shape_bytes(const shd_shape *shape) {
+  return shd_multiply((int64_t)shape->length[0], shd_shape_row_bytes(shape));
+}
+
+static shardeal_status read_shape(hid_t array, shd_shape *shape, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  hid_t type = shd_hdf5_handle(H5Dget_type(array), &status, error);
+  hid_t space = shd_hdf5_handle(H5Dget_space(array), &status, error);
+  shape->item_bytes = shd_max(1, (int64_t)H5Tget_size(type));
+  if (!status && H5Sget_simple_extent_ndims(space) <= SHD_MAX_AXES) {
+    shape->ndim = H5Sget_simple_extent_dims(space, shape->length, NULL);
+    status = shd_hdf5(shape->ndim, error);
+  }
+  for (int axis = 0; axis < shape->ndim; axis++)
+    if (shape->length[axis] > INT64_MAX) shape->length[axis] = INT64_MAX;
+  shd_hdf5_release(space);
+  shd_hdf5_release(type);
+  return status;
+}
+
+shardeal_status shd_storage_of(hid_t array, shd_storage *storage, shardeal_error *error) {
+  *storage = (shd_storage){0};
+  shardeal_status status = read_shape(array, &storage->shape, error);
+  hid_t creation = shd_hdf5_handle(H5Dget_create_plist(array), &status, error);
+  H5D_layout_t layout = H5Pget_layout(creation);
+  storage->is_filtered = H5Pget_nfilters(creation) > 0;
+  storage->is_elsewhere = layout == H5D_VIRTUAL || H5Pget_external_count(creation) > 0;
+  if (!status && layout == H5D_CHUNKED && storage->shape.ndim > 0) {
+    storage->chunk = storage->shape;
+    status = shd_hdf5(H5Pget_chunk(creation, storage->chunk.ndim, storage->chunk.length), error);
+    if (!status && shape_bytes(&storage->chunk) == 0)
+      status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "its chunks are empty");
+  }
+  shd_hdf5_release(creation);
+  return status;
+}
+
+static shardeal_status check_filters(hid_t array, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  hid_t creation = shd_hdf5_handle(H5Dget_create_plist(array), &status, error);
+  for (int i = 0; !status && i < H5Pget_nfilters(creation); i++) {
+    char name[48] = "";
+    H5Z_filter_t filter =
+        H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+    status = shd_hdf5(filter, error);
+    if (!status && H5Zfilter_avail(filter) <= 0)
+      status =
+          shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                        "it is compressed with the filter '%s' (number %d), which this HDF5 "
+                        "lacks; install the filter's plugin%s, or name its folder in "
+                        "HDF5_PLUGIN_PATH",
+                        name, filter, filter == LZF_FILTER ? " (Debian: hdf5-plugin-lzf)" : "");
+  }
+  shd_hdf5_release(creation);
+  return status;
+}
+
+shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool *has_holes,
+                                  shardeal_error *error) {
+  *has_holes = false;
+  if (storage->is_elsewhere) return SHARDEAL_OK;
+  int64_t claimed = shape_bytes(&storage->shape);
+  int64_t stored = (int64_t)(H5Dget_storage_size(array) & INT64_MAX);
+  hsize_t file_bytes = 0;
+  shardeal_status status = SHARDEAL_OK;
+  hid_t file = shd_hdf5_handle(H5Iget_file_id(array), &status, error);
+  if (!status) status = shd_hdf5(H5Fget_filesize(file, &file_bytes), error);
+  shd_hdf5_release(file);
+  if (status) return status;
+  stored = shd_min(stored, (int64_t)file_bytes);
+  if (claimed > shd_max(FREE_CLAIM, shd_multiply(stored, LARGEST_INFLATION)))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "it claims %s but stores %s; the limit is %d times what is stored",
+                         shd_format_size(claimed).text, shd_format_size(stored).text,
+                         LARGEST_INFLATION);
+  *has_holes = stored < (storage->is_filtered ? shd_min(claimed, 1) : claimed);
+  return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;
+}
+
+/* The chunks that lie side by side, across the same rows. */
+static int64_t chunks_across(const shd_storage *storage) {
+  int64_t chunks = 1;
+  for (int axis = 1; axis < storage->chunk.ndim; axis++)
+    chunks = shd_multiply(chunks, shd_divide_up((int64_t)storage->shape.length[axis],
+                                                (int64_t)storage->chunk.length[axis]));
+  return chunks;
+}
+
+bool shd_storage_is_plain(const shd_storage *storage) {
+  for (int axis = 1; axis < storage->chunk.ndim; axis++)
+    if (storage->chunk.length[axis] != storage->shape.length[axis]) return false;
+  return !storage->is_filtered && !storage->is_elsewhere;
+}
+
+bool shd_storage_is_whole(hid_t array, const shd_storage *storage) {
+  if (storage->chunk.ndim == 0) return H5Dget_offset(array) != HADDR_UNDEF;
+  return H5Dget_storage_size(array) >= (hsize_t)shape_bytes(&storage->shape);
+}
+
+int64_t shd_storage_piece_bytes(const shd_storage *storage) {
+  if (storage->chunk.ndim == 0) return LARGEST_PIECE;
+  int64_t chunks = shd_max(CHUNKS_IN_PIECE, chunks_across(storage));
+  return shd_min(LARGEST_PIECE, shd_multiply(chunks, shape_bytes(&storage->chunk)));
+}
+
+/* A read ends inside one band of chunks and the next begins there, so the cache holds a band. Plain
+ * arrays need none: without it, HDF5 reads just the bytes that are asked for. */
+hid_t shd_storage_access(const shd_storage *storage, shardeal_status *status,
+                         shardeal_error *error) {
+  int64_t bytes = 0, slots = 0;
+  if (storage->chunk.ndim > 0 && !shd_storage_is_plain(storage)) {
+    int64_t chunk = shape_bytes(&storage->chunk), band = chunks_across(storage);
+    bytes = shd_max(chunk, shd_min(LARGEST_CACHE, shd_multiply(band, chunk)));
+    slots = shd_min(MOST_CACHE_SLOTS, shd_add(shd_multiply(band, 100), 1)); /* as HDF5 advises */
+  }
+  hid_t access = shd_hdf5_handle(H5Pcreate(H5P_DATASET_ACCESS), status, error);
+  if (!*status)
+    *status = shd_hdf5(H5Pset_chunk_cache(access, (size_t)slots, (size_t)bytes, 0), error);
+  return access;
+}
