@@ -2,9 +2,12 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/option_table.h"
 
 #include <ctype.h>
 #include <shardeal/collective.h>
+#include <stdio.h>
 #include <string.h>
 
 #define EAGER_SECONDS 2e-3
@@ -12,8 +15,9 @@
 
 /* What a non-blocking agreement works on. It lives on the heap because MPI may still write to it
  * after a time-out. */
-struct shd_ballot {
-  int first_failed;
+struct shd_roll {
+  int first;
+  MPI_Request request;
 };
 
 shardeal_status shd_mpi(int code, shardeal_error *error) {
@@ -38,11 +42,26 @@ void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *erro
   if (team->job_size > 1 && !is_signed) shd_in_context(error, status, "rank %d", team->job_rank);
 }
 
-static shardeal_status await(shd_team *team, MPI_Request *request, const char *what,
-                             shardeal_error *error) {
+static shardeal_status begin_vote(const shd_team *team, bool raised, struct shd_roll *roll,
+                                  shardeal_error *error) {
+  roll->first = raised ? team->rank : team->size;
+  return shd_mpi(
+      MPI_Iallreduce(MPI_IN_PLACE, &roll->first, 1, MPI_INT, MPI_MIN, team->comm, &roll->request),
+      error);
+}
+
+shardeal_status shd_roll_call_begin(shd_team *team, bool raised, shardeal_error *error) {
+  if (team->timed_out) return shd_time_out(team, "in an earlier call", error);
+  return begin_vote(team, raised, team->roll, error);
+}
+
+shardeal_status shd_roll_call_end(shd_team *team, const char *what, int *first,
+                                  shardeal_error *error) {
   for (double start = shd_now();;) {
     int done;
-    shardeal_status status = shd_mpi(MPI_Test(request, &done, MPI_STATUS_IGNORE), error);
+    shardeal_status status =
+        shd_mpi(MPI_Test(&team->roll->request, &done, MPI_STATUS_IGNORE), error);
+    if (done && !status) *first = team->roll->first;
     if (status || done) return status;
     double waited = shd_now() - start;
     if (waited > team->timeout) return shd_time_out(team, what, error);
@@ -52,16 +71,12 @@ static shardeal_status await(shd_team *team, MPI_Request *request, const char *w
 
 static shardeal_status find_first_failed(shd_team *team, bool failed, const char *what, int *first,
                                          shardeal_error *error) {
-  *first = failed ? team->rank : team->size;
-  MPI_Request request;
-  /* A rank that got no memory for its ballot must still be able to say so. */
-  int *vote = team->ballot ? &team->ballot->first_failed : first;
-  *vote = *first;
-  shardeal_status status =
-      shd_mpi(MPI_Iallreduce(MPI_IN_PLACE, vote, 1, MPI_INT, MPI_MIN, team->comm, &request), error);
-  if (!status && vote == first) return shd_mpi(MPI_Wait(&request, MPI_STATUS_IGNORE), error);
-  if (!status) status = await(team, &request, what, error);
-  *first = *vote;
+  /* A rank that got no memory for its roll must still be able to say so. */
+  struct shd_roll spare;
+  shardeal_status status = begin_vote(team, failed, team->roll ? team->roll : &spare, error);
+  if (status || team->roll) return status ? status : shd_roll_call_end(team, what, first, error);
+  status = shd_mpi(MPI_Wait(&spare.request, MPI_STATUS_IGNORE), error);
+  *first = spare.first;
   return status;
 }
 
@@ -71,7 +86,7 @@ shardeal_status shd_agree(shd_team *team, shardeal_status status, const char *wh
   if (team->timed_out)
     return status == SHARDEAL_ERROR_TIMEOUT ? status : shd_time_out(team, what, error);
   if (team->size == 0) return status; /* opening it failed, on all ranks */
-  int first;
+  int first = 0;
   shardeal_status voted = find_first_failed(team, status < 0, what, &first, error);
   if (voted || first == team->size) return voted ? voted : status;
 
@@ -107,12 +122,12 @@ static shardeal_status describe(MPI_Comm comm, double timeout, shd_team *team,
   team->job_rank = team->rank;
   team->job_size = team->size;
   shardeal_status status = SHARDEAL_OK;
-  team->ballot = shd_allocate(1, sizeof *team->ballot, &status, error);
+  team->roll = shd_allocate(1, sizeof *team->roll, &status, error);
   return status;
 }
 
-static void free_ballot(shd_team *team) {
-  if (!team->timed_out) free(team->ballot);
+static void free_roll(shd_team *team) {
+  if (!team->timed_out) free(team->roll);
 }
 
 shardeal_status shd_team_adopt(const shd_team *parent, MPI_Comm comm, shd_team *team,
@@ -144,7 +159,7 @@ shardeal_status shd_team_open(MPI_Comm comm, double timeout, shd_team *team,
   shd_team callers;
   shardeal_status status = describe(comm, timeout, &callers, error);
   status = shd_team_split(&callers, status, 0, team, error);
-  free_ballot(&callers);
+  free_roll(&callers);
   return status;
 }
 
@@ -153,7 +168,7 @@ void shd_team_close(shd_team *team) {
   int ended;
   MPI_Finalized(&ended);
   if (!ended && !team->timed_out) MPI_Comm_free(&team->comm);
-  free_ballot(team);
+  free_roll(team);
   *team = (shd_team){0};
 }
 
@@ -163,7 +178,7 @@ shardeal_status shardeal_agree(MPI_Comm comm, shardeal_status status, shardeal_e
       describe(comm, SHD_DEFAULT_TIMEOUT, &callers, status < 0 ? NULL : error);
   if (status >= 0 && described) status = described;
   status = shd_agree(&callers, status, "to agree on a status", error);
-  free_ballot(&callers);
+  free_roll(&callers);
   return status;
 }
 
@@ -204,5 +219,30 @@ shardeal_status shd_match(shd_team *team, shardeal_status status, const char *wh
   if (first != hash)
     status = shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
                            "%s differs between ranks: this rank's is not that of rank 0", what);
+  return shd_agree(team, status, what, error);
+}
+
+shardeal_status shd_match_options(shd_team *team, shardeal_status status,
+                                  const shardeal_options *options, bool of_dataset,
+                                  shardeal_error *error) {
+  const char *what = "to compare the options";
+  struct {
+    uint64_t hash;
+    char shown[56];
+  } values[SHD_OPTION_COUNT] = {0};
+  for (int n = 0; !status && n < SHD_OPTION_COUNT; n++) {
+    const char *text = shd_options_common_text(options, n);
+    values[n].hash = shd_hash_text(0, text);
+    snprintf(values[n].shown, sizeof values[n].shown, "%s", text ? text : "not set");
+  }
+  status = shd_broadcast(team, status, what, values, sizeof values, 0, error);
+  for (int n = 0; !status && n < SHD_OPTION_COUNT; n++) {
+    const shardeal_option *option = shardeal_option_at(n);
+    const char *text = shd_options_common_text(options, n);
+    if ((option->opens_dataset || !of_dataset) && values[n].hash != shd_hash_text(0, text))
+      status = shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
+                             "option %s differs between ranks: it is %s here, and %s on rank 0",
+                             option->name, text ? text : "not set", values[n].shown);
+  }
   return shd_agree(team, status, what, error);
 }

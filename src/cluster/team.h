@@ -9,6 +9,7 @@
 #include "base/schema.h"
 
 #include <mpi.h>
+#include <shardeal/options.h>
 
 #define SHD_DEFAULT_TIMEOUT 1800.0 /* seconds */
 
@@ -20,7 +21,7 @@ typedef struct shd_team {
   int job_size;
   double timeout; /* seconds */
   bool timed_out; /* MPI still owns some of our memory, and nothing collective works any more */
-  struct shd_ballot *ballot;
+  struct shd_roll *roll;
 } shd_team;
 
 /* Opens a team on a duplicate of the caller's communicator. */
@@ -41,9 +42,20 @@ void shd_team_close(shd_team *team);
 shardeal_status shd_agree(shd_team *team, shardeal_status status, const char *what,
                           shardeal_error *error);
 
+/* The first half of an agreement, in two calls so that other work can go on in between: finds the
+ * lowest rank that raises its hand, or the team's size if none does. */
+shardeal_status shd_roll_call_begin(shd_team *team, bool raised, shardeal_error *error);
+shardeal_status shd_roll_call_end(shd_team *team, const char *what, int *first,
+                                  shardeal_error *error);
+
 /* Fails with "WHAT differs between ranks" unless all ranks pass the same hash. */
 shardeal_status shd_match(shd_team *team, shardeal_status status, const char *what, uint64_t hash,
                           shardeal_error *error);
+
+/* The same for the options that concern a data set, or a sampler; the message names the option. */
+shardeal_status shd_match_options(shd_team *team, shardeal_status status,
+                                  const shardeal_options *options, bool of_dataset,
+                                  shardeal_error *error);
 
 /* Counts may pass INT_MAX. */
 shardeal_status shd_broadcast(shd_team *team, shardeal_status status, const char *what, void *data,

@@ -1,0 +1,31 @@
+/* How a job's ranks lie on hosts, and which of them hold a copy of the data together. */
+#ifndef SHD_CLUSTER_H
+#define SHD_CLUSTER_H
+
+#include "base/settings.h"
+#include "cluster/team.h"
+
+/* Starts out zeroed. */
+typedef struct shd_cluster {
+  shd_team job;
+  shd_team machine;   /* the ranks that could share memory */
+  shd_team group;     /* the ranks that hold one copy; its rank r holds shard r */
+  bool shares_memory; /* false: each rank is a host of its own */
+  int cores;          /* that this rank may run on */
+  int core_sharers;   /* ranks that are bound to just those cores, this one included */
+} shd_cluster;
+
+/* Collective, like the functions of a team. `job` is open already. */
+shardeal_status shd_cluster_open(shd_cluster *cluster, shardeal_status status,
+                                 const shd_settings *settings, shardeal_error *error);
+void shd_cluster_close(shd_cluster *cluster);
+
+/* Whether this rank has others on its host. */
+static inline bool shd_cluster_has_peers(const shd_cluster *cluster) {
+  return cluster->shares_memory && cluster->machine.size > 1;
+}
+
+/* The OpenMP threads that the settings, or else the environment, give this rank. */
+int shd_cluster_threads(const shd_cluster *cluster, const shd_settings *settings);
+
+#endif

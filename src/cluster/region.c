@@ -1,0 +1,151 @@
+#include "cluster/region.h"
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "base/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__linux__) && !defined(MADV_COLLAPSE)
+#define MADV_COLLAPSE 25 /* since Linux 6.1; older kernels refuse it, which does no harm */
+#endif
+
+#define WHAT "to share memory"
+
+static size_t mapped_bytes(int64_t bytes) {
+  return (size_t)shd_round_up(shd_max(bytes, 1), sysconf(_SC_PAGESIZE));
+}
+
+/* Maps a file, or fresh memory for -1, where huge pages can back it. NULL on failure. */
+static char *map_aligned(int64_t bytes, int file) {
+  if (bytes > INT64_MAX / 2) return NULL;
+  size_t length = mapped_bytes(bytes), slack = (size_t)SHD_HUGE_PAGE;
+  char *room = mmap(NULL, length + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return NULL;
+  size_t lead = (slack - (uintptr_t)room % slack) % slack;
+  int flags = MAP_FIXED | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+  char *data = mmap(room + lead, length, PROT_READ | PROT_WRITE, flags, file, 0);
+  if (data == MAP_FAILED) {
+    munmap(room, length + slack);
+    return NULL;
+  }
+  if (lead > 0) munmap(room, lead);
+  munmap(data + length, slack - lead);
+#ifdef MADV_HUGEPAGE
+  madvise(data, length, MADV_HUGEPAGE);
+#endif
+  return data;
+}
+
+shardeal_status shd_region_allocate(int64_t bytes, shd_region *region, shardeal_error *error) {
+  *region = (shd_region){map_aligned(bytes, -1), bytes, false};
+  return region->data ? SHARDEAL_OK : shd_fail_memory(error, bytes);
+}
+
+void shd_region_free(shd_region *region) {
+  if (region->data) munmap(region->data, mapped_bytes(region->bytes));
+  *region = (shd_region){0};
+}
+
+static bool reserve_run(int file, int64_t first, int64_t bytes) {
+  int code = EINTR;
+  while (code == EINTR) code = posix_fallocate(file, first, bytes);
+  return code == 0;
+}
+
+/* Records are read at random, so huge pages matter, and few systems give them to shared memory by
+ * themselves. Collapsing a range that holds a single page costs no copy. */
+static bool reserve(int file, char *data, int64_t first, int64_t end) {
+  for (int64_t at = first, next; at < end; at = next) {
+    next = shd_min(shd_round_up(at + 1, SHD_HUGE_PAGE), end);
+#ifdef MADV_COLLAPSE
+    if (next - at == SHD_HUGE_PAGE && reserve_run(file, at, 1))
+      madvise(data + at, (size_t)SHD_HUGE_PAGE, MADV_COLLAPSE);
+#endif
+    if (!reserve_run(file, at, next - at)) return false;
+  }
+  return true;
+}
+
+/* The name exists only while the file is still empty, so a killed job leaves no memory behind. */
+static shardeal_status open_nameless(shd_team *machine, int64_t bytes, int *file,
+                                     shardeal_error *error) {
+  char name[64] = "";
+  if (machine->rank == 0) {
+    uint64_t unique = shd_hash((uint64_t)(uintptr_t)file, (uint64_t)(1e9 * shd_now()));
+    snprintf(name, sizeof name, "/shardeal-%ld-%" PRIx64, (long)getpid(), unique);
+    *file = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+  }
+  bool is_named = *file >= 0;
+  if (is_named && ftruncate(*file, bytes) != 0) {
+    close(*file);
+    *file = -1;
+  }
+  shardeal_status status = shd_broadcast(machine, SHARDEAL_OK, WHAT, name, sizeof name, 0, error);
+  if (!status && machine->rank > 0) *file = shm_open(name, O_RDWR, 0);
+  status = shd_agree(machine, status, WHAT, error);
+  if (is_named) shm_unlink(name);
+  return status;
+}
+
+shardeal_status shd_region_share(shd_cluster *cluster, shardeal_status status, int64_t bytes,
+                                 int64_t own_first, int64_t own_end, shd_region *region,
+                                 shd_notes *notes, shardeal_error *error) {
+  *region = (shd_region){0};
+  status = shd_agree(&cluster->job, status, WHAT, error);
+  int64_t lacking = 0;
+  if (!status && shd_cluster_has_peers(cluster)) {
+    int file = -1;
+    status = open_nameless(&cluster->machine, bytes, &file, error);
+    if (file >= 0) *region = (shd_region){map_aligned(bytes, file), bytes, true};
+    if (!region->data || !reserve(file, region->data, own_first, own_end))
+      lacking = shd_max(bytes, 1);
+    if (file >= 0) close(file);
+  }
+  status = shd_allreduce(&cluster->job, status, WHAT, &lacking, 1, MPI_MAX, error);
+  if (status || lacking) shd_region_free(region);
+  if (!status && lacking)
+    shd_note(notes,
+             "/dev/shm has no room for %s, so the ranks of a host don't share that memory, and "
+             "fall back to the exchange",
+             shd_format_size(lacking).text);
+  return status;
+}
+
+shardeal_status shd_region_publish(shd_cluster *cluster, shardeal_status status, const char *what,
+                                   shardeal_error *error) {
+  atomic_thread_fence(memory_order_release);
+  status = shd_agree(&cluster->job, status, what, error);
+  atomic_thread_fence(memory_order_acquire);
+  return status;
+}
+
+shardeal_status shd_table_open(shd_cluster *cluster, shardeal_status status, int64_t count,
+                               size_t size, shd_region *table, shd_notes *notes,
+                               shardeal_error *error) {
+  int64_t bytes = shd_round_up(shd_multiply(count, (int64_t)size), sizeof(int64_t));
+  const shd_team *machine = &cluster->machine;
+  status =
+      shd_region_share(cluster, status, bytes, shd_run_start(bytes, machine->size, machine->rank),
+                       shd_run_start(bytes, machine->size, machine->rank + 1), table, notes, error);
+  if (!status && !table->data) status = shd_region_allocate(bytes, table, error);
+  return shd_agree(&cluster->job, status, WHAT, error);
+}
+
+shardeal_status shd_table_merge(shd_cluster *cluster, shardeal_status status, shd_region *table,
+                                shardeal_error *error) {
+  const char *what = "to fill a table";
+  shd_team keepers;
+  status = shd_region_publish(cluster, status, what, error);
+  status = shd_team_split(&cluster->job, status, shd_table_is_mine(cluster, table) ? 0 : -1,
+                          &keepers, error);
+  status = shd_allreduce(&keepers, status, what, (int64_t *)(void *)table->data,
+                         table->bytes / (int64_t)sizeof(int64_t), MPI_BOR, error);
+  shd_team_close(&keepers);
+  return shd_region_publish(cluster, status, what, error);
+}

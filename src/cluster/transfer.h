@@ -1,0 +1,61 @@
+/* The bulk exchange: every rank of a team sends bytes to every other, without ever blocking.
+ *
+ * The ranks tell each other their sizes, make room, agree that all could, and then send in as many
+ * all-to-all rounds as it takes to keep every outbox bounded. A rank that can't or won't go on says
+ * so in that agreement, and then the transfer is *abandoned* on all ranks, and is the last one.
+ * That is how ranks that have started different numbers of transfers come to an end together. */
+#ifndef SHD_TRANSFER_H
+#define SHD_TRANSFER_H
+
+#include "cluster/team.h"
+
+typedef struct shd_transfer shd_transfer;
+
+typedef struct shd_piece {
+  const void *data;
+  int64_t bytes;
+} shd_piece;
+
+/* Rank r gets pieces[starts[r] .. starts[r + 1]), as one run of bytes. All of it must stay as it is
+ * until the transfer ends. What arrives goes into `inbox`, after its first `kept` bytes. */
+typedef struct shd_shipment {
+  const shd_piece *pieces;
+  const int64_t *starts;
+  shd_buffer *inbox;
+  int64_t kept;
+} shd_shipment;
+
+typedef enum shd_transfer_state {
+  SHD_TRANSFER_DONE, /* or none has been started */
+  SHD_TRANSFER_WAITING,
+  SHD_TRANSFER_MOVED, /* got further, and is not done */
+  SHD_TRANSFER_ABANDONED
+} shd_transfer_state;
+
+/* Local. The team is the transfer's alone, and outlives it. */
+shardeal_status shd_transfer_open(shd_team *team, int64_t outbox_bytes, shd_transfer **transfer,
+                                  shardeal_error *error);
+void shd_transfer_close(shd_transfer *transfer);
+
+/* The previous transfer is done. */
+void shd_transfer_start(shd_transfer *transfer, shd_shipment shipment);
+
+/* Fails once if this rank is the cause of an abandonment. Keep advancing it all the same, unless
+ * the failure is MPI's own. */
+shardeal_status shd_transfer_advance(shd_transfer *transfer, shd_transfer_state *state,
+                                     shardeal_error *error);
+
+/* From now on, advancing leads to SHD_TRANSFER_ABANDONED. */
+void shd_transfer_quit(shd_transfer *transfer);
+
+/* Once it is done: what came from a rank, at which byte of the inbox. That is a multiple of 64, and
+ * the team's size as `rank` gives the end. */
+int64_t shd_transfer_arrived(const shd_transfer *transfer, int rank, int64_t *bytes);
+
+/* Whether any rank sent anything in the last transfer. */
+bool shd_transfer_was_used(const shd_transfer *transfer);
+
+/* From other ranks, since it was opened. */
+int64_t shd_transfer_bytes_received(const shd_transfer *transfer);
+
+#endif

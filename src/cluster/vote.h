@@ -1,0 +1,57 @@
+/* The vote: one non-blocking reduction that says how many more steps all ranks have built, their
+ * totals, and whether anyone stops or can't go on. Rounds follow one another, and a rank joins the
+ * next one when it has something to say. */
+#ifndef SHD_VOTE_H
+#define SHD_VOTE_H
+
+#include "cluster/team.h"
+
+#define SHD_VOTE_STEPS 8 /* the most that one round covers */
+
+/* Why a rank builds no further step. Of several at one step, the first here counts. */
+typedef enum shd_halt {
+  SHD_HALT_FAILED,
+  SHD_HALT_CLOSED,
+  SHD_HALT_STARVED, /* another rank abandoned the exchange, and will vote its reason */
+  SHD_HALT_NONE
+} shd_halt;
+
+typedef struct shd_tally {
+  int64_t planned,
+      most_planned;        /* on a ballot only the first; in a verdict the least, and the most */
+  int64_t load, most_load; /* likewise, but the first is the sum */
+  int64_t *rows;           /* summed; points into the vote */
+} shd_tally;
+
+/* What a rank says, and then what all have said together. */
+typedef struct shd_ballot {
+  int steps;       /* that are built */
+  shd_halt halt;   /* after those steps */
+  int halted_rank; /* in a verdict */
+  bool stop;
+  shd_tally tallies[SHD_VOTE_STEPS];
+} shd_ballot;
+
+typedef struct shd_vote shd_vote;
+
+/* Local. The team is the vote's alone, and outlives it. A tally has `row_count` rows. */
+shardeal_status shd_vote_open(shd_team *team, int row_count, shd_vote **vote,
+                              shardeal_error *error);
+void shd_vote_close(shd_vote *vote);
+
+/* The paper to fill in before a round, which holds the verdict after it. */
+shd_ballot *shd_vote_paper(shd_vote *vote);
+
+shardeal_status shd_vote_start(shd_vote *vote, shardeal_error *error);
+
+/* After a verdict of SHD_HALT_FAILED: starts to send that rank's failure to all, in place. */
+typedef struct shd_failure {
+  shardeal_status status;
+  shardeal_error error;
+} shd_failure;
+shardeal_status shd_vote_share_failure(shd_vote *vote, shd_failure *failure, shardeal_error *error);
+
+/* Tests whichever of the two is under way. */
+shardeal_status shd_vote_test(shd_vote *vote, bool *done, shardeal_error *error);
+
+#endif
