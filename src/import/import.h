@@ -27,7 +27,7 @@ typedef struct import_request {
 
   /* Tables and token files */
   import_list labels, dropped, categories;
-  const char *separator, *decimal, *header, *names, *encoding;
+  const char *separator, *decimal, *header, *skipped_lines, *names, *encoding;
 
   /* These run on rank 0, and may be NULL. A fraction runs from 0 to 1 in each stage. */
   void (*note)(void *context, const char *text);

@@ -9,7 +9,12 @@
 #include "import/chunk.h"
 #include "import/import.h"
 
-typedef struct import_strings import_strings;
+typedef struct import_strings {
+  struct import_strings *next;
+  const char *name;
+  int64_t count;
+  const char *items[];
+} import_strings;
 
 typedef struct import_job {
   const import_request *request;
@@ -52,5 +57,13 @@ void import_progress(const import_job *job, const char *stage, double fraction);
  * calls count. */
 shardeal_status import_keep_strings(import_job *job, const char *name, const char *const *strings,
                                     int64_t count, shardeal_error *error);
+
+/* Collective. Fails unless all ranks found the same value, such as the size of the input. */
+shardeal_status import_check_same(const import_job *job, int64_t value, shardeal_error *error);
+
+/* For the driver. A job that failed to start must be freed too. */
+shardeal_status import_job_start(import_job *job, MPI_Comm comm, const import_request *request,
+                                 shardeal_error *error);
+void import_job_free(import_job *job);
 
 #endif

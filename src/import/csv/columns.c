@@ -1,0 +1,239 @@
+#include "import/csv/columns.h"
+
+#include "import/text/words.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+table_title table_column_title(const table_columns *columns, int column) {
+  table_title title;
+  const char *name = columns->items[column].name;
+  if (*name)
+    snprintf(title.text, sizeof title.text, "%s", name);
+  else
+    snprintf(title.text, sizeof title.text, "column %d", column + 1);
+  return title;
+}
+
+static const char *skip_joiners(const char *text) {
+  return text + strspn(text, " _-.");
+}
+
+/* Alike but for case, and for what joins their words. */
+static bool names_match(const char *a, const char *b) {
+  for (;; a++, b++) {
+    a = skip_joiners(a);
+    b = skip_joiners(b);
+    if (strncasecmp(a, b, 1) != 0) return false;
+    if (!*a) return true;
+  }
+}
+
+/* Counts the columns with a name, and sets *found to the last. */
+static int count_named(const table_columns *columns, const char *name, bool exactly, int *found) {
+  int count = 0;
+  for (int c = 0; c < columns->count; c++) {
+    const char *own = columns->items[c].name;
+    if (!*own || !(exactly ? strcmp(own, name) == 0 : names_match(own, name))) continue;
+    count++;
+    *found = c;
+  }
+  return count;
+}
+
+/* By its name, or by its number from 1, or from -1 for the last. */
+static shardeal_status find_column(const table_columns *columns, const table_layout *layout,
+                                   const char *option, const char *name, int *found,
+                                   shardeal_error *error) {
+  text_number number;
+  bool numbered = text_scan_number_word(name, &number) && number.is_integer;
+  int count = count_named(columns, name, true, found);
+  if (count == 0 && !numbered) count = count_named(columns, name, false, found);
+  if (count > 1)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "--%s: %d columns are named '%s'; give the number of one", option, count,
+                         name);
+  if (count == 0 && numbered && number.integer >= -layout->needed &&
+      number.integer <= columns->count && number.integer != 0) {
+    *found = (int)(number.integer < 0 ? layout->needed + number.integer : number.integer - 1);
+    count = 1;
+  }
+  if (count) return SHARDEAL_OK;
+  text_listing names = {0};
+  for (int c = 0; c < layout->needed; c++)
+    text_list(&names, "%s", table_column_title(columns, c).text);
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s: %s has no column '%s'%s%s", option,
+                       layout->sample.file, name,
+                       layout->header ? "; its columns are: "
+                                      : ", and no header; give a number from 1",
+                       layout->header ? names.text : "");
+}
+
+static shardeal_status apply_options(table_columns *columns, const table_layout *layout,
+                                     const import_request *request, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  int c = 0;
+  for (int i = 0; !status && i < request->categories.count; i++) {
+    status = find_column(columns, layout, "category", request->categories.items[i], &c, error);
+    columns->items[c].use = TABLE_CATEGORIES;
+    columns->items[c].chosen = true;
+  }
+  for (int i = 0; !status && i < request->dropped.count; i++) {
+    status = find_column(columns, layout, "drop", request->dropped.items[i], &c, error);
+    columns->items[c].use = TABLE_UNUSED;
+  }
+  for (int i = 0; !status && i < request->labels.count; i++) {
+    status = find_column(columns, layout, "label", request->labels.items[i], &c, error);
+    table_column *column = &columns->items[c];
+    if (!status && (column->use == TABLE_UNUSED || column->target == TABLE_Y))
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                           "--label: '%s' is dropped, or is a label already",
+                           request->labels.items[i]);
+    column->chosen = true;
+    column->target = TABLE_Y;
+    column->place = columns->widths[TABLE_Y]++;
+  }
+  return status;
+}
+
+shardeal_status table_columns_open(table_columns *columns, const table_layout *layout,
+                                   const import_request *request, shardeal_error *error) {
+  if (request->decimal && !text_is_among(request->decimal, "point|comma|.|,"))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--decimal takes point or comma, not '%s'",
+                         request->decimal);
+  shardeal_status status = SHARDEAL_OK;
+  columns->items = import_allocate(layout->width, sizeof *columns->items, &status, error);
+  columns->counts = import_allocate(layout->width, sizeof *columns->counts, &status, error);
+  if (!columns->items || !columns->counts) return status;
+  columns->count = layout->width;
+  for (int c = 0; c < columns->count; c++) columns->items[c].name = table_column_name(layout, c);
+  return apply_options(columns, layout, request, error);
+}
+
+void table_columns_free(table_columns *columns) {
+  free(columns->items);
+  free(columns->counts);
+  text_tally_free(&columns->categories);
+}
+
+static int64_t most_categories(const table_column *column) {
+  return column->chosen ? TABLE_MAX_CHOSEN_CATEGORIES : TABLE_MAX_CATEGORIES;
+}
+
+static bool fits_double(const char *integer) {
+  text_number value;
+  return strlen(integer) <= DBL_DIG || !table_parse_number(integer, '.', &value) ||
+         (value.real < 0x1p63 && (int64_t)value.real == value.integer);
+}
+
+shardeal_status table_columns_survey(table_columns *columns, const table_row *row,
+                                     shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int c = 0; !status && c < columns->count; c++) {
+    table_column *column = &columns->items[c];
+    if (column->use == TABLE_UNUSED) continue;
+    const char *cell = c < row->count ? row->cells[c] : "";
+    table_kind kind = table_classify(cell);
+    int64_t *counts = columns->counts[c];
+    counts[kind]++;
+    counts[TABLE_LONG_INTEGERS] += kind == TABLE_INTEGER && !fits_double(cell);
+    if (kind == TABLE_MISSING || counts[TABLE_OVERFLOWS] ||
+        (table_is_number(kind) && column->use != TABLE_CATEGORIES))
+      continue;
+    text_entry *entry = strlen(cell) > TABLE_MAX_CATEGORY_BYTES
+                            ? NULL
+                            : text_tally_add(&columns->categories, c, cell, &status, error);
+    if (entry) column->distinct += entry->count++ == 0;
+    counts[TABLE_OVERFLOWS] = !entry || column->distinct > most_categories(column);
+  }
+  return status;
+}
+
+static int64_t count_numbers(const int64_t *counts) {
+  int64_t numbers = 0;
+  for (table_kind kind = TABLE_INTEGER; kind < TABLE_KINDS; kind++) numbers += counts[kind];
+  return numbers;
+}
+
+/* A few words among numbers are mistakes, which are reported when their rows are read. */
+bool table_columns_decide(table_columns *columns, const import_job *job) {
+  text_listing mixed = {0};
+  for (int c = 0; c < columns->count; c++) {
+    table_column *column = &columns->items[c];
+    int64_t numbers = count_numbers(columns->counts[c]), texts = columns->counts[c][TABLE_TEXT];
+    if (column->use != TABLE_UNDECIDED) continue;
+    bool stray = texts * 10 < numbers || (texts <= 2 && texts <= numbers);
+    column->use = stray ? TABLE_NUMBERS : TABLE_CATEGORIES;
+    if (!stray && numbers) text_list(&mixed, "%s", table_column_title(columns, c).text);
+  }
+  if (mixed.count == 0) return true;
+  import_note(job, "these columns mix numbers and words, and count as text: %s", mixed.text);
+  memset(columns->counts, 0, (size_t)columns->count * sizeof *columns->counts);
+  text_tally_free(&columns->categories);
+  for (int c = 0; c < columns->count; c++) columns->items[c].distinct = 0;
+  return false;
+}
+
+/* Categories come again; names, dates and remarks mostly don't. */
+static shardeal_status settle_words(table_columns *columns, int c, shardeal_error *error) {
+  table_column *column = &columns->items[c];
+  const int64_t *counts = columns->counts[c];
+  column->first_category = text_tally_start(&columns->categories, c);
+  int64_t distinct = text_tally_start(&columns->categories, c + 1) - column->first_category;
+  int64_t cells = counts[TABLE_DASH] + counts[TABLE_TEXT] + count_numbers(counts);
+  column->distinct = distinct;
+  bool too_many = counts[TABLE_OVERFLOWS] || distinct > most_categories(column);
+  if (too_many && column->chosen)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "'%s' is past the limit of %d categories, or of %d bytes in one",
+                         table_column_title(columns, c).text, TABLE_MAX_CHOSEN_CATEGORIES,
+                         TABLE_MAX_CATEGORY_BYTES);
+  bool rare = (distinct > 16 && distinct * 2 > cells) || (distinct > 4 && distinct == cells);
+  if (too_many || (rare && !column->chosen)) column->use = TABLE_FREE_TEXT;
+  return SHARDEAL_OK;
+}
+
+/* A column's own numbers settle its decimal mark, or else those of the whole table. */
+static char find_decimal(const int64_t *counts, const int64_t table[TABLE_KINDS], char separator) {
+  if (counts[TABLE_POINT] || counts[TABLE_COMMA])
+    return counts[TABLE_POINT] >= counts[TABLE_COMMA] ? '.' : ',';
+  if (!counts[TABLE_POINT_OR_GROUP] && !counts[TABLE_COMMA_OR_GROUP]) return '.';
+  if (!table[TABLE_POINT] != !table[TABLE_COMMA]) return table[TABLE_POINT] ? '.' : ',';
+  return counts[TABLE_COMMA_OR_GROUP] || separator == ';' ? 0 : '.';
+}
+
+static void settle_decimals(table_columns *columns, char separator, const char *given) {
+  int64_t table[TABLE_KINDS] = {0};
+  for (int c = 0; c < columns->count; c++)
+    for (int kind = 0; columns->items[c].use == TABLE_NUMBERS && kind < TABLE_KINDS; kind++)
+      table[kind] += columns->counts[c][kind];
+  for (int c = 0; c < columns->count; c++)
+    columns->items[c].decimal = (char)(!given ? find_decimal(columns->counts[c], table, separator)
+                                       : text_is_among(given, "point|.") ? '.'
+                                                                         : ',');
+}
+
+shardeal_status table_columns_settle(table_columns *columns, const table_layout *layout,
+                                     const import_request *request, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  settle_decimals(columns, layout->sample.separator, request->decimal);
+  columns->whole_labels = true;
+  for (int c = 0; !status && c < columns->count; c++) {
+    table_column *column = &columns->items[c];
+    const int64_t *counts = columns->counts[c];
+    int64_t numbers = count_numbers(counts);
+    if (column->use == TABLE_CATEGORIES) status = settle_words(columns, c, error);
+    if (column->use == TABLE_NUMBERS && numbers == 0 && !*column->name && !column->chosen &&
+        c >= layout->needed)
+      column->use = TABLE_UNUSED;
+    if (column->use != TABLE_NUMBERS && column->use != TABLE_CATEGORIES) continue;
+    if (column->target == TABLE_X)
+      column->place = columns->widths[TABLE_X]++;
+    else if (column->use == TABLE_NUMBERS &&
+             (numbers > counts[TABLE_INTEGER] || counts[TABLE_MISSING] || counts[TABLE_DASH]))
+      columns->whole_labels = false;
+  }
+  return status;
+}

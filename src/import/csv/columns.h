@@ -1,0 +1,67 @@
+/* What becomes of each column of a table. */
+#ifndef IMPORT_CSV_COLUMNS_H
+#define IMPORT_CSV_COLUMNS_H
+
+#include "import/csv/cell.h"
+#include "import/csv/layout.h"
+#include "import/text/tally.h"
+
+/* A column of words that passes one of these limits is free text. --label and --category raise the
+ * first. */
+#define TABLE_MAX_CATEGORIES 1000
+#define TABLE_MAX_CHOSEN_CATEGORIES 1000000
+#define TABLE_MAX_CATEGORY_BYTES 1024
+
+enum { TABLE_X, TABLE_Y, TABLE_TARGETS };
+enum { TABLE_OVERFLOWS = TABLE_KINDS, TABLE_LONG_INTEGERS, TABLE_COUNTS };
+
+typedef enum table_use {
+  TABLE_UNDECIDED,
+  TABLE_NUMBERS,
+  TABLE_CATEGORIES,
+  TABLE_FREE_TEXT,
+  TABLE_UNUSED
+} table_use;
+
+typedef struct table_column {
+  const char *name; /* "" if it has none */
+  table_use use;
+  int target, place; /* the column of x or y that it becomes */
+  bool chosen;       /* by --label or --category */
+  char decimal;      /* of numbers; 0 if the table doesn't settle it */
+  int64_t distinct, first_category;
+} table_column;
+
+/* It starts out zeroed. */
+typedef struct table_columns {
+  int count;
+  table_column *items;
+  int64_t (*counts)[TABLE_COUNTS]; /* of each column's cells, by kind */
+  text_tally categories;           /* grouped by column */
+  int widths[TABLE_TARGETS];
+  bool whole_labels; /* whether y is int64 */
+} table_columns;
+
+/* Applies --label, --drop and --category. */
+shardeal_status table_columns_open(table_columns *columns, const table_layout *layout,
+                                   const import_request *request, shardeal_error *error);
+void table_columns_free(table_columns *columns);
+
+shardeal_status table_columns_survey(table_columns *columns, const table_row *row,
+                                     shardeal_error *error);
+
+/* With the counts of all ranks, tells numbers from words. If a column has both and counts as words,
+ * the survey lacks its numbers as categories: then this forgets the survey, and returns false. */
+bool table_columns_decide(table_columns *columns, const import_job *job);
+
+/* With the merged categories: tells them from free text, and gives each column its place. */
+shardeal_status table_columns_settle(table_columns *columns, const table_layout *layout,
+                                     const import_request *request, shardeal_error *error);
+
+/* A column's name, or else "column" and its number from 1. */
+typedef struct table_title {
+  char text[SHARDEAL_MAX_NAME + 1];
+} table_title;
+table_title table_column_title(const table_columns *columns, int column);
+
+#endif

@@ -1,0 +1,193 @@
+/* CSV and TSV: a sample a row. */
+#include "import/csv/describe.h"
+#include "import/formats.h"
+#include "import/text/walk.h"
+#include "import/text/words.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Rows that are no data, and rows that may be none. */
+enum { EMPTY_ROWS, REMARKS, HEADERS, TOTALS, COUNTS };
+
+typedef struct table {
+  text_walk walk;
+  table_rows rows;
+  table_layout layout;
+  table_columns columns;
+  int64_t counts[COUNTS];
+} table;
+
+static bool has_numbers_in_cells(text_input *input) {
+  enum { PROBED_LINES = 50 };
+  char *line;
+  int fitting = 0, lines = 0;
+  for (; lines < PROBED_LINES && !text_next_filled_line(input, &line, NULL); lines++) {
+    text_number number;
+    fitting += strpbrk(line, ",;|\t") || text_scan_number_word(text_skip_spaces(line), &number);
+  }
+  return fitting * 2 > lines && !text_has_ending(input->files.name, ".json .jsonl");
+}
+
+static bool recognises(const char *path) {
+  return text_probe(path, (text_choice){TABLE_ENDINGS, true}, NULL) ||
+         text_probe(path, TABLE_CHOICE, has_numbers_in_cells);
+}
+
+static shardeal_status next_filled_row(table *self, shardeal_error *error) {
+  shardeal_status status;
+  do status = table_rows_next(&self->rows, true, error);
+  while (!status && self->rows.row.filled == 0);
+  return status;
+}
+
+/* Every file has the first one's header, below at most as many titles. */
+static shardeal_status begin_file(void *state, shardeal_error *error) {
+  table *self = state;
+  const table_layout *layout = &self->layout;
+  const table_row *row = &self->rows.row;
+  shardeal_status status = SHARDEAL_OK;
+  if (!layout->header) {
+    for (int r = 0; !status && self->walk.file_count == 1 && r < layout->rows_above; r++)
+      status = next_filled_row(self, error);
+    return status;
+  }
+  int titles = 0;
+  while (titles <= layout->rows_above && !(status = next_filled_row(self, error))) {
+    if (table_rows_equal(row, layout->header)) return SHARDEAL_OK;
+    titles += !table_is_remark(row, layout->sample.width);
+  }
+  if (status < 0 || titles == 0) return status;
+  return text_fail(&self->walk.input, error, "expected the header of %s, with the same columns",
+                   layout->sample.file);
+}
+
+static shardeal_status fail_cell(const table *self, int c, const char *cell, table_kind kind,
+                                 shardeal_error *error) {
+  const char *cause = "is not a number; fix it, or give the column to --category or --drop";
+  if (table_is_number(kind) && self->columns.items[c].decimal)
+    cause = self->columns.items[c].decimal == '.' ? "doesn't suit the column's decimal point"
+                                                  : "doesn't suit the column's decimal comma";
+  else if (table_is_number(kind))
+    cause = "is ambiguous: its mark may be decimal, or group thousands; give --decimal point or "
+            "--decimal comma";
+  return text_fail(&self->walk.input, error, "'%.40s' in '%s' %s", cell,
+                   table_column_title(&self->columns, c).text, cause);
+}
+
+static shardeal_status parse_cell(const table *self, int c, const char *cell, text_number *value,
+                                  shardeal_error *error) {
+  const table_column *column = &self->columns.items[c];
+  if (column->use == TABLE_CATEGORIES) {
+    int64_t entry = text_tally_find(&self->columns.categories, c, cell);
+    int64_t code = entry - column->first_category;
+    *value = (text_number){(double)code, code, true};
+    if (entry >= 0) return SHARDEAL_OK;
+  } else if (column->decimal && table_parse_number(cell, column->decimal, value)) {
+    return SHARDEAL_OK;
+  }
+  table_kind kind = table_classify(cell);
+  if ((kind == TABLE_INTEGER || kind == TABLE_UNMARKED) && table_parse_number(cell, '.', value))
+    return SHARDEAL_OK;
+  *value = (text_number){.real = NAN, .integer = -1};
+  return kind <= TABLE_DASH ? SHARDEAL_OK : fail_cell(self, c, cell, kind, error);
+}
+
+static shardeal_status read_row(table *self, const table_row *row, shardeal_error *error) {
+  const table_columns *columns = &self->columns;
+  shardeal_status status = import_chunk_add_sample(self->walk.chunk, NULL, error);
+  char *targets[TABLE_TARGETS] = {NULL};
+  for (int target = 0, field = 0; target < TABLE_TARGETS; target++)
+    if (columns->widths[target])
+      targets[target] = import_chunk_extend(self->walk.chunk, field++, 1, &status, error);
+  for (int c = 0; !status && c < columns->count; c++) {
+    const table_column *column = &columns->items[c];
+    if (column->use != TABLE_NUMBERS && column->use != TABLE_CATEGORIES) continue;
+    text_number value;
+    status = parse_cell(self, c, c < row->count ? row->cells[c] : "", &value, error);
+    bool whole = column->target == TABLE_Y && columns->whole_labels;
+    if (!status && targets[column->target])
+      memcpy(targets[column->target] + 8 * (size_t)column->place,
+             whole ? (void *)&value.integer : (void *)&value.real, 8);
+  }
+  return status;
+}
+
+static shardeal_status pass_row(void *state, text_mode mode, shardeal_error *error) {
+  table *self = state;
+  const table_layout *layout = &self->layout;
+  const table_row *row = &self->rows.row;
+  shardeal_status status = table_rows_next(&self->rows, mode != TEXT_SKIP, error);
+  if (status || mode == TEXT_SKIP) return status;
+  if (row->filled == 0) {
+    self->counts[EMPTY_ROWS] += row->count > 1 || layout->width == 1;
+  } else if (table_is_remark(row, layout->sample.width)) {
+    self->counts[REMARKS]++;
+  } else if (layout->header && table_rows_equal(row, layout->header)) {
+    self->counts[HEADERS]++;
+  } else if (row->count < layout->needed || row->extent > layout->width) {
+    return text_fail(&self->walk.input, error,
+                     "the row has %d cell%s, and the table %d; --skip-lines leaves lines out",
+                     row->count, row->count == 1 ? "" : "s", layout->needed);
+  } else if (mode == TEXT_READ) {
+    return read_row(self, row, error);
+  } else {
+    self->counts[TOTALS] += text_is_among(row->cells[0], "total|totals|sum|grand total|total:");
+    return table_columns_survey(&self->columns, row, error);
+  }
+  return SHARDEAL_OK;
+}
+
+static shardeal_status survey(table *self, shardeal_status status, shardeal_error *error) {
+  table_columns *columns = &self->columns;
+  memset(self->counts, 0, sizeof self->counts);
+  status = text_walk_survey(&self->walk, status, error);
+  if (!status) status = import_check_same(self->walk.job, columns->count, error);
+  if (status) return status;
+  text_walk_sum(&self->walk, self->counts, sizeof self->counts);
+  text_walk_sum(&self->walk, *columns->counts, (size_t)columns->count * sizeof *columns->counts);
+  return SHARDEAL_OK;
+}
+
+static void note_rows(const table *self, const import_job *job) {
+  static const char *const names[] = {"empty", "remarks", "repeated headers"};
+  text_listing rows = {0};
+  for (int kind = 0; kind < TOTALS; kind++)
+    if (self->counts[kind]) text_list(&rows, "%s (%" PRId64 ")", names[kind], self->counts[kind]);
+  if (rows.count) import_note(job, "rows left out: %s", rows.text);
+  if (self->counts[TOTALS])
+    import_note(job, "a row that starts with 'Total' is kept as data; --skip-lines leaves it out");
+}
+
+static shardeal_status open_table(void *state, import_job *job, shardeal_error *error) {
+  table *self = state;
+  const import_request *request = job->request;
+  self->walk = (text_walk){job, TABLE_CHOICE, self, begin_file, .record = pass_row};
+  shardeal_status status = table_find_layout(&self->layout, request, error);
+  if (!status) status = table_columns_open(&self->columns, &self->layout, request, error);
+  self->rows = (table_rows){&self->walk.input, self->layout.sample.separator,
+                            .skipped = request->skipped_lines};
+  do status = survey(self, status, error);
+  while (!status && !table_columns_decide(&self->columns, job));
+  if (!status) status = text_tally_merge(&self->columns.categories, job, error);
+  if (!status) status = table_columns_settle(&self->columns, &self->layout, request, error);
+  if (status) return status;
+  note_rows(self, job);
+  return table_describe(&self->columns, &self->layout, job, error);
+}
+
+static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
+                                  shardeal_error *error) {
+  return text_walk_read(&((table *)state)->walk, number, chunk, done, error);
+}
+
+static void close_table(void *state) {
+  table *self = state;
+  text_close(&self->walk.input);
+  table_rows_free(&self->rows);
+  table_sample_free(&self->layout.sample);
+  table_columns_free(&self->columns);
+}
+
+const importer import_csv = {"csv", recognises, sizeof(table), open_table, read_chunk, close_table};

@@ -1,0 +1,203 @@
+/* A header shows by words where the rows below have numbers. */
+#include "import/csv/layout.h"
+
+#include "import/csv/cell.h"
+#include "import/text/words.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What the later rows of the sample are like. */
+typedef struct body {
+  const table_sample *sample;
+  bool *numeric; /* by column */
+  int numeric_count;
+  int extent, fewest_filled;
+} body;
+
+/* A row's cells in the numeric columns. */
+typedef struct tally {
+  int numbers, texts;
+} tally;
+
+static void study(body *self) {
+  const table_sample *sample = self->sample;
+  const table_row *first = sample->rows + sample->count / 2, *end = sample->rows + sample->count;
+  self->fewest_filled = sample->width;
+  for (const table_row *row = first; row < end; row++) {
+    if (row->count != sample->width) continue;
+    if (row->extent > self->extent) self->extent = row->extent;
+    if (row->filled < self->fewest_filled) self->fewest_filled = row->filled;
+  }
+  for (int c = 0; c < sample->width; c++) {
+    tally cells = {0};
+    for (const table_row *row = first; row < end; row++) {
+      table_kind kind = row->count == sample->width ? table_classify(row->cells[c]) : TABLE_MISSING;
+      cells.numbers += table_is_number(kind);
+      cells.texts += kind == TABLE_TEXT;
+    }
+    self->numeric[c] = cells.numbers > 0 && cells.numbers >= cells.texts;
+    self->numeric_count += self->numeric[c];
+  }
+}
+
+static tally tally_row(const body *self, const table_row *row) {
+  tally cells = {0};
+  for (int c = 0; c < row->count && c < self->sample->width; c++) {
+    table_kind kind = self->numeric[c] ? table_classify(row->cells[c]) : TABLE_MISSING;
+    cells.numbers += table_is_number(kind);
+    cells.texts += kind == TABLE_TEXT;
+  }
+  return cells;
+}
+
+/* Whether a row spans the table, as a title doesn't. */
+static bool is_full(const body *self, const table_row *row) {
+  bool lacks_row_names = row->filled == self->extent - 1 && row->filled > 1;
+  return !table_is_remark(row, self->sample->width) &&
+         (row->count >= self->extent || lacks_row_names) &&
+         (row->filled * 2 > self->extent ||
+          (row->filled >= self->fewest_filled && row->filled > 1) ||
+          (row->filled == 1 && self->extent == 2 && !*row->cells[0]));
+}
+
+static int next_full_row(const body *self, int first) {
+  while (first < self->sample->count && !is_full(self, &self->sample->rows[first])) first++;
+  return first;
+}
+
+static int count_names(const table_row *row) {
+  int count = 0;
+  for (int c = 0; c < row->count; c++)
+    count += *row->cells[c] && (c == 0 || strcmp(row->cells[c], row->cells[c - 1]) != 0);
+  return count;
+}
+
+static shardeal_status fail_at(const body *self, int row, const char *cause,
+                               shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s:%" PRId64 ": %s", self->sample->file,
+                       self->sample->rows[row].line, cause);
+}
+
+/* Of several rows of words, the header is the last, if it has the most names or stands apart. */
+static shardeal_status choose_among_headers(const body *self, int *header, shardeal_error *error) {
+  const table_row *rows = self->sample->rows;
+  for (int r; (r = next_full_row(self, *header + 1)) < self->sample->count; *header = r) {
+    tally cells = tally_row(self, &rows[r]);
+    if (cells.texts <= cells.numbers || (cells.texts == 1 && self->extent > 2)) break;
+    bool apart = rows[r].line > rows[r - 1].line + 1 || rows[*header].cells[0][0] == '#';
+    if (!apart && count_names(&rows[r]) <= count_names(&rows[*header]))
+      return fail_at(self, r,
+                     "this row and one above it both look like the header; leave out titles and "
+                     "units with --skip-lines",
+                     error);
+  }
+  return SHARDEAL_OK;
+}
+
+/* Whether a row's numbers are whole, and rise in equal steps from *first on. */
+static bool counts_up(const body *self, const table_row *row, int64_t *first) {
+  double previous = 0, step = 0;
+  int seen = 0;
+  for (int c = !*row->cells[0]; c < row->count && c < self->sample->width; c++) {
+    text_number number;
+    if (!self->numeric[c]) continue;
+    if (!table_parse_number(row->cells[c], '.', &number) || !number.is_integer) return false;
+    if (seen == 0) *first = number.integer;
+    if (seen == 1) step = number.real - previous;
+    if (seen++ > 0 && (step <= 0 || number.real - previous != step)) return false;
+    previous = number.real;
+  }
+  return seen > 1;
+}
+
+/* Numbers may be names too: pandas' 0, 1, 2, or years, or wavelengths. */
+static shardeal_status judge_numbers(const body *self, int row, bool *is_header,
+                                     shardeal_error *error) {
+  const table_sample *sample = self->sample;
+  int64_t first = 0, ignored;
+  if (row + 1 == sample->count || !counts_up(self, &sample->rows[row], &first) ||
+      (first != 0 && first < 100))
+    return SHARDEAL_OK;
+  *is_header = first == 0 && !*sample->rows[row].cells[0];
+  if (*is_header || counts_up(self, &sample->rows[row + 1], &ignored)) return SHARDEAL_OK;
+  return fail_at(self, row,
+                 "these numbers could be the columns' names, or data; say which with --header yes "
+                 "or --header no",
+                 error);
+}
+
+/* In a table of words alone, names are what doesn't come again in its column. */
+static bool recurs(const table_sample *sample, int row) {
+  const table_row *first = &sample->rows[row];
+  for (const table_row *other = first + 1; other < sample->rows + sample->count; other++) {
+    if (table_rows_equal(first, other)) continue;
+    for (int c = 0; c < first->count && c < other->count; c++)
+      if (*first->cells[c] && strcmp(first->cells[c], other->cells[c]) == 0) return true;
+  }
+  return false;
+}
+
+/* Without a header, only a remark or a lone title is surely no data and no damaged header. */
+static shardeal_status check_above_data(const body *self, int first, shardeal_error *error) {
+  for (int r = 0; r < first; r++) {
+    const table_row *row = &self->sample->rows[r];
+    bool title = row->filled == 1 && self->extent > 2 &&
+                 (row->count == 1 || tally_row(self, row).texts == 1);
+    if (!title && !table_is_remark(row, self->sample->width))
+      return fail_at(self, r,
+                     "this row could be a title, a header or data; settle it with --skip-lines, "
+                     "--header or --separator",
+                     error);
+  }
+  return SHARDEAL_OK;
+}
+
+static shardeal_status find_start(const body *self, const char *wish, int *start, bool *is_header,
+                                  shardeal_error *error) {
+  const table_sample *sample = self->sample;
+  if (wish && strcmp(wish, "no") == 0) {
+    while (*start < sample->count && table_is_remark(&sample->rows[*start], sample->width))
+      ++*start;
+    return SHARDEAL_OK;
+  }
+  *start = next_full_row(self, 0);
+  if (*start == sample->count) *start = 0;
+  *is_header = wish || (self->numeric_count ? tally_row(self, &sample->rows[*start]).texts > 0
+                                            : !recurs(sample, *start));
+  if (*is_header) return choose_among_headers(self, start, error);
+  shardeal_status status = judge_numbers(self, *start, is_header, error);
+  return status || *is_header ? status : check_above_data(self, *start, error);
+}
+
+shardeal_status table_find_layout(table_layout *layout, const import_request *request,
+                                  shardeal_error *error) {
+  const char *wish = request->header;
+  if (wish && strcmp(wish, "yes") != 0 && strcmp(wish, "no") != 0)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--header takes yes or no, not '%s'",
+                         wish);
+  table_sample *sample = &layout->sample;
+  shardeal_status status = table_sample_take(sample, request, error);
+  body rows = {sample, .numeric = import_allocate(sample->width, sizeof(bool), &status, error)};
+  if (!rows.numeric) return status;
+  study(&rows);
+  bool has_header = false;
+  status = find_start(&rows, wish, &layout->rows_above, &has_header, error);
+  free(rows.numeric);
+  layout->width = sample->width;
+  layout->needed = rows.extent;
+  if (status || !has_header) return status;
+  const table_row *header = layout->header = &sample->rows[layout->rows_above];
+  layout->unnamed = header->count == rows.extent - 1;
+  if (header->extent > layout->needed) layout->needed = header->extent;
+  if (header->extent > layout->width) layout->width = header->extent;
+  return SHARDEAL_OK;
+}
+
+const char *table_column_name(const table_layout *layout, int column) {
+  column -= layout->unnamed;
+  if (!layout->header || column < 0 || column >= layout->header->count) return "";
+  const char *name = layout->header->cells[column];
+  return column == 0 && strncmp(name, "# ", 2) == 0 ? text_skip_spaces(name + 1) : name;
+}

@@ -1,0 +1,116 @@
+/* Takes chunks from an importer to the writer, a round of one chunk per rank at a time. */
+#include "import/formats.h"
+#include "import/output.h"
+
+#include <shardeal/collective.h>
+#include <shardeal/writer.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct driver {
+  import_job job;
+  const importer *format;
+  void *state;
+  import_chunk chunk;
+  import_output output;
+  shardeal_writer *writer;
+  int64_t samples; /* written by all ranks */
+} driver;
+
+static shardeal_status open_input(driver *self, MPI_Comm comm, const import_request *request,
+                                  shardeal_error *error) {
+  shardeal_status status = import_job_start(&self->job, comm, request, error);
+  if (!status) status = import_find_format(request, &self->format, error);
+  if (!status) self->state = import_allocate(1, self->format->state_size, &status, error);
+  status = shardeal_agree(comm, status, error);
+  if (status || !self->state) return status;
+  /* Formats differ in their first letters or their lengths. */
+  const char *name = self->format->name;
+  status = import_check_same(&self->job, name[0] + 256 * (int64_t)strlen(name), error);
+  if (status) return status;
+  status = self->format->open(self->state, &self->job, error);
+  if (!status) status = import_chunk_create(&self->chunk, self->job.schema, error);
+  if (!status) status = import_output_open(&self->output, &self->job, error);
+  return shardeal_agree(comm, status, error);
+}
+
+static shardeal_status open_writer(driver *self, shardeal_error *error) {
+  const import_job *job = &self->job;
+  shardeal_status status = shardeal_writer_open(job->comm, job->request->output,
+                                                self->output.schema, &self->writer, error);
+  if (status) return status;
+  status = shardeal_writer_set_gzip(self->writer, job->request->gzip, error);
+  return shardeal_agree(job->comm, status, error);
+}
+
+/* Collective. SHARDEAL_END if no rank has a chunk left. */
+static shardeal_status pack_round(driver *self, int64_t round, shardeal_error *error) {
+  const import_job *job = &self->job;
+  shardeal_samples samples = {0};
+  double done = 1;
+  import_chunk_clear(&self->chunk);
+  shardeal_status status =
+      self->format->read(self->state, round * job->ranks + job->rank, &self->chunk, &done, error);
+  bool ended = status == SHARDEAL_END;
+  if (status >= 0) status = import_chunk_samples(&self->chunk, &samples, error);
+
+  int64_t before = 0, sums[2] = {samples.count, ended};
+  MPI_Exscan(&samples.count, &before, 1, MPI_INT64_T, MPI_SUM, job->comm);
+  MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_INT64_T, MPI_SUM, job->comm);
+  int64_t first_id = self->samples + (job->rank ? before : 0);
+  if (!status) status = import_output_apply(&self->output, &samples, first_id, error);
+  status = shardeal_agree(job->comm, status, error);
+  if (!status && sums[0] > 0) status = shardeal_writer_append(self->writer, &samples, error);
+  if (status) return status;
+  self->samples += sums[0];
+  import_progress(job, "pack", sums[1] ? 1 : done);
+  return sums[1] ? SHARDEAL_END : SHARDEAL_OK;
+}
+
+static shardeal_status write_strings(const driver *self, shardeal_error *error) {
+  int count = 0;
+  const import_strings *list;
+  for (list = self->job.strings; list; list = list->next) count++;
+  MPI_Bcast(&count, 1, MPI_INT, 0, self->job.comm);
+  shardeal_status status = SHARDEAL_OK;
+  for (list = self->job.strings; !status && count-- > 0; list = list ? list->next : NULL)
+    status = list ? shardeal_writer_add_strings(self->writer, list->name, list->items, list->count,
+                                                error)
+                  : shardeal_writer_add_strings(self->writer, "", NULL, 0, error);
+  return status;
+}
+
+static shardeal_status finish(driver *self, import_result *result, shardeal_error *error) {
+  const import_list *inputs = &self->job.request->inputs;
+  if (self->samples == 0)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s%s no samples, read as %s",
+                         inputs->items[0], inputs->count > 1 ? " and the others hold" : " holds",
+                         self->format->name);
+  shardeal_status status = write_strings(self, error);
+  if (!status) status = shardeal_writer_commit(self->writer, error);
+  if (status) return status;
+  MPI_Allreduce(self->output.totals, result->rows, SHARDEAL_MAX_LEVELS, MPI_INT64_T, MPI_SUM,
+                self->job.comm);
+  result->samples = self->samples;
+  result->schema = self->output.schema;
+  self->output.schema = NULL;
+  return SHARDEAL_OK;
+}
+
+shardeal_status import_pack(MPI_Comm comm, const import_request *request, import_result *result,
+                            shardeal_error *error) {
+  driver self = {0};
+  *result = (import_result){0};
+  shardeal_status status = open_input(&self, comm, request, error);
+  if (!status) status = open_writer(&self, error);
+  for (int64_t round = 0; !status; round++) status = pack_round(&self, round, error);
+  if (status == SHARDEAL_END) status = finish(&self, result, error);
+
+  shardeal_writer_close(self.writer);
+  import_output_close(&self.output);
+  import_chunk_free(&self.chunk);
+  if (self.state) self.format->close(self.state);
+  free(self.state);
+  import_job_free(&self.job);
+  return status;
+}

@@ -1,0 +1,26 @@
+/* Turning an importer's samples into those that are written: --cutoff, then --cast. */
+#ifndef IMPORT_OUTPUT_H
+#define IMPORT_OUTPUT_H
+
+#include "import/edges.h"
+
+typedef struct import_output {
+  const import_job *job;
+  shardeal_schema *uncast; /* the importer's levels and fields, then those of the edges */
+  shardeal_schema *schema; /* the same, in the types that are written */
+  import_edges edges;
+  import_chunk converted; /* holds only the fields that are cast */
+  const int64_t *rows[SHARDEAL_MAX_LEVELS];
+  int64_t totals[SHARDEAL_MAX_LEVELS]; /* rows so far, on this rank */
+} import_output;
+
+/* A zeroed output may be closed, and so must one that failed to open. */
+shardeal_status import_output_open(import_output *output, const import_job *job,
+                                   shardeal_error *error);
+void import_output_close(import_output *output);
+
+/* Changes `samples` into a view that is valid until the next call, and as long as the old one. */
+shardeal_status import_output_apply(import_output *output, shardeal_samples *samples,
+                                    int64_t first_id, shardeal_error *error);
+
+#endif

@@ -1,0 +1,233 @@
+#include "import/text/files.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_DEPTH = 16, DISK_BLOCK = 1 << 16 };
+
+struct text_path {
+  char *path;
+  int64_t size;
+  bool in_folder;
+};
+
+/* The length of the ending, of those listed, that the first `length` bytes have; or 0. */
+static size_t match_ending(const char *name, size_t length, const char *endings) {
+  while (*endings) {
+    size_t size = strcspn(endings, " ");
+    if (size <= length && strncasecmp(name + length - size, endings, size) == 0) return size;
+    endings += size + (endings[size] == ' ');
+  }
+  return 0;
+}
+
+static size_t without_compression(const char *name) {
+  return strlen(name) - match_ending(name, strlen(name), ".gz .xz .bz2 .zst");
+}
+
+bool text_has_ending(const char *name, const char *endings) {
+  return match_ending(name, without_compression(name), endings) > 0;
+}
+
+static bool takes_member(text_files *files, const char *path) {
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  if (name[0] == '.' || strstr(path, "__MACOSX/") || strncasecmp(name, "readme", 6) == 0 ||
+      strncasecmp(name, "licen", 5) == 0)
+    return false;
+  if (!files->choice.endings || text_has_ending(name, files->choice.endings)) return true;
+  bool plain =
+      text_has_ending(name, ".txt .dat .data") || !memchr(name, '.', without_compression(name));
+  if (plain && !files->choice.strict) return true;
+  files->passed_over++;
+  return false;
+}
+
+static shardeal_status fail_system(const char *path, shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't read %s: %s", path, strerror(errno));
+}
+
+static shardeal_status add_file(text_files *files, const char *path, int64_t size, bool in_folder,
+                                shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  struct text_path *entry = import_buffer_extend(&files->paths, 1, sizeof *entry, &status, error);
+  char *copy = import_allocate(1, strlen(path) + 1, &status, error);
+  if (!entry || !copy) {
+    free(copy);
+    return status;
+  }
+  *entry = (struct text_path){memcpy(copy, path, strlen(path) + 1), size, in_folder};
+  files->total += size;
+  return SHARDEAL_OK;
+}
+
+static int compare_naturally(const struct dirent **a, const struct dirent **b) {
+  return strverscmp((*a)->d_name, (*b)->d_name);
+}
+
+static int is_visible(const struct dirent *entry) {
+  return entry->d_name[0] != '.';
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): folders nest, to MAX_DEPTH */
+static shardeal_status add_path(text_files *files, const char *path, int depth,
+                                shardeal_error *error) {
+  struct stat about;
+  if (stat(path, &about) != 0) return fail_system(path, error);
+  if (S_ISREG(about.st_mode))
+    return depth == 0 || takes_member(files, path)
+               ? add_file(files, path, about.st_size, depth > 0, error)
+               : SHARDEAL_OK;
+  if (!S_ISDIR(about.st_mode))
+    return shardeal_fail(error, SHARDEAL_ERROR_IO,
+                         "%s is no regular file or folder, and pack reads its input twice", path);
+  if (depth == MAX_DEPTH)
+    return shardeal_fail(error, SHARDEAL_ERROR_IO, "%s lies more than %d folders deep", path,
+                         MAX_DEPTH);
+  struct dirent **entries;
+  int count = scandir(path, &entries, is_visible, compare_naturally);
+  if (count < 0) return fail_system(path, error);
+  shardeal_status status = SHARDEAL_OK;
+  for (int i = 0; i < count; i++) {
+    size_t size = strlen(path) + strlen(entries[i]->d_name) + 2;
+    char *child = import_allocate(1, size, &status, error);
+    if (child) {
+      snprintf(child, size, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/",
+               entries[i]->d_name);
+      status = add_path(files, child, depth + 1, error);
+    }
+    free(child);
+    free(entries[i]);
+  }
+  free((void *)entries);
+  return status;
+}
+
+/* A folder that holds one archive and nothing else stands for that archive. */
+static shardeal_status add_input(text_files *files, const char *path, shardeal_error *error) {
+  size_t size = files->paths.size;
+  int64_t passed_over = files->passed_over;
+  shardeal_status status = add_path(files, path, 0, error);
+  if (status || files->paths.size > size || files->passed_over != passed_over + 1) return status;
+  text_choice choice = files->choice;
+  files->choice = (text_choice){".zip .tar .tgz", true};
+  files->passed_over = passed_over;
+  status = add_path(files, path, 0, error);
+  files->choice = choice;
+  return status;
+}
+
+shardeal_status text_files_open(text_files *files, import_list inputs, text_choice choice,
+                                shardeal_error *error) {
+  *files = (text_files){.choice = choice, .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
+  shardeal_status status = SHARDEAL_OK;
+  for (int i = 0; !status && i < inputs.count; i++)
+    status = add_input(files, inputs.items[i], error);
+  return status;
+}
+
+void text_files_close(text_files *files) {
+  struct text_path *paths = files->paths.data;
+  for (size_t i = 0; i < files->paths.size / sizeof *paths; i++) free(paths[i].path);
+  import_buffer_free(&files->paths);
+  if (files->archive) archive_read_free(files->archive);
+  if (files->utf8) freelocale(files->utf8);
+  *files = (text_files){0};
+}
+
+static const struct text_path *current_path(const text_files *files) {
+  return (const struct text_path *)files->paths.data + (files->next_path - 1);
+}
+
+static shardeal_status fail_archive(const text_files *files, shardeal_error *error) {
+  const char *cause = archive_error_string(files->archive);
+  bool denied = archive_errno(files->archive) == EACCES;
+  return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't read %s: %s", files->name,
+                       denied  ? strerror(EACCES)
+                       : cause ? cause
+                               : "it is damaged or cut off");
+}
+
+static shardeal_status open_archive(text_files *files, shardeal_error *error) {
+  if (files->next_path == files->paths.size / sizeof(struct text_path)) return SHARDEAL_END;
+  files->next_path++;
+  files->inflated = 0;
+  snprintf(files->name, sizeof files->name, "%s", current_path(files)->path);
+  struct archive *archive = files->archive = archive_read_new();
+  if (!archive) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "out of memory for an archive");
+  archive_read_support_filter_gzip(archive);
+  archive_read_support_filter_xz(archive);
+  archive_read_support_filter_bzip2(archive);
+  archive_read_support_filter_zstd(archive);
+  archive_read_support_format_zip(archive);
+  archive_read_support_format_tar(archive);
+  archive_read_support_format_empty(archive);
+  archive_read_support_format_raw(archive);
+  if (archive_read_open_filename(archive, current_path(files)->path, DISK_BLOCK) < ARCHIVE_WARN)
+    return fail_archive(files, error);
+  return SHARDEAL_OK;
+}
+
+/* Moves to the archive's next entry, and says whether to read it. */
+static shardeal_status next_entry(text_files *files, bool *wanted, shardeal_error *error) {
+  const struct text_path *path = current_path(files);
+  struct archive_entry *entry;
+  int result = archive_read_next_header(files->archive, &entry);
+  if (result == ARCHIVE_EOF) {
+    /* An empty file has no entry, but it is still a file. */
+    bool empty = archive_format(files->archive) == ARCHIVE_FORMAT_EMPTY;
+    archive_read_free(files->archive);
+    files->archive = NULL;
+    files->finished += path->size;
+    *wanted = empty && (!files->choice.strict || takes_member(files, path->path));
+  } else if (result < ARCHIVE_WARN) {
+    return fail_archive(files, error);
+  } else if (archive_format(files->archive) == ARCHIVE_FORMAT_RAW) {
+    *wanted = path->in_folder || !files->choice.strict || takes_member(files, path->path);
+  } else {
+    const char *member = archive_entry_pathname(entry);
+    snprintf(files->name, sizeof files->name, "%s/%s", path->path, member ? member : "?");
+    *wanted = archive_entry_filetype(entry) == AE_IFREG && takes_member(files, files->name);
+  }
+  return SHARDEAL_OK;
+}
+
+shardeal_status text_files_next(text_files *files, shardeal_error *error) {
+  /* libarchive converts members' names to the locale, and loses those that don't fit it. */
+  locale_t previous = uselocale(files->utf8);
+  shardeal_status status = SHARDEAL_OK;
+  for (bool wanted = false; !status && !wanted;) {
+    if (!files->archive) status = open_archive(files, error);
+    if (!status) status = next_entry(files, &wanted, error);
+  }
+  uselocale(previous);
+  return status;
+}
+
+shardeal_status text_files_read(text_files *files, char *bytes, size_t capacity, size_t *size,
+                                shardeal_error *error) {
+  for (*size = 0; files->archive && *size < capacity;) {
+    la_ssize_t got = archive_read_data(files->archive, bytes + *size, capacity - *size);
+    if (got < 0) return fail_archive(files, error);
+    if (got == 0) break;
+    *size += (size_t)got;
+  }
+  files->inflated += (int64_t)*size;
+  if (files->inflated > TEXT_FREE_INFLATION &&
+      files->inflated / TEXT_MAX_INFLATION > current_path(files)->size)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s inflates past the limit of %d times its size; if that is right, "
+                         "unpack it first",
+                         files->name, TEXT_MAX_INFLATION);
+  return SHARDEAL_OK;
+}
+
+double text_files_fraction(const text_files *files) {
+  int64_t done = files->finished + (files->archive ? archive_filter_bytes(files->archive, -1) : 0);
+  return done < files->total ? (double)done / (double)files->total : 1;
+}

@@ -1,0 +1,53 @@
+/* The files behind the inputs, one after another, as inflated bytes. An input is a file, possibly
+ * compressed, or a collection: a folder, a zip or a tar. */
+#ifndef IMPORT_TEXT_FILES_H
+#define IMPORT_TEXT_FILES_H
+
+#include "import/buffer.h"
+#include "import/import.h"
+
+#include <locale.h>
+
+/* An archive may inflate to this size, and beyond that to this multiple of its own. */
+#define TEXT_FREE_INFLATION (256 * IMPORT_MIB)
+#define TEXT_MAX_INFLATION 500
+
+/* Which files to read. Hidden files, READMEs and licences in a collection never are. */
+typedef struct text_choice {
+  /* Endings, separated by spaces, before any ending for compression. NULL takes every file. */
+  const char *endings;
+  /* Whether only these endings count. Otherwise a file that is itself an input is always read, and
+   * so is one with a plain ending such as .txt, or none. */
+  bool strict;
+} text_choice;
+
+typedef struct text_files {
+  text_choice choice;
+  import_buffer paths; /* struct text_path: the files on disk, folders expanded */
+  size_t next_path;
+  struct archive *archive;
+  locale_t utf8;
+  int64_t inflated;        /* from this archive */
+  int64_t total, finished; /* bytes on disk */
+  int64_t passed_over;     /* members of collections that `choice` left out so far */
+  char name[1536];         /* of the current file, for messages */
+} text_files;
+
+/* Zeroed files may be closed, and so must those that failed to open. */
+shardeal_status text_files_open(text_files *files, import_list inputs, text_choice choice,
+                                shardeal_error *error);
+void text_files_close(text_files *files);
+
+/* Moves to the first or next file. SHARDEAL_END after the last. */
+shardeal_status text_files_next(text_files *files, shardeal_error *error);
+
+/* Fills `bytes` from the current file. *size is less than `capacity` only at its end. */
+shardeal_status text_files_read(text_files *files, char *bytes, size_t capacity, size_t *size,
+                                shardeal_error *error);
+
+double text_files_fraction(const text_files *files);
+
+/* Whether a name has one of these endings, in any case, before any ending for compression. */
+bool text_has_ending(const char *name, const char *endings);
+
+#endif

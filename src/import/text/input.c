@@ -1,0 +1,220 @@
+#include "import/text/input.h"
+
+#include "import/text/words.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { BLOCK = 1 << 15, MAX_GROWTH = 4 /* bytes of UTF-8 for a byte of any encoding */ };
+
+shardeal_status text_fail(const text_input *input, shardeal_error *error, const char *format, ...) {
+  char cause[SHARDEAL_MESSAGE_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s:%" PRId64 ": %s", input->files.name,
+                       input->line_number, cause);
+}
+
+static shardeal_status open_decoder(iconv_t *decoder, const char *encoding, shardeal_error *error) {
+  iconv_t opened = iconv_open("UTF-8", encoding);
+  if ((intptr_t)opened == -1)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "the encoding '%s' is unknown here; 'iconv -l' lists the known ones",
+                         encoding);
+  *decoder = opened;
+  return SHARDEAL_OK;
+}
+
+static void close_decoder(iconv_t *decoder) {
+  if (*decoder) iconv_close(*decoder);
+  *decoder = NULL;
+}
+
+shardeal_status text_open(text_input *input, const import_request *request, text_choice choice,
+                          shardeal_error *error) {
+  *input = (text_input){.encoding = request->encoding, .ended = true};
+  return text_files_open(&input->files, request->inputs, choice, error);
+}
+
+void text_close(text_input *input) {
+  text_files_close(&input->files);
+  close_decoder(&input->decoder);
+  close_decoder(&input->fallback);
+  import_buffer_free(&input->raw);
+  import_buffer_free(&input->text);
+  import_buffer_free(&input->repaired);
+  *input = (text_input){0};
+}
+
+shardeal_status text_next_file(text_input *input, shardeal_error *error) {
+  shardeal_status status = text_files_next(&input->files, error);
+  close_decoder(&input->decoder);
+  input->raw.size = input->text.size = input->start = 0;
+  input->began = input->after_return = input->unusual = input->held = false;
+  input->ended = status != SHARDEAL_OK;
+  input->line_number = 0;
+  return status;
+}
+
+/* By the byte order mark, or by the zeros that ASCII has in UTF-16. NULL for UTF-8. */
+static const char *guess_encoding(const unsigned char *bytes, size_t size) {
+  if (size >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0) return "UTF-32LE";
+  if (size >= 4 && memcmp(bytes, "\0\0\xfe\xff", 4) == 0) return "UTF-32BE";
+  if (size >= 2 && memcmp(bytes, "\xff\xfe", 2) == 0) return "UTF-16LE";
+  if (size >= 2 && memcmp(bytes, "\xfe\xff", 2) == 0) return "UTF-16BE";
+  size_t zeros[2] = {0}, seen = size < 256 ? size : 256;
+  for (size_t i = 0; i < seen; i++) zeros[i % 2] += bytes[i] == 0;
+  if (zeros[1] * 4 > seen && zeros[0] * 16 < seen) return "UTF-16LE";
+  if (zeros[0] * 4 > seen && zeros[1] * 16 < seen) return "UTF-16BE";
+  return NULL;
+}
+
+/* Appends as much as converts, and moves *bytes past it. *cause is iconv's errno, or 0. */
+static shardeal_status convert(iconv_t decoder, char **bytes, size_t *size, import_buffer *to,
+                               int *cause, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  size_t room = *size * MAX_GROWTH;
+  char *out = import_buffer_extend(to, 1, room, &status, error);
+  if (!out) return status;
+  *cause = iconv(decoder, bytes, size, &out, &room) == (size_t)-1 ? errno : 0;
+  to->size -= room;
+  return SHARDEAL_OK;
+}
+
+/* Moves raw bytes to the text. A character that a block cuts in two waits for its rest. */
+static shardeal_status decode(text_input *input, shardeal_error *error) {
+  char *bytes = input->raw.data;
+  size_t size = input->raw.size;
+  input->raw.size = 0;
+  if (!input->decoder) return import_buffer_append(&input->text, bytes, size, error);
+  int cause = 0;
+  shardeal_status status = convert(input->decoder, &bytes, &size, &input->text, &cause, error);
+  if (!status && cause && (cause != EINVAL || input->ended))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s: after line %" PRId64 " the text is not valid %s", input->files.name,
+                         input->line_number, input->encoding ? input->encoding : "Unicode");
+  memmove(input->raw.data, bytes, size);
+  input->raw.size = size;
+  return status;
+}
+
+/* Turns CR LF and CR into LF in the text from `first` on, and looks for unusual bytes. */
+static void tidy(text_input *input, size_t first) {
+  char *text = input->text.data;
+  size_t size = input->text.size;
+  if (input->after_return || memchr(text + first, '\r', size - first)) {
+    size_t kept = first;
+    for (size_t i = first; i < size; i++) {
+      bool second_half = input->after_return && text[i] == '\n';
+      input->after_return = text[i] == '\r';
+      if (!second_half) text[kept++] = (char)(input->after_return ? '\n' : text[i]);
+    }
+    input->text.size = size = kept;
+  }
+  unsigned char bits = 0;
+  for (size_t i = first; i < size; i++) bits |= (unsigned char)(text[i] | (text[i] - 1));
+  if (bits & 0x80) input->unusual = true;
+}
+
+static shardeal_status read_block(text_input *input, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  size_t size = 0;
+  char *block = import_buffer_extend(&input->raw, BLOCK, 1, &status, error);
+  if (!block) return status;
+  status = text_files_read(&input->files, block, BLOCK, &size, error);
+  input->raw.size -= BLOCK - size;
+  input->ended = size < BLOCK;
+  if (status || input->began) return status;
+  input->began = true;
+  const char *encoding =
+      input->encoding ? input->encoding : guess_encoding((unsigned char *)block, size);
+  return encoding ? open_decoder(&input->decoder, encoding, error) : SHARDEAL_OK;
+}
+
+/* Drops the used lines and adds a block. The file's last line gets a line end if it has none. */
+static shardeal_status refill(text_input *input, shardeal_error *error) {
+  import_buffer *text = &input->text;
+  size_t kept = text->size - input->start;
+  if (input->start) memmove(text->data, (char *)text->data + input->start, kept);
+  text->size = kept;
+  input->start = 0;
+  shardeal_status status = read_block(input, error);
+  if (!status) status = decode(input, error);
+  if (status) return status;
+  tidy(input, kept);
+  if (input->ended && text->size && ((char *)text->data)[text->size - 1] != '\n')
+    status = import_buffer_append(text, "\n", 1, error);
+  return status;
+}
+
+/* Text that isn't UTF-8 most often comes from a spreadsheet on Western Windows. */
+static shardeal_status repair(text_input *input, size_t length, shardeal_error *error) {
+  shardeal_status status =
+      input->fallback ? SHARDEAL_OK : open_decoder(&input->fallback, "WINDOWS-1252", error);
+  char *bytes = input->last;
+  size_t size = length + 1;
+  int cause = 0;
+  input->repaired.size = 0;
+  if (!status) status = convert(input->fallback, &bytes, &size, &input->repaired, &cause, error);
+  if (!status && cause)
+    return text_fail(input, error, "this is not UTF-8; name the file's encoding with --encoding");
+  input->last = input->repaired.data;
+  input->guessed = true;
+  return status;
+}
+
+static shardeal_status check_unusual(text_input *input, size_t length, shardeal_error *error) {
+  if (strlen(input->last) < length)
+    return text_fail(input, error, "this is not text: it holds a zero byte");
+  /* Files that were joined have a byte order mark in the middle, too. */
+  for (; strncmp(input->last, "\xef\xbb\xbf", 3) == 0; length -= 3) input->last += 3;
+  return text_is_utf8(input->last) ? SHARDEAL_OK : repair(input, length, error);
+}
+
+static shardeal_status cut_line(text_input *input, shardeal_error *error) {
+  for (size_t searched = 0;;) {
+    size_t size = input->text.size - input->start;
+    char *line = size ? (char *)input->text.data + input->start : NULL;
+    char *end = line ? memchr(line + searched, '\n', size - searched) : NULL;
+    size_t length = end ? (size_t)(end - line) : size;
+    if (end || length > TEXT_MAX_LINE) input->line_number++;
+    if (length > TEXT_MAX_LINE)
+      return text_fail(input, error, "the line is longer than the limit of %" PRId64 " MiB",
+                       TEXT_MAX_LINE / IMPORT_MIB);
+    if (end) {
+      *end = '\0';
+      input->last = line;
+      input->last_bytes = (int64_t)length + 1;
+      input->start += length + 1;
+      return input->unusual ? check_unusual(input, length, error) : SHARDEAL_OK;
+    }
+    shardeal_status status = input->ended ? SHARDEAL_END : refill(input, error);
+    if (status) return status;
+    searched = size;
+  }
+}
+
+shardeal_status text_next_line(text_input *input, char **line, shardeal_error *error) {
+  shardeal_status status = input->held ? SHARDEAL_OK : cut_line(input, error);
+  input->held = false;
+  if (!status) input->offset += input->last_bytes;
+  *line = input->last;
+  return status;
+}
+
+shardeal_status text_next_filled_line(text_input *input, char **line, shardeal_error *error) {
+  shardeal_status status;
+  do status = text_next_line(input, line, error);
+  while (!status && !*text_skip_spaces(*line));
+  return status;
+}
+
+void text_unread(text_input *input) {
+  input->held = true;
+  input->offset -= input->last_bytes;
+}

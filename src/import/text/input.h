@@ -1,0 +1,52 @@
+/* The lines of the inputs, as UTF-8 without line ends, however the files were saved. */
+#ifndef IMPORT_TEXT_INPUT_H
+#define IMPORT_TEXT_INPUT_H
+
+#include "import/text/files.h"
+
+#include <iconv.h>
+
+#define TEXT_MAX_LINE (16 * IMPORT_MIB)
+
+typedef struct text_input {
+  text_files files;
+  int64_t line_number; /* of the last line, from 1 in each file */
+  int64_t offset;      /* bytes of text before the next line, over all files */
+  bool guessed;        /* whether some line wasn't UTF-8, and was read as Windows-1252 */
+
+  const char *encoding;
+  iconv_t decoder, fallback; /* NULL while they aren't needed */
+  import_buffer raw;         /* bytes that wait for the decoder */
+  import_buffer text;        /* decoded; the lines before `start` are used up */
+  import_buffer repaired;
+  size_t start;
+  bool began, ended, after_return;
+  bool unusual; /* whether this file has shown bytes that aren't plain ASCII */
+  char *last;
+  int64_t last_bytes;
+  bool held;
+} text_input;
+
+/* Reads request->inputs in request->encoding. A zeroed input may be closed, and so must one that
+ * failed to open. */
+shardeal_status text_open(text_input *input, const import_request *request, text_choice choice,
+                          shardeal_error *error);
+void text_close(text_input *input);
+
+/* Moves to the first or next file. SHARDEAL_END after the last. */
+shardeal_status text_next_file(text_input *input, shardeal_error *error);
+
+/* The file's next line, which the caller may change until the next call. SHARDEAL_END after the
+ * last. The second form passes over blank lines. */
+shardeal_status text_next_line(text_input *input, char **line, shardeal_error *error);
+shardeal_status text_next_filled_line(text_input *input, char **line, shardeal_error *error);
+
+/* Has the last line come again. */
+void text_unread(text_input *input);
+
+/* Fails with SHARDEAL_ERROR_DATA, and with the file and the last line's number before the message.
+ */
+__attribute__((format(printf, 3, 4))) shardeal_status
+text_fail(const text_input *input, shardeal_error *error, const char *format, ...);
+
+#endif

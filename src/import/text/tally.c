@@ -1,0 +1,173 @@
+#include "import/text/tally.h"
+
+#include <shardeal/collective.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void text_tally_free(text_tally *tally) {
+  import_buffer_free(&tally->entries);
+  import_buffer_free(&tally->texts);
+  free(tally->slots);
+  *tally = (text_tally){0};
+}
+
+/* The slot that holds a string, or the free one where it belongs. */
+static uint32_t *find_slot(const text_tally *tally, int group, const char *text) {
+  uint64_t hash = (uint64_t)group + 1;
+  for (const char *c = text; *c; c++) hash = (hash * 0x9e3779b97f4a7c15U) ^ (unsigned char)*c;
+  hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
+  for (size_t place = (size_t)(hash >> 32);; place++) {
+    uint32_t *slot = &tally->slots[place & (tally->slot_count - 1)];
+    if (!*slot || (text_tally_entry(tally, *slot - 1)->group == group &&
+                   strcmp(text_tally_text(tally, *slot - 1), text) == 0))
+      return slot;
+  }
+}
+
+int64_t text_tally_find(const text_tally *tally, int group, const char *text) {
+  return tally->slots ? (int64_t)*find_slot(tally, group, text) - 1 : -1;
+}
+
+static shardeal_status rebuild(text_tally *tally, size_t slot_count, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  if (tally->count >= INT32_MAX / 2)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "the input has over %d distinct strings",
+                         INT32_MAX / 2);
+  uint32_t *slots = import_allocate((int64_t)slot_count, sizeof *slots, &status, error);
+  if (!slots) return status;
+  free(tally->slots);
+  tally->slots = slots;
+  tally->slot_count = slot_count;
+  for (int64_t i = 0; i < tally->count; i++)
+    *find_slot(tally, text_tally_entry(tally, i)->group, text_tally_text(tally, i)) =
+        (uint32_t)i + 1;
+  return SHARDEAL_OK;
+}
+
+text_entry *text_tally_add(text_tally *tally, int group, const char *text, shardeal_status *status,
+                           shardeal_error *error) {
+  if (!*status && (size_t)tally->count * 2 >= tally->slot_count)
+    *status = rebuild(tally, tally->slot_count ? tally->slot_count * 2 : 64, error);
+  if (*status) return NULL;
+  uint32_t *slot = find_slot(tally, group, text);
+  if (!*slot) {
+    text_entry entry = {.low = INT64_MAX, .group = group, .text = tally->texts.size};
+    *status = import_buffer_append(&tally->texts, text, strlen(text) + 1, error);
+    if (!*status) *status = import_buffer_append(&tally->entries, &entry, sizeof entry, error);
+    if (*status) return NULL;
+    *slot = (uint32_t)++tally->count;
+  }
+  return text_tally_entry(tally, *slot - 1);
+}
+
+static shardeal_status absorb(text_tally *tally, const text_tally *other, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int64_t i = 0; i < other->count; i++) {
+    const text_entry *from = text_tally_entry(other, i);
+    text_entry *to = text_tally_add(tally, from->group, text_tally_text(other, i), &status, error);
+    if (!to) break;
+    to->count += from->count;
+    to->flags |= from->flags;
+    if (from->low < to->low) to->low = from->low;
+    if (from->high > to->high) to->high = from->high;
+  }
+  return status;
+}
+
+/* Collective. Gives the ranks of `comm` the buffer of its rank 0, unless one of them has failed. */
+static shardeal_status broadcast(import_buffer *buffer, MPI_Comm comm, shardeal_status status,
+                                 shardeal_error *error) {
+  enum { PIECE = 1 << 30 };
+  int rank;
+  int64_t size = (int64_t)buffer->size;
+  MPI_Comm_rank(comm, &rank);
+  MPI_Bcast(&size, 1, MPI_INT64_T, 0, comm);
+  if (rank != 0) {
+    buffer->size = 0;
+    import_buffer_extend(buffer, size, 1, &status, error);
+  }
+  int failed = status != SHARDEAL_OK;
+  MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, comm);
+  for (int64_t done = 0; !failed && done < size; done += PIECE)
+    MPI_Bcast((char *)buffer->data + done, size - done < PIECE ? (int)(size - done) : PIECE,
+              MPI_BYTE, 0, comm);
+  if (failed && rank != 0) buffer->size = 0;
+  return status;
+}
+
+/* Collective. Replaces the other ranks' entries with rank 0's, and leaves their slots stale. */
+static shardeal_status broadcast_tally(text_tally *tally, MPI_Comm comm, shardeal_status status,
+                                       shardeal_error *error) {
+  status = broadcast(&tally->texts, comm, status, error);
+  status = broadcast(&tally->entries, comm, status, error);
+  tally->count = (int64_t)(tally->entries.size / sizeof(text_entry));
+  return status;
+}
+
+/* Collective. Rank r absorbs the tally of rank r + distance, where r is a multiple of twice that.
+ */
+static shardeal_status merge_pairs(text_tally *tally, const import_job *job, int distance,
+                                   shardeal_error *error) {
+  MPI_Comm pair;
+  bool gives = job->rank / distance % 2 == 1;
+  MPI_Comm_split(job->comm, job->rank % distance ? MPI_UNDEFINED : job->rank / distance / 2, !gives,
+                 &pair);
+  shardeal_status status = SHARDEAL_OK;
+  if (pair != MPI_COMM_NULL) {
+    text_tally received = {0};
+    status = broadcast_tally(gives ? tally : &received, pair, status, error);
+    if (!status) status = absorb(tally, &received, error);
+    text_tally_free(&received);
+    MPI_Comm_free(&pair);
+  }
+  return shardeal_agree(job->comm, status, error);
+}
+
+static int compare_entries(const void *left, const void *right, void *texts) {
+  const text_entry *a = left, *b = right;
+  if (a->group != b->group) return a->group < b->group ? -1 : 1;
+  return strcmp((char *)texts + a->text, (char *)texts + b->text);
+}
+
+shardeal_status text_tally_merge(text_tally *tally, const import_job *job, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int distance = 1; !status && distance < job->ranks; distance *= 2)
+    status = merge_pairs(tally, job, distance, error);
+  if (status) return status;
+  if (job->rank == 0 && tally->count)
+    qsort_r(tally->entries.data, (size_t)tally->count, sizeof(text_entry), compare_entries,
+            tally->texts.data);
+  status = broadcast_tally(tally, job->comm, status, error);
+  size_t slot_count = 64;
+  while (slot_count <= (size_t)tally->count * 2) slot_count *= 2;
+  if (!status) status = rebuild(tally, slot_count, error);
+  return shardeal_agree(job->comm, status, error);
+}
+
+int64_t text_tally_start(const text_tally *tally, int group) {
+  int64_t low = 0, high = tally->count;
+  while (low < high) {
+    int64_t middle = (low + high) / 2;
+    if (text_tally_entry(tally, middle)->group < group)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+shardeal_status text_tally_keep(const text_tally *tally, int group, import_job *job,
+                                const char *folder, const char *name, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  int64_t first = text_tally_start(tally, group);
+  int64_t count = text_tally_start(tally, group + 1) - first;
+  const char **strings = (const char **)import_allocate(count, sizeof *strings, &status, error);
+  if (!strings) return status;
+  for (int64_t i = 0; i < count; i++) strings[i] = text_tally_text(tally, first + i);
+  char path[2 * SHARDEAL_MAX_NAME];
+  snprintf(path, sizeof path, "%s/%s", folder, name);
+  status = import_keep_strings(job, path, strings, count, error);
+  free((void *)strings);
+  return status;
+}

@@ -1,0 +1,98 @@
+#include "import/text/walk.h"
+
+#include <inttypes.h>
+#include <shardeal/collective.h>
+
+static shardeal_status next_file(text_walk *walk, shardeal_error *error) {
+  shardeal_status status = text_next_file(&walk->input, error);
+  if (status) return status;
+  walk->file_count++;
+  walk->in_file = true;
+  status = walk->begin_file ? walk->begin_file(walk->state, error) : SHARDEAL_OK;
+  return status == SHARDEAL_END ? SHARDEAL_OK : status;
+}
+
+static shardeal_status walk_chunk(text_walk *walk, int64_t number, text_mode mode,
+                                  shardeal_error *error) {
+  int64_t first = number * walk->job->chunk_bytes, end = first + walk->job->chunk_bytes;
+  shardeal_status status = SHARDEAL_OK;
+  while (!status && walk->input.offset < end) {
+    if (!walk->in_file) {
+      status = next_file(walk, error);
+      continue;
+    }
+    status = walk->record(walk->state, walk->input.offset < first ? TEXT_SKIP : mode, error);
+    if (status == SHARDEAL_END) {
+      walk->in_file = false;
+      status = SHARDEAL_OK;
+    }
+  }
+  return status == SHARDEAL_END && walk->input.offset > first ? SHARDEAL_OK : status;
+}
+
+static shardeal_status restart(text_walk *walk, shardeal_error *error) {
+  text_close(&walk->input);
+  walk->in_file = false;
+  walk->file_count = 0;
+  return text_open(&walk->input, walk->job->request, walk->choice, error);
+}
+
+static void note_input(text_walk *walk) {
+  if (walk->noted) return;
+  walk->noted = true;
+  if (walk->input.guessed)
+    import_note(walk->job, "text that is not UTF-8 was read as Windows-1252; --encoding names "
+                           "another encoding");
+  if (walk->input.files.passed_over)
+    import_note(walk->job, "files left out for their endings: %" PRId64,
+                walk->input.files.passed_over);
+}
+
+shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, shardeal_error *error) {
+  const import_job *job = walk->job;
+  if (!status) status = restart(walk, error);
+  for (int64_t number = job->rank; !status; number += job->ranks) {
+    status = walk_chunk(walk, number, TEXT_SURVEY, error);
+    import_progress(job, "survey", text_files_fraction(&walk->input.files));
+  }
+  if (status == SHARDEAL_END) {
+    note_input(walk);
+    walk->text_bytes = walk->input.offset;
+    status = restart(walk, error);
+  }
+  status = shardeal_agree(job->comm, status, error);
+  return status ? status : import_check_same(job, walk->text_bytes, error);
+}
+
+shardeal_status text_walk_read(text_walk *walk, int64_t number, import_chunk *chunk, double *done,
+                               shardeal_error *error) {
+  walk->chunk = chunk;
+  shardeal_status status = walk_chunk(walk, number, TEXT_READ, error);
+  *done = text_files_fraction(&walk->input.files);
+  if (status == SHARDEAL_END && walk->input.offset != walk->text_bytes)
+    return shardeal_fail(error, SHARDEAL_ERROR_IO, "the input changed while it was being packed");
+  return status;
+}
+
+void text_walk_sum(const text_walk *walk, int64_t *counts, size_t bytes) {
+  MPI_Allreduce(MPI_IN_PLACE, counts, (int)(bytes / sizeof *counts), MPI_INT64_T, MPI_SUM,
+                walk->job->comm);
+}
+
+shardeal_status text_peek(text_input *input, const import_request *request, text_choice choice,
+                          shardeal_error *error) {
+  shardeal_status status = text_open(input, request, choice, error);
+  if (!status) status = text_next_file(input, error);
+  if (status == SHARDEAL_END)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s holds no file that ends in one of: %s",
+                         request->inputs.items[0], choice.endings ? choice.endings : "anything");
+  return status;
+}
+
+bool text_probe(const char *path, text_choice choice, bool (*judge)(text_input *input)) {
+  text_input input;
+  import_request request = {.inputs = {&path, 1}};
+  bool found = !text_peek(&input, &request, choice, NULL) && (!judge || judge(&input));
+  text_close(&input);
+  return found;
+}

@@ -1,0 +1,91 @@
+#include "import/text/words.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+int text_count_words(const char *text) {
+  int count = 0;
+  for (text = text_skip_spaces(text); *text; text = text_next_word(text)) count++;
+  return count;
+}
+
+int text_shown(const char *word) {
+  ptrdiff_t length = text_skip_word(word) - word;
+  return length < 40 ? (int)length : 40;
+}
+
+char *text_trim(char *text) {
+  while (text_is_space(*text) || strncmp(text, NO_BREAK_SPACE, 2) == 0)
+    text += text_is_space(*text) ? 1 : 2;
+  char *end = text + strlen(text);
+  while (end > text &&
+         (text_is_space(end[-1]) || (end - text > 1 && memcmp(end - 2, NO_BREAK_SPACE, 2) == 0)))
+    end -= text_is_space(end[-1]) ? 1 : 2;
+  *end = '\0';
+  return text;
+}
+
+bool text_is_among(const char *text, const char *list) {
+  for (size_t length = strlen(text);; list++) {
+    size_t size = strcspn(list, "|");
+    if (size == length && strncasecmp(text, list, size) == 0) return true;
+    list += size;
+    if (!*list) return false;
+  }
+}
+
+/* The bytes of the character that the text starts with, or 0 if they are not UTF-8. */
+static size_t measure_character(const char *text) {
+  static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+  uint32_t code = (unsigned char)text[0];
+  if (code < 0x80) return 1;
+  if (code < 0xc0 || code >= 0xf8) return 0;
+  size_t size = 2 + (size_t)(code >= 0xe0) + (size_t)(code >= 0xf0);
+  code &= 0x7fU >> size;
+  for (size_t i = 1; i < size; i++) {
+    if (((unsigned char)text[i] & 0xc0) != 0x80) return 0;
+    code = code << 6 | ((unsigned char)text[i] & 0x3fU);
+  }
+  return code < least[size] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : size;
+}
+
+bool text_is_utf8(const char *text) {
+  for (size_t size; *text; text += size) {
+    size = measure_character(text);
+    if (!size) return false;
+  }
+  return true;
+}
+
+text_name text_plain_name(const char *name) {
+  text_name plain = {"_"};
+  if (!*name || strcmp(name, ".") == 0) return plain;
+  for (size_t length = 0, size; name[length]; length += size) {
+    size = measure_character(name + length);
+    if (!size || length + size >= sizeof plain.text) break;
+    bool unsafe = (unsigned char)name[length] < ' ' || strchr("/,=\x7f", name[length]);
+    memcpy(plain.text + length, unsafe ? "_" : name + length, size);
+  }
+  return plain;
+}
+
+void text_list(text_listing *listing, const char *format, ...) {
+  enum { ENTRY = 120, TAIL = 40 };
+  char *end = listing->text + listing->length;
+  size_t room = sizeof listing->text - listing->length;
+  listing->count++;
+  if (room < ENTRY + TAIL) {
+    snprintf(end, room, " and %" PRId64 " more", listing->count - listing->shown);
+    return;
+  }
+  char entry[ENTRY];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(entry, sizeof entry, format, arguments);
+  va_end(arguments);
+  listing->length += (size_t)snprintf(end, room, "%s%s", listing->shown++ ? ", " : "", entry);
+}

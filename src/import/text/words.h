@@ -1,0 +1,63 @@
+/* Words and names in a line of text. */
+#ifndef IMPORT_TEXT_WORDS_H
+#define IMPORT_TEXT_WORDS_H
+
+#include <shardeal/schema.h>
+
+static inline bool text_is_space(char c) {
+  return c == ' ' || c == '\t' || c == '\f' || c == '\v';
+}
+
+static inline bool text_is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+static inline bool text_ends_word(char c) {
+  return !c || text_is_space(c);
+}
+
+static inline const char *text_skip_spaces(const char *text) {
+  while (text_is_space(*text)) text++;
+  return text;
+}
+
+static inline const char *text_skip_word(const char *text) {
+  while (!text_ends_word(*text)) text++;
+  return text;
+}
+
+/* The start of the word after the one at `word`, or the end of the text. */
+static inline const char *text_next_word(const char *word) {
+  return text_skip_spaces(text_skip_word(word));
+}
+
+int text_count_words(const char *text);
+
+/* How much of a word a message shows, for "%.*s". */
+int text_shown(const char *word);
+
+/* Cuts spaces, no-break spaces too, from both ends. */
+char *text_trim(char *text);
+
+/* Whether the text is one of a list's entries, which '|' separates. Case doesn't count. */
+bool text_is_among(const char *text, const char *list);
+
+bool text_is_utf8(const char *text);
+
+/* A name from a user's file, made safe for an HDF5 path and for lists in options. It leaves room
+ * for a prefix and a number. */
+typedef struct text_name {
+  char text[SHARDEAL_MAX_NAME - 32];
+} text_name;
+text_name text_plain_name(const char *name);
+
+/* A list for a note, such as "a, b, c and 7 more". It starts out zeroed. */
+typedef struct text_listing {
+  char text[640];
+  size_t length;
+  int64_t count, shown;
+} text_listing;
+__attribute__((format(printf, 2, 3))) void text_list(text_listing *listing, const char *format,
+                                                     ...);
+
+#endif

@@ -1,0 +1,284 @@
+/* XYZ and extended XYZ. A frame is a count, a comment, a line per atom, and whatever follows before
+ * the next count. */
+#include "import/formats.h"
+#include "import/text/walk.h"
+#include "import/text/words.h"
+#include "import/xyz/elements.h"
+#include "import/xyz/fields.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define ENDINGS ".xyz .extxyz .exyz"
+
+enum { PROBED_LINES = 100, USUAL_GROWTH = 8 /* bytes written for a byte of text, at most */ };
+enum { FRAMES, ATOMS, STRAY_LINES, COUNTS };
+
+typedef struct xyz {
+  text_walk walk;
+  xyz_comment comment;
+  xyz_fields fields;
+  xyz_slot *column_slots[XYZ_MAX_NAMES + 1];
+  int64_t counts[COUNTS];
+} xyz;
+
+/* The number of atoms, if the line holds that alone; else -1. */
+static int64_t parse_count(const char *line) {
+  text_number number;
+  line = text_skip_spaces(line);
+  const char *end = text_is_digit(*line) ? text_scan_number(line, &number) : NULL;
+  return end && number.is_integer && !*text_skip_spaces(end) ? number.integer : -1;
+}
+
+static const char *scan_vector(const char *text, double vector[3]) {
+  for (int i = 0; text && i < 3; i++) {
+    text_number number = {0};
+    text = text_scan_number_word(text_skip_spaces(text), &number);
+    vector[i] = number.real;
+  }
+  return text;
+}
+
+/* `words` is what an atom's line has in the frame before, or 0. */
+static bool looks_like_atom(const char *line, int64_t words) {
+  double vector[3];
+  const char *word = text_skip_spaces(line);
+  if (xyz_atomic_number(word) >= 0 && scan_vector(text_skip_word(word), vector)) return true;
+  if (text_count_words(line) != words) return false;
+  while (*word && !scan_vector(word, vector)) word = text_next_word(word);
+  return *word;
+}
+
+static bool starts_like_frames(text_input *input) {
+  char *line;
+  for (int i = 0; i < PROBED_LINES && !text_next_line(input, &line, NULL); i++) {
+    if (parse_count(line) < 1 || text_next_line(input, &line, NULL)) continue;
+    if (strstr(line, "Properties=")) return true;
+    if (text_next_line(input, &line, NULL)) break;
+    if (looks_like_atom(line, 0)) return true;
+  }
+  return false;
+}
+
+static bool recognises(const char *path) {
+  return text_probe(path, (text_choice){ENDINGS, true}, NULL) ||
+         text_probe(path, (text_choice){ENDINGS, false}, starts_like_frames);
+}
+
+/* Takes a line such as "VEC1 4.0 0 0", which gives a periodic cell vector. */
+static bool take_cell_vector(xyz_comment *comment, const char *line) {
+  line = text_skip_spaces(line);
+  double vector[3];
+  if (strncmp(line, "VEC", 3) != 0 || line[3] < '1' || line[3] > '3' ||
+      !scan_vector(line + 4, vector))
+    return false;
+  memcpy(comment->cell + 3 * (line[3] - '1'), vector, sizeof vector);
+  comment->periodic[line[3] - '1'] = true;
+  return true;
+}
+
+/* Reads up to the next count. An atom among these lines shows that a count was wrong or lost. */
+static shardeal_status pass_trailer(xyz *self, text_mode mode, int64_t words,
+                                    shardeal_error *error) {
+  text_input *input = &self->walk.input;
+  char *line;
+  shardeal_status status;
+  while (!(status = text_next_filled_line(input, &line, error)) && parse_count(line) < 0) {
+    if (mode == TEXT_SKIP || (words && take_cell_vector(&self->comment, line))) continue;
+    if (looks_like_atom(line, words))
+      return text_fail(input, error, "an atom outside any frame: %s",
+                       words ? "the count of atoms above it is too small, or a count is damaged"
+                             : "a frame starts with a line that holds only its count of atoms");
+    self->counts[STRAY_LINES] += mode == TEXT_SURVEY;
+  }
+  if (!status) text_unread(input);
+  return status == SHARDEAL_END ? SHARDEAL_OK : status;
+}
+
+static shardeal_status begin_file(void *state, shardeal_error *error) {
+  xyz *self = state;
+  return pass_trailer(self, self->walk.job->rank == 0 ? TEXT_SURVEY : TEXT_SKIP, 0, error);
+}
+
+static shardeal_status fail_atom(const xyz *self, const char *word, const xyz_item *column,
+                                 const char *expected, shardeal_error *error) {
+  if (*word)
+    return text_fail(&self->walk.input, error, "'%.*s' is not %s, for the column '%.40s'",
+                     text_shown(word), word, expected, column->name);
+  return text_fail(&self->walk.input, error,
+                   "the line ends before the column '%.40s': an atom of this frame has %" PRId64
+                   " columns",
+                   column->name, self->comment.words);
+}
+
+/* Reads a group of numeric columns into a new row of the slot's field, and moves *word past it. */
+static shardeal_status read_numbers(const xyz *self, const xyz_item *column, const xyz_slot *slot,
+                                    const char **word, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  void *row = xyz_slot_extend(slot, self->walk.chunk, 1, &status, error);
+  for (int64_t i = 0; row && i < column->count; i++) {
+    text_number number;
+    const char *end = text_scan_number(*word, &number);
+    if (column->kinds == XYZ_BOOL && !(end && (number.real == 0 || number.real == 1)))
+      end = xyz_scan_bool(*word, &number);
+    if (!end || !text_ends_word(*end) ||
+        (!(column->kinds & XYZ_REAL) && !text_make_integer(&number)))
+      return fail_atom(self, *word, column,
+                       column->kinds == XYZ_BOOL      ? "T or F"
+                       : column->kinds == XYZ_INTEGER ? "an integer"
+                                                      : "a number",
+                       error);
+    xyz_slot_store(slot, row, i, &number);
+    *word = text_skip_spaces(end);
+  }
+  return status;
+}
+
+static shardeal_status read_species(const xyz *self, const xyz_item *column, const char **word,
+                                    shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  int64_t *z = import_chunk_extend(self->walk.chunk, XYZ_Z, 1, &status, error);
+  if (!z) return status;
+  *z = xyz_atomic_number(*word);
+  if (*z < 0) return fail_atom(self, *word, column, "an element", error);
+  *word = text_next_word(*word);
+  return SHARDEAL_OK;
+}
+
+static shardeal_status read_atom(const xyz *self, const char *line, shardeal_error *error) {
+  static const xyz_slot positions = {.field = XYZ_POS, .type = SHARDEAL_FLOAT64, .width = 3};
+  const xyz_comment *comment = &self->comment;
+  const char *word = text_skip_spaces(line);
+  shardeal_status status = SHARDEAL_OK;
+  for (int c = 0; !status && c < comment->column_count; c++) {
+    const xyz_item *column = &comment->columns[c];
+    const xyz_slot *slot = c == comment->positions ? &positions : self->column_slots[c];
+    if (c == comment->species)
+      status = read_species(self, column, &word, error);
+    else if (slot)
+      status = read_numbers(self, column, slot, &word, error);
+    else
+      for (int64_t i = 0; !status && i < column->count; i++, word = xyz_next_column(word))
+        if (!*word) status = fail_atom(self, word, column, "", error);
+  }
+  text_number number;
+  if (!status && *word && text_scan_number_word(word, &number))
+    return text_fail(&self->walk.input, error,
+                     "the line has more than the %" PRId64 " columns of the frame's first atom",
+                     comment->words);
+  return status;
+}
+
+/* `first_atom` is NULL for a frame without atoms. */
+static shardeal_status begin_atoms(xyz *self, text_mode mode, const char *first_atom,
+                                   shardeal_error *error) {
+  xyz_comment *comment = &self->comment;
+  if (first_atom) xyz_comment_add_extra(comment, first_atom);
+  if (mode == TEXT_SURVEY)
+    return xyz_fields_survey(&self->fields, comment, &self->walk.input, error);
+  for (int c = 0; c < comment->column_count; c++)
+    self->column_slots[c] = c == comment->species || c == comment->positions
+                                ? NULL
+                                : xyz_fields_claim(&self->fields, XYZ_COLUMN, &comment->columns[c]);
+  return SHARDEAL_OK;
+}
+
+static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shardeal_error *error) {
+  text_input *input = &self->walk.input;
+  int64_t count_line = input->line_number;
+  char *line;
+  shardeal_status status = text_next_line(input, &line, error);
+  if (!status && mode != TEXT_SKIP) status = xyz_comment_parse(&self->comment, input, line, error);
+  if (!status && mode != TEXT_SKIP && atoms == 0) return begin_atoms(self, mode, NULL, error);
+  int64_t atom = 0;
+  while (!status && atom < atoms && !(status = text_next_filled_line(input, &line, error))) {
+    /* Every mode stops at the same line, so that the first fault is the one that is reported. */
+    if (parse_count(line) >= 0) {
+      status = SHARDEAL_END;
+      break;
+    }
+    if (atom++ == 0 && mode != TEXT_SKIP) status = begin_atoms(self, mode, line, error);
+    if (!status && mode == TEXT_READ) status = read_atom(self, line, error);
+  }
+  if (status != SHARDEAL_END) return status;
+  return text_fail(input, error,
+                   "the frame of line %" PRId64 " ends after %" PRId64 " of its %" PRId64 " atoms",
+                   count_line, atom, atoms);
+}
+
+static shardeal_status store_frame(xyz *self, int64_t atoms, shardeal_error *error) {
+  const xyz_comment *comment = &self->comment;
+  import_chunk *chunk = self->walk.chunk;
+  shardeal_status status = import_chunk_add_sample(chunk, &atoms, error);
+  void *cell = import_chunk_extend(chunk, XYZ_CELL, 1, &status, error);
+  void *periodic = import_chunk_extend(chunk, XYZ_PBC, 1, &status, error);
+  if (!cell || !periodic) return status;
+  memcpy(cell, comment->cell, sizeof comment->cell);
+  memcpy(periodic, comment->periodic, sizeof comment->periodic);
+  for (const xyz_item *key = comment->keys; key < comment->keys + comment->key_count; key++) {
+    const xyz_slot *slot = xyz_fields_claim(&self->fields, XYZ_KEY, key);
+    void *row = slot ? xyz_slot_extend(slot, chunk, 1, &status, error) : NULL;
+    for (int64_t i = 0; row && i < key->count; i++)
+      xyz_slot_store(slot, row, i, &xyz_comment_values(comment, key)[i]);
+  }
+  return status ? status : xyz_fields_finish(&self->fields, chunk, atoms, error);
+}
+
+static shardeal_status pass_frame(void *state, text_mode mode, shardeal_error *error) {
+  xyz *self = state;
+  char *line;
+  shardeal_status status = text_next_line(&self->walk.input, &line, error);
+  if (status) return status;
+  int64_t atoms = parse_count(line);
+  status = pass_atoms(self, mode, atoms, error);
+  if (!status) status = pass_trailer(self, mode, self->comment.words, error);
+  if (status || mode == TEXT_SKIP) return status;
+  if (mode == TEXT_READ) return store_frame(self, atoms, error);
+  self->counts[FRAMES]++;
+  self->counts[ATOMS] += atoms;
+  return SHARDEAL_OK;
+}
+
+/* A wide field that few frames have is filled in for all, so little text can make large chunks. */
+static shardeal_status bound_growth(const xyz *self, import_job *job, shardeal_error *error) {
+  double bytes = 0, text_bytes = (double)self->walk.text_bytes;
+  for (int f = 0; f < shardeal_schema_field_count(job->schema); f++) {
+    const shardeal_field *field = shardeal_schema_field(job->schema, f);
+    bytes += (double)self->counts[field->level == SHARDEAL_PER_SAMPLE ? FRAMES : ATOMS] *
+             (double)field->row_elements * (double)shardeal_type_size(field->type);
+  }
+  if (bytes > TEXT_FREE_INFLATION && bytes > TEXT_MAX_INFLATION * text_bytes)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s: filling in what only some frames have would pass the limit of %d "
+                         "times the size of the text",
+                         job->request->inputs.items[0], TEXT_MAX_INFLATION);
+  if (bytes > USUAL_GROWTH * text_bytes)
+    job->chunk_bytes = 1 + (int64_t)((double)job->chunk_bytes * USUAL_GROWTH * text_bytes / bytes);
+  return SHARDEAL_OK;
+}
+
+static shardeal_status open_frames(void *state, import_job *job, shardeal_error *error) {
+  xyz *self = state;
+  self->walk = (text_walk){job, {ENDINGS, false}, self, begin_file, .record = pass_frame};
+  shardeal_status status = text_walk_survey(&self->walk, SHARDEAL_OK, error);
+  if (status) return status;
+  text_walk_sum(&self->walk, self->counts, sizeof self->counts);
+  if (self->counts[STRAY_LINES] && self->counts[FRAMES])
+    import_note(job, "lines outside the frames, left out: %" PRId64, self->counts[STRAY_LINES]);
+  status = xyz_fields_describe(&self->fields, job, self->counts[FRAMES], error);
+  return status ? status : bound_growth(self, job, error);
+}
+
+static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
+                                  shardeal_error *error) {
+  return text_walk_read(&((xyz *)state)->walk, number, chunk, done, error);
+}
+
+static void close_frames(void *state) {
+  xyz *self = state;
+  text_close(&self->walk.input);
+  xyz_comment_free(&self->comment);
+  xyz_fields_free(&self->fields);
+}
+
+const importer import_xyz = {"xyz", recognises, sizeof(xyz), open_frames, read_chunk, close_frames};
