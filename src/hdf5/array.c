@@ -14,17 +14,6 @@ static shardeal_status open_data_set(hid_t file, char *path, hid_t *handle, shar
   return *handle < 0 ? status : SHARDEAL_OK;
 }
 
-/* The size of the chunk cache depends on the chunks, and can only be given when opening. */
-static shardeal_status fit_cache(hid_t file, const char *path, shd_array *array,
-                                 shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  hid_t access = shd_storage_access(&array->storage, &status, error);
-  shd_hdf5_release(array->handle);
-  array->handle = shd_hdf5_handle(H5Dopen2(file, path, access), &status, error);
-  shd_hdf5_release(access);
-  return status;
-}
-
 static shardeal_status find_member(shd_array *array, const char *path, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   hid_t type = shd_hdf5_handle(H5Dget_type(array->handle), &status, error);
@@ -48,7 +37,7 @@ shardeal_status shd_array_open(hid_t file, const char *name, shd_array *array,
   *array = (shd_array){0};
   shardeal_status status = open_data_set(file, path, &array->handle, error);
   if (!status) status = shd_storage_of(array->handle, &array->storage, error);
-  if (!status && array->storage.chunk.ndim > 0) status = fit_cache(file, path, array, error);
+  if (!status) status = shd_storage_fit_cache(&array->storage, file, path, &array->handle, error);
   if (!status) status = find_member(array, name + strlen(path), error);
   if (status) shd_array_close(array);
   return status;

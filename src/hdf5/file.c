@@ -1,5 +1,7 @@
 #include "hdf5/file.h"
 
+#include "hdf5/lzf.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -100,6 +102,7 @@ shardeal_status shd_file_open(const char *path, hid_t *file, shardeal_error *err
   shardeal_status status = check_kind(path, descriptor, error);
   int lock = status ? 0 : try_lock(descriptor);
   close(descriptor);
+  if (!status) status = shd_lzf_provide(error);
   if (status) return status;
 
   bool locks_work = lock == 0 || lock == EWOULDBLOCK;

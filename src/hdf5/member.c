@@ -9,7 +9,9 @@ static const char *name_unfit(hid_t type) {
   case H5T_STRING: return "strings";
   case H5T_VLEN: return "variable-length data, which shardeal pack can convert";
   case H5T_INTEGER:
-  case H5T_FLOAT: return "numbers of unusual width, which shardeal pack can convert";
+  case H5T_FLOAT:
+    return H5Tget_size(type) > 8 ? "numbers of more than 64 bits"
+                                 : "numbers of unusual width, which shardeal pack can convert";
   default: return "arrays that hold no plain numbers";
   }
 }

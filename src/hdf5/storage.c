@@ -3,8 +3,6 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
-#define LZF_FILTER 32000
-
 /* An array may be this large whatever it stores, and beyond that this many times what it stores.
  * gzip reaches a factor of about 1,000. */
 #define FREE_CLAIM (256 * SHD_MIB)
@@ -61,12 +59,11 @@ static shardeal_status check_filters(hid_t array, shardeal_error *error) {
         H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
     status = shd_hdf5(filter, error);
     if (!status && H5Zfilter_avail(filter) <= 0)
-      status =
-          shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                        "it is compressed with the filter '%s' (number %d), which this HDF5 "
-                        "lacks; install the filter's plugin%s, or name its folder in "
-                        "HDF5_PLUGIN_PATH",
-                        name, filter, filter == LZF_FILTER ? " (Debian: hdf5-plugin-lzf)" : "");
+      status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                             "it is compressed with the filter '%s' (number %d), which this HDF5 "
+                             "lacks; install the filter's plugin, or name its folder in "
+                             "HDF5_PLUGIN_PATH",
+                             name, filter);
   }
   shd_hdf5_release(creation);
   return status;
@@ -122,16 +119,21 @@ int64_t shd_storage_piece_bytes(const shd_storage *storage) {
 
 /* A read ends inside one band of chunks and the next begins there, so the cache holds a band. Plain
  * arrays need none: without it, HDF5 reads just the bytes that are asked for. */
-hid_t shd_storage_access(const shd_storage *storage, shardeal_status *status,
-                         shardeal_error *error) {
+shardeal_status shd_storage_fit_cache(const shd_storage *storage, hid_t group, const char *path,
+                                      hid_t *array, shardeal_error *error) {
+  if (storage->chunk.ndim == 0) return SHARDEAL_OK;
   int64_t bytes = 0, slots = 0;
-  if (storage->chunk.ndim > 0 && !shd_storage_is_plain(storage)) {
+  if (!shd_storage_is_plain(storage)) {
     int64_t chunk = shape_bytes(&storage->chunk), band = chunks_across(storage);
     bytes = shd_max(chunk, shd_min(LARGEST_CACHE, shd_multiply(band, chunk)));
     slots = shd_min(MOST_CACHE_SLOTS, shd_add(shd_multiply(band, 100), 1)); /* as HDF5 advises */
   }
-  hid_t access = shd_hdf5_handle(H5Pcreate(H5P_DATASET_ACCESS), status, error);
-  if (!*status)
-    *status = shd_hdf5(H5Pset_chunk_cache(access, (size_t)slots, (size_t)bytes, 0), error);
-  return access;
+  shardeal_status status = SHARDEAL_OK;
+  hid_t access = shd_hdf5_handle(H5Pcreate(H5P_DATASET_ACCESS), &status, error);
+  if (!status)
+    status = shd_hdf5(H5Pset_chunk_cache(access, (size_t)slots, (size_t)bytes, 0), error);
+  shd_hdf5_release(*array);
+  *array = shd_hdf5_handle(H5Dopen2(group, path, access), &status, error);
+  shd_hdf5_release(access);
+  return status;
 }

@@ -28,8 +28,9 @@ bool shd_storage_is_whole(hid_t array, const shd_storage *storage);
 /* The most bytes to read in one call. */
 int64_t shd_storage_piece_bytes(const shd_storage *storage);
 
-/* Makes access properties for reading rows in sequence, as shd_hdf5_handle does. */
-hid_t shd_storage_access(const shd_storage *storage, shardeal_status *status,
-                         shardeal_error *error);
+/* Opens a chunked array anew, with a cache for reading its rows in sequence. HDF5 takes a cache's
+ * size only when opening, and tells a chunk's only afterwards. */
+shardeal_status shd_storage_fit_cache(const shd_storage *storage, hid_t group, const char *path,
+                                      hid_t *array, shardeal_error *error);
 
 #endif

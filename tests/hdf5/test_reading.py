@@ -14,6 +14,7 @@ STORAGES = {
     "rows": {"chunks": (7, 5)},
     "tiles": {"chunks": (9, 2)},
     "gzip": {"chunks": (9, 2), "compression": "gzip", "shuffle": True},
+    "lzf": {"chunks": (40, 5), "compression": "lzf", "fletcher32": True},
 }
 
 
@@ -99,6 +100,7 @@ def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, rank
         for storage, options in STORAGES.items():
             for dtype in [order + kind for order in "<>" for kind in TYPES]:
                 values = (random.integers(-3, 200, (40, 5)) * 1.25).astype("i8").astype(dtype)
+                values[20:] = values[3]  # so that it compresses
                 file.create_dataset(f"{storage}/{dtype}", data=values, **options)
         inner = np.dtype([("flag", "?"), ("cell", ">f4", (3, 3))])
         records = np.zeros((40, 2), [("id", ">i2"), ("name", "S4"), ("inner", inner)])
@@ -139,8 +141,6 @@ def test_real_files_open_in_place(read, real_data, ranks):
     ]
     outcomes = read(*[(real_data / path, "", axis) for path, axis, _, _ in cases], ranks=ranks)
     for (path, _, samples, fields), outcome in zip(cases, outcomes, strict=True):
-        if "lzf" in outcome.error + outcome.notes:
-            pytest.skip("this HDF5 has no lzf plugin")
         assert_as_stored(outcome, real_data / path, fields or len(outcome.arrays))
         assert {len(array) for array in outcome.arrays.values()} == {samples}, path
     assert "MATLAB stores axes reversed" in outcomes[3].notes
@@ -219,11 +219,12 @@ def test_a_file_that_cannot_be_read_says_why(read, tmp_path):
         assert expected in outcome.error
 
 
-def test_a_chunk_that_one_rank_cannot_inflate_fails_all(read, tmp_path):
+@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+def test_a_chunk_that_one_rank_cannot_inflate_fails_all(read, tmp_path, compression):
     path = tmp_path / "damaged.h5"
     with h5py.File(path, "w") as file:
-        array = file.create_dataset("x", data=np.arange(900), chunks=(100,), compression="gzip")
-        array.id.write_direct_chunk((800,), b"not gzip")
+        array = file.create_dataset("x", data=np.arange(900), chunks=(100,), compression=compression)
+        array.id.write_direct_chunk((800,), b"not compressed")
     (outcome,) = read(path, ranks=3)
     assert "rank 2: " in outcome.error
     assert "field 'x': can't read the rows" in outcome.error

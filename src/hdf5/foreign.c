@@ -1,0 +1,59 @@
+#include "hdf5/file.h"
+#include "hdf5/storage.h"
+#include "hdf5/types.h"
+
+#include <shardeal/foreign.h>
+
+shardeal_status shardeal_foreign_open_file(const char *path, int64_t *file, shardeal_error *error) {
+  shd_printing printing = shd_hdf5_silence();
+  shardeal_status status = shd_file_open(path, file, error);
+  shd_hdf5_restore(printing);
+  return shd_in_context(error, status, "%s", path);
+}
+
+shardeal_status shardeal_foreign_open_array(int64_t group, const char *path, int64_t *array,
+                                            shardeal_error *error) {
+  shd_printing printing = shd_hdf5_silence();
+  shardeal_status status = SHARDEAL_OK;
+  shd_storage storage;
+  bool has_holes;
+  *array = shd_hdf5_handle(H5Dopen2(group, path, H5P_DEFAULT), &status, error);
+  if (!status) status = shd_storage_of(*array, &storage, error);
+  if (!status) status = shd_storage_check(*array, &storage, &has_holes, error);
+  if (!status) status = shd_storage_fit_cache(&storage, group, path, array, error);
+  if (status) {
+    shd_hdf5_release(*array);
+    *array = H5I_INVALID_HID;
+  }
+  shd_hdf5_restore(printing);
+  return status;
+}
+
+/* For the widths that the library doesn't read in place, such as 24 bits or bfloat16. */
+static shardeal_type widen(hid_t stored) {
+  H5T_class_t kind = H5Tget_class(stored);
+  size_t size = H5Tget_size(stored);
+  if (size > 8) return 0;
+  if (kind == H5T_FLOAT) return size < 4 ? SHARDEAL_FLOAT32 : SHARDEAL_FLOAT64;
+  if (kind != H5T_INTEGER) return 0;
+  return size == 8 && H5Tget_sign(stored) == H5T_SGN_NONE ? SHARDEAL_UINT64 : SHARDEAL_INT64;
+}
+
+shardeal_status shardeal_foreign_element(int64_t stored, shardeal_type *type, int64_t *reading,
+                                         shardeal_error *error) {
+  shd_printing printing = shd_hdf5_silence();
+  shd_element element;
+  shardeal_status status = shd_element_of(stored, &element, error);
+  *type = element.type ? element.type : widen(stored);
+  *reading = 0;
+  if (!status && H5Tget_class(stored) == H5T_BITFIELD && *type) /* converts to no integer */
+    *reading = shd_hdf5_handle(H5Tget_native_type(stored, H5T_DIR_ASCEND), &status, error);
+  else if (!status && *type)
+    *reading = shd_type_to_hdf5(*type, &status, error);
+  if (status) {
+    shd_hdf5_release(*reading);
+    *reading = 0;
+  }
+  shd_hdf5_restore(printing);
+  return status;
+}
