@@ -52,7 +52,7 @@ static shardeal_status lay_out(const shd_output *output, shardeal_error *error) 
         shd_hdf5_handle(H5Fcreate(draft->path, H5F_ACC_TRUNC, H5P_DEFAULT, access), &status, error);
   shd_hdf5_release(access);
   if (!status) status = reserve(draft, bytes, error); /* again: creating has emptied the file */
-  if (!status) status = shd_layout_create(output->layout, file, output->is_final, error);
+  if (!status) status = shd_columns_create(output->layout, file, output->is_final, error);
   return shd_output_close_file(file, status, error);
 }
 
@@ -67,14 +67,14 @@ static shardeal_status open_arrays(shd_output *output, shardeal_error *error) {
     output->transfer = shd_collective_transfer(&status, error);
   status = agree(output, status, error);
   for (int c = 0; !status && c < output->layout->count; c++) {
-    output->arrays[c] = H5Dopen2(output->file, output->layout->columns[c].path, access);
+    output->arrays[c] = H5Dopen2(output->file, output->layout->items[c].path, access);
     status = agree(output, shd_hdf5(output->arrays[c], error), error);
   }
   shd_hdf5_release(access);
   return status;
 }
 
-shardeal_status shd_output_open(shd_team *team, const shd_draft *draft, shd_layout *layout,
+shardeal_status shd_output_open(shd_team *team, const shd_draft *draft, shd_columns *layout,
                                 bool is_final, shd_output *output, shardeal_error *error) {
   *output = (shd_output){.team = team, .draft = draft, .layout = layout, .is_final = is_final};
   shardeal_status status = SHARDEAL_OK;
@@ -92,7 +92,7 @@ static shardeal_status write_piece(const shd_output *output, int column, const s
                                    int64_t number, const char *values, shardeal_error *error) {
   shd_piece piece;
   shardeal_status status = shd_piece_select(run, number, &piece, error);
-  hid_t type = shd_type_to_hdf5(output->layout->columns[column].type, &status, error);
+  hid_t type = shd_type_to_hdf5(output->layout->items[column].type, &status, error);
   status = agree(output, status, error);
   if (!status)
     status = shd_hdf5(H5Dwrite(output->arrays[column], type, piece.in_memory, piece.in_file,
@@ -105,7 +105,7 @@ static shardeal_status write_piece(const shd_output *output, int column, const s
 
 static shardeal_status write_column(const shd_output *output, int number,
                                     const shd_addition *addition, shardeal_error *error) {
-  shd_shape *shape = &output->layout->columns[number].shape;
+  shd_shape *shape = &output->layout->items[number].shape;
   shd_run mine = {shape, (int64_t)shape->length[0] + addition->before, addition->count,
                   PIECE_BYTES};
   shd_run longest = {shape, 0, addition->most, PIECE_BYTES};
@@ -121,10 +121,10 @@ static shardeal_status write_column(const shd_output *output, int number,
 
 /* Beyond its rows, a column may take the rest of its last chunk, one more that it only begins, and
  * with gzip a new place for the first. */
-static int64_t most_growth(const shd_layout *layout, const shd_addition *additions) {
+static int64_t most_growth(const shd_columns *layout, const shd_addition *additions) {
   int64_t bytes = 0;
   for (int c = 0; c < layout->count; c++) {
-    const shd_column *column = &layout->columns[c];
+    const shd_column *column = &layout->items[c];
     bytes = shd_add(bytes, shd_multiply(additions[c].total, column->row_bytes));
     if (column->chunk_bytes) bytes = shd_add(bytes, 3 * column->chunk_bytes + ARRAY_OVERHEAD);
   }

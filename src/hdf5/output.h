@@ -2,14 +2,14 @@
 #ifndef SHD_OUTPUT_H
 #define SHD_OUTPUT_H
 
+#include "hdf5/columns.h"
 #include "hdf5/draft.h"
-#include "hdf5/layout.h"
 
 /* Starts out zeroed. */
 typedef struct shd_output {
   shd_team *team; /* NULL if this rank writes alone */
   const shd_draft *draft;
-  shd_layout *layout;
+  shd_columns *layout;
   bool is_final;
   hid_t file, transfer;
   hid_t *arrays; /* by column; NULL unless the output is open */
@@ -25,8 +25,8 @@ typedef struct shd_addition {
 
 /* With a team all of these are collective and agreed. */
 
-/* Lays the draft out, as shd_layout_create does. Close the output whatever the outcome. */
-shardeal_status shd_output_open(shd_team *team, const shd_draft *draft, shd_layout *layout,
+/* Lays the draft out, as shd_columns_create does. Close the output whatever the outcome. */
+shardeal_status shd_output_open(shd_team *team, const shd_draft *draft, shd_columns *layout,
                                 bool is_final, shd_output *output, shardeal_error *error);
 
 /* Adds rows at the end of every column. */

@@ -16,7 +16,7 @@ struct shardeal_writer {
   shd_team team;
   char *path;
   shd_draft draft;
-  shd_layout layout;
+  shd_columns layout;
   shd_output output;
   shd_string_list *string_lists; /* on rank 0 */
   bool has_appended, has_ended;
@@ -42,7 +42,7 @@ static shardeal_status stage_first_offsets(shardeal_writer *writer, shardeal_err
   for (int c = writer->layout.schema->field_count; c < writer->layout.count; c++) {
     int64_t *first = shd_buffer_reserve(&writer->stages[c], 1, sizeof *first, &status, error);
     if (first) *first = 0;
-    writer->layout.columns[c].rows = 1;
+    writer->layout.items[c].rows = 1;
     writer->staged_bytes += (int64_t)sizeof *first;
   }
   return status;
@@ -51,7 +51,7 @@ static shardeal_status stage_first_offsets(shardeal_writer *writer, shardeal_err
 static shardeal_status prepare(shardeal_writer *writer, int ranks, const char *path,
                                const shardeal_schema *schema, shardeal_error *error) {
   if (!path || !*path) return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "a file needs a path");
-  shardeal_status status = shd_layout_init(&writer->layout, schema, error);
+  shardeal_status status = shd_columns_init(&writer->layout, schema, error);
   if (status) return status;
   int64_t columns = writer->layout.count, words = 1 + schema->level_count;
   writer->path = shd_duplicate_text(path, &status, error);
@@ -169,7 +169,7 @@ static shardeal_status write_stage(shardeal_writer *writer, const shd_addition *
                                    shardeal_error *error) {
   shd_addition *staged = writer->additions + writer->layout.count;
   for (int c = 0; c < writer->layout.count; c++) {
-    int64_t rows = staged_rows(&writer->layout.columns[c]) - (pending ? pending[c].total : 0);
+    int64_t rows = staged_rows(&writer->layout.items[c]) - (pending ? pending[c].total : 0);
     staged[c] = (shd_addition){.total = rows,
                                .most = rows,
                                .count = writer->team.rank == 0 ? rows : 0,
@@ -180,7 +180,7 @@ static shardeal_status write_stage(shardeal_writer *writer, const shd_addition *
 }
 
 static shardeal_status stage_column(shardeal_writer *writer, int number, shardeal_error *error) {
-  const shd_column *column = &writer->layout.columns[number];
+  const shd_column *column = &writer->layout.items[number];
   const shd_addition *addition = &writer->additions[number];
   if (addition->total == 0 || column->row_bytes == 0) return SHARDEAL_OK;
   int *bytes = writer->gather, *places = writer->gather + writer->team.size;
@@ -198,7 +198,7 @@ static shardeal_status stage_column(shardeal_writer *writer, int number, shardea
 static shardeal_status stage(shardeal_writer *writer, int64_t bytes, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   for (int c = 0; writer->team.rank == 0 && c < writer->layout.count; c++) {
-    const shd_column *column = &writer->layout.columns[c];
+    const shd_column *column = &writer->layout.items[c];
     int64_t rows = staged_rows(column), kept = rows - writer->additions[c].total;
     shd_buffer_grow(&writer->stages[c], rows, kept, (size_t)column->row_bytes, &status, error);
   }
@@ -215,7 +215,7 @@ static shardeal_status stage(shardeal_writer *writer, int64_t bytes, shardeal_er
 static shardeal_status store_additions(shardeal_writer *writer, shardeal_error *error) {
   int64_t bytes = 0;
   for (int c = 0; c < writer->layout.count; c++) {
-    shd_column *column = &writer->layout.columns[c];
+    shd_column *column = &writer->layout.items[c];
     column->rows += writer->additions[c].total;
     bytes = shd_add(bytes, shd_multiply(writer->additions[c].total, column->row_bytes));
   }
@@ -301,7 +301,7 @@ void shardeal_writer_close(shardeal_writer *writer) {
   free(writer->path);
   shd_buffer_free(&writer->offsets);
   shd_string_lists_free(writer->string_lists);
-  shd_layout_free(&writer->layout);
+  shd_columns_free(&writer->layout);
   shd_team_close(&writer->team);
   free(writer);
 }

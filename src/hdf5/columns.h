@@ -1,6 +1,6 @@
 /* The arrays of a new file, and making them. Local. */
-#ifndef SHD_LAYOUT_H
-#define SHD_LAYOUT_H
+#ifndef SHD_COLUMNS_H
+#define SHD_COLUMNS_H
 
 #include "base/schema.h"
 #include "hdf5/format.h"
@@ -17,25 +17,25 @@ typedef struct shd_column {
   int64_t chunk_bytes; /* 0 if it is contiguous */
 } shd_column;
 
-typedef struct shd_layout {
+typedef struct shd_columns {
   shardeal_schema *schema;
-  shd_column *columns; /* the fields, then the levels */
+  shd_column *items; /* the fields, then the levels */
   int count;
   int gzip;
-} shd_layout;
+} shd_columns;
 
 /* Copies the schema, and checks that its names can be paths in one file. */
-shardeal_status shd_layout_init(shd_layout *layout, const shardeal_schema *schema,
-                                shardeal_error *error);
-void shd_layout_free(shd_layout *layout);
+shardeal_status shd_columns_init(shd_columns *layout, const shardeal_schema *schema,
+                                 shardeal_error *error);
+void shd_columns_free(shd_columns *layout);
 
 /* Whether two paths can't both be arrays: they are equal, or one leads through the other. */
 bool shd_paths_clash(const char *a, const char *b);
 
 /* Makes the arrays and attributes in an empty file. If the rows so far are all, the arrays get that
  * size. Otherwise they are empty and can grow, by chunks in proportion to the rows so far. */
-shardeal_status shd_layout_create(shd_layout *layout, hid_t file, bool is_final,
-                                  shardeal_error *error);
+shardeal_status shd_columns_create(shd_columns *layout, hid_t file, bool is_final,
+                                   shardeal_error *error);
 
 /* Makes an array, and the groups that lead to it, as shd_hdf5_handle does. */
 hid_t shd_array_create(hid_t file, const char *path, hid_t type, hid_t space, hid_t creation,

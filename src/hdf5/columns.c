@@ -1,4 +1,4 @@
-#include "hdf5/layout.h"
+#include "hdf5/columns.h"
 
 #include "base/arithmetic.h"
 #include "hdf5/types.h"
@@ -44,27 +44,27 @@ static void describe_column(const shardeal_field *field, const char *group, shd_
     column->shape.length[axis + 1] = (hsize_t)field->shape[axis];
 }
 
-shardeal_status shd_layout_init(shd_layout *layout, const shardeal_schema *schema,
-                                shardeal_error *error) {
+shardeal_status shd_columns_init(shd_columns *layout, const shardeal_schema *schema,
+                                 shardeal_error *error) {
   shardeal_status status = check_names(schema, error);
   if (!status) status = shardeal_schema_copy(schema, &layout->schema, error);
   if (status) return status;
-  layout->columns =
+  layout->items =
       shd_allocate(schema->field_count + schema->level_count, sizeof(shd_column), &status, error);
   for (int f = 0; !status && f < schema->field_count; f++)
-    describe_column(&schema->fields[f], "", &layout->columns[layout->count++]);
+    describe_column(&schema->fields[f], "", &layout->items[layout->count++]);
   for (int l = 0; !status && l < schema->level_count; l++) {
     shardeal_field offsets = {
         .type = SHARDEAL_INT64, .level = SHARDEAL_PER_SAMPLE, .row_elements = 1};
     memcpy(offsets.name, schema->levels[l], sizeof offsets.name);
-    describe_column(&offsets, SHD_OFFSETS_GROUP "/", &layout->columns[layout->count++]);
+    describe_column(&offsets, SHD_OFFSETS_GROUP "/", &layout->items[layout->count++]);
   }
   return status;
 }
 
-void shd_layout_free(shd_layout *layout) {
+void shd_columns_free(shd_columns *layout) {
   shardeal_schema_destroy(layout->schema);
-  free(layout->columns);
+  free(layout->items);
 }
 
 static shardeal_status write_attribute(hid_t object, const char *name, hid_t type,
@@ -96,7 +96,7 @@ static shardeal_status write_levels(const shardeal_schema *schema, const shardea
 }
 
 /* The last chunk takes its full size on disk, so chunks are a small part of what is there. */
-static shd_shape choose_chunk(const shd_layout *layout, const shd_column *column, bool is_final) {
+static shd_shape choose_chunk(const shd_columns *layout, const shd_column *column, bool is_final) {
   int64_t bytes = shd_multiply(column->rows, column->row_bytes);
   int64_t smallest = shd_max(SMALLEST_CHUNK, LARGEST_GZIP_CHUNK / layout->count);
   int64_t largest = layout->gzip ? LARGEST_GZIP_CHUNK : LARGEST_CHUNK;
@@ -106,7 +106,7 @@ static shd_shape choose_chunk(const shd_layout *layout, const shd_column *column
   return chunk;
 }
 
-static shardeal_status choose_storage(const shd_layout *layout, shd_column *column, bool is_final,
+static shardeal_status choose_storage(const shd_columns *layout, shd_column *column, bool is_final,
                                       hid_t creation, shardeal_error *error) {
   shardeal_status status = shd_hdf5(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), error);
   bool is_empty = column->rows == 0 || column->row_bytes == 0;
@@ -146,9 +146,9 @@ hid_t shd_array_create(hid_t file, const char *path, hid_t type, hid_t space, hi
   return array;
 }
 
-static shardeal_status create_column(shd_layout *layout, int number, hid_t file, bool is_final,
+static shardeal_status create_column(shd_columns *layout, int number, hid_t file, bool is_final,
                                      shardeal_error *error) {
-  shd_column *column = &layout->columns[number];
+  shd_column *column = &layout->items[number];
   shardeal_status status = SHARDEAL_OK;
   hid_t type = shd_type_to_hdf5(column->type, &status, error);
   hid_t space = shd_hdf5_handle(make_space(column, is_final), &status, error);
@@ -164,8 +164,8 @@ static shardeal_status create_column(shd_layout *layout, int number, hid_t file,
   return shd_in_context(error, status, "can't make the array '%s'", column->path);
 }
 
-shardeal_status shd_layout_create(shd_layout *layout, hid_t file, bool is_final,
-                                  shardeal_error *error) {
+shardeal_status shd_columns_create(shd_columns *layout, hid_t file, bool is_final,
+                                   shardeal_error *error) {
   const int64_t format = SHD_FORMAT;
   shardeal_status status =
       write_attribute(file, SHD_FORMAT_ATTRIBUTE, H5T_NATIVE_INT64, &format, error);
