@@ -17,7 +17,7 @@
 
 /* Where an atom goes, before the atoms are sorted. */
 typedef struct home {
-  int32_t bin;
+  shd_bin *bin;
   int32_t wrap[3];
 } home;
 
@@ -43,37 +43,44 @@ static shardeal_status measure_slack(shd_grid *grid, shardeal_error *error) {
   return fail_position(grid, atom, "is too far out for float64 to resolve the cutoff", error);
 }
 
-/* The width at which bins hold ATOMS_PER_BIN, if the atoms fill their bounding box evenly. */
-static double even_width(const shd_grid *grid) {
-  double volume = 1;
+static void measure_extent(shd_grid *grid) {
   for (int a = 0; a < 3; a++) {
-    const double *reciprocal = grid->lattice.reciprocal[a];
     double low = INFINITY, high = -INFINITY;
     for (int64_t atom = 0; atom < grid->atom_count; atom++) {
-      double value = shd_dot(reciprocal, grid->positions + 3 * atom);
+      double value = shd_dot(grid->lattice.reciprocal[a], grid->positions + 3 * atom);
       low = value < low ? value : low;
       high = value > high ? value : high;
     }
-    double extent = a < grid->lattice.periodic_count ? fmin(high - low, 1) : high - low;
-    volume *= fmax(extent / sqrt(shd_dot(reciprocal, reciprocal)), grid->cutoff);
+    grid->extent[a] = fmin(fmax(high - low, 0), a < grid->lattice.periodic_count ? 1 : INFINITY);
   }
+}
+
+/* How far apart the faces of the cell are that a basis vector joins. */
+static double height(const shd_grid *grid, int axis) {
+  return 1 / sqrt(shd_dot(grid->lattice.reciprocal[axis], grid->lattice.reciprocal[axis]));
+}
+
+/* The width at which bins hold ATOMS_PER_BIN, if the atoms fill their extent evenly. */
+static double even_width(const shd_grid *grid) {
+  double volume = 1;
+  for (int a = 0; a < 3; a++) volume *= fmax(grid->extent[a] * height(grid, a), grid->cutoff);
   return cbrt(ATOMS_PER_BIN * volume / (double)shd_max(grid->atom_count, 1));
 }
 
 static shd_grid_axis lay_out_axis(const shd_grid *grid, int number, double width) {
-  const double *reciprocal = grid->lattice.reciprocal[number];
-  double height = 1 / sqrt(shd_dot(reciprocal, reciprocal));
-  shd_grid_axis axis = {.period = (int64_t)ENDLESS, .reach = 1};
-  double places = height / width; /* along one basis vector */
+  shd_grid_axis axis = {.period = (int64_t)ENDLESS, .reach = 0, .span = 1};
+  double places = height(grid, number) / width; /* along one basis vector */
   if (number < grid->lattice.periodic_count) {
     places = fmax(floor(places), 1);
-    axis.period = (int64_t)fmin(places, ENDLESS);
-    axis.reach = (int64_t)ceil(places / height * (grid->cutoff + grid->slack));
-  } else if (grid->atom_count <= SHD_GROUP_SIZE) { /* trying all pairs is faster than binning */
+    axis.period = axis.span = (int64_t)fmin(places, ENDLESS);
+    axis.reach = (int64_t)ceil(places / height(grid, number) * (grid->cutoff + grid->slack));
+  } else if (grid->atom_count > SHD_GROUP_SIZE) {
+    axis.reach = 1;
+    axis.span = (int64_t)(places * grid->extent[number]) + 4;
+  } else { /* trying all pairs is faster than binning */
     places = 0;
-    axis.reach = 0;
   }
-  for (int c = 0; c < 3; c++) axis.scale[c] = places * reciprocal[c];
+  for (int c = 0; c < 3; c++) axis.scale[c] = places * grid->lattice.reciprocal[number][c];
   return axis;
 }
 
@@ -88,44 +95,50 @@ static shardeal_status lay_out_axes(shd_grid *grid, double width, shardeal_error
   return SHARDEAL_OK;
 }
 
-static shardeal_status make_room(shd_grid *grid, shardeal_error *error) {
+static shardeal_status clear_bins(shd_grid *grid, shardeal_error *error) {
+  const shd_grid_axis *axes = grid->axes;
+  int64_t places = shd_multiply(shd_multiply(axes[0].span, axes[1].span), axes[2].span);
+  int64_t count = 1;
+  while (count < shd_min(places, 2 * grid->atom_count)) count *= 2;
+  grid->bin_count = count;
+  grid->is_compact = count >= places;
   shardeal_status status = SHARDEAL_OK;
-  int64_t count = grid->atom_count;
-  int64_t slots = 1;
-  while (slots < 2 * count) slots *= 2;
-  grid->slot_count = slots;
-  grid->slots = shd_buffer_reserve(&grid->storage.slots, slots, sizeof(int32_t), &status, error);
   grid->bins = shd_buffer_reserve(&grid->storage.bins, count, sizeof(shd_bin), &status, error);
-  grid->groups = shd_buffer_reserve(&grid->storage.groups, count, sizeof(shd_bin), &status, error);
-  grid->atoms =
-      shd_buffer_reserve(&grid->storage.atoms, count, sizeof(shd_grid_atom), &status, error);
-  shd_buffer_reserve(&grid->storage.homes, count, sizeof(home), &status, error);
+  if (!status) memset(grid->bins, 0, (size_t)count * sizeof(shd_bin));
   return status;
 }
 
-/* A block of 4 x 4 x 4 places gets a run of slots, so that bins which are close in space are close
- * in memory. A probe steps over a whole run, by an odd number, which reaches every slot. */
-int32_t *shd_grid_slot(const shd_grid *grid, const int64_t place[3]) {
-  uint64_t mask = (uint64_t)grid->slot_count - 1, block = 0, inside = 0;
+/* Bins that are close in space should be close in memory. A compact table is a plain array, without
+ * collisions. Otherwise each block of 4 x 4 x 4 places gets a run of entries. */
+static uint64_t hash(const shd_grid *grid, const int64_t place[3]) {
+  uint64_t block = 0, inside = 0;
+  if (grid->is_compact) {
+    for (int a = 0; a < 3; a++) inside = inside * (uint64_t)grid->axes[a].span + (uint64_t)place[a];
+    return inside;
+  }
   for (int a = 0; a < 3; a++) {
     block = block * UINT64_C(0x9E3779B97F4A7C15) + (uint64_t)place[a] / 4;
     inside = inside * 4 + (uint64_t)place[a] % 4;
   }
-  for (uint64_t probe = shd_mix(block) + inside;; probe += 65) {
-    int32_t *slot = &grid->slots[probe & mask];
-    if (*slot == 0) return slot;
-    const int64_t *found = grid->bins[*slot - 1].place;
-    if (found[0] == place[0] && found[1] == place[1] && found[2] == place[2]) return slot;
+  return shd_mix(block) + inside;
+}
+
+/* A probe steps over a whole block, by an odd number, which reaches every entry. */
+shd_bin *shd_grid_bin(const shd_grid *grid, const int64_t place[3]) {
+  for (uint64_t probe = hash(grid, place);; probe += 65) {
+    shd_bin *bin = &grid->bins[probe & (uint64_t)(grid->bin_count - 1)];
+    if (grid->is_compact || bin->count == 0 || memcmp(bin->place, place, sizeof bin->place) == 0)
+      return bin;
   }
 }
 
 static shardeal_status find_home(shd_grid *grid, int64_t atom, home *found, shardeal_error *error) {
   const shd_lattice *lattice = &grid->lattice;
-  shd_bin bin = {0};
+  int64_t place[3];
   double cells[3], wrap[3];
   for (int a = 0; a < 3; a++) {
-    bin.place[a] = (int64_t)floor(shd_dot(grid->axes[a].scale, grid->positions + 3 * atom));
-    cells[a] = (double)shd_grid_wrap(&grid->axes[a], &bin.place[a]);
+    place[a] = (int64_t)floor(shd_dot(grid->axes[a].scale, grid->positions + 3 * atom));
+    cells[a] = (double)shd_grid_wrap(&grid->axes[a], &place[a]);
   }
   shd_combine(cells, lattice->shifts, wrap);
   for (int c = 0; c < 3; c++) {
@@ -133,21 +146,16 @@ static shardeal_status find_home(shd_grid *grid, int64_t atom, home *found, shar
       return fail_position(grid, atom, "is too many cells away for int32 shifts", error);
     found->wrap[c] = (int32_t)wrap[c];
   }
-  int32_t *slot = shd_grid_slot(grid, bin.place);
-  if (*slot == 0) {
-    grid->bins[grid->bin_count++] = bin;
-    *slot = (int32_t)grid->bin_count;
-  }
-  found->bin = *slot - 1;
-  grid->bins[found->bin].count++;
+  found->bin = shd_grid_bin(grid, place);
+  memcpy(found->bin->place, place, sizeof place);
+  found->bin->count++;
   return SHARDEAL_OK;
 }
 
 static shardeal_status find_homes(shd_grid *grid, double width, shardeal_error *error) {
   home *homes = grid->storage.homes.data;
-  memset(grid->slots, 0, (size_t)grid->slot_count * sizeof *grid->slots);
-  grid->bin_count = 0;
   shardeal_status status = lay_out_axes(grid, width, error);
+  if (!status) status = clear_bins(grid, error);
   for (int64_t atom = 0; atom < grid->atom_count && !status; atom++)
     status = find_home(grid, atom, &homes[atom], error);
   return status;
@@ -164,9 +172,7 @@ static bool is_clustered(const shd_grid *grid) {
 static void lay_out_bins(shd_grid *grid) {
   int32_t first = 0;
   grid->group_count = 0;
-  for (int64_t slot = 0; slot < grid->slot_count; slot++) {
-    if (grid->slots[slot] == 0) continue;
-    shd_bin *bin = &grid->bins[grid->slots[slot] - 1];
+  for (shd_bin *bin = grid->bins; bin < grid->bins + grid->bin_count; bin++) {
     bin->first = first;
     while (bin->count > 0) {
       shd_bin *group = &grid->groups[grid->group_count++];
@@ -181,8 +187,7 @@ static void lay_out_bins(shd_grid *grid) {
 
 static void move_in(shd_grid *grid, int64_t number, const home *found) {
   const shd_lattice *lattice = &grid->lattice;
-  shd_bin *bin = &grid->bins[found->bin];
-  shd_grid_atom *atom = &grid->atoms[bin->first + bin->count++];
+  shd_grid_atom *atom = &grid->atoms[found->bin->first + found->bin->count++];
   double wrap[3] = {found->wrap[0], found->wrap[1], found->wrap[2]}, offset[3];
   shd_combine(wrap, lattice->cell, offset);
   for (int c = 0; c < 3; c++) atom->position[c] = grid->positions[3 * number + c] - offset[c];
@@ -197,14 +202,19 @@ shardeal_status shd_grid_build(shd_grid *grid, const shd_lattice *lattice, const
   grid->atom_count = atom_count;
   grid->cutoff = cutoff;
   shardeal_status status = measure_slack(grid, error);
-  if (!status) status = make_room(grid, error);
+  grid->groups =
+      shd_buffer_reserve(&grid->storage.groups, atom_count, sizeof(shd_bin), &status, error);
+  grid->atoms =
+      shd_buffer_reserve(&grid->storage.atoms, atom_count, sizeof(shd_grid_atom), &status, error);
+  const home *homes =
+      shd_buffer_reserve(&grid->storage.homes, atom_count, sizeof(home), &status, error);
   if (status) return status;
+  measure_extent(grid);
   double narrow = cutoff + grid->slack, width = fmax(even_width(grid), narrow);
   status = find_homes(grid, width, error);
   if (!status && width > narrow && is_clustered(grid)) status = find_homes(grid, narrow, error);
   if (status) return status;
   lay_out_bins(grid);
-  const home *homes = grid->storage.homes.data;
   for (int64_t atom = 0; atom < atom_count; atom++) move_in(grid, atom, &homes[atom]);
   return SHARDEAL_OK;
 }
@@ -213,6 +223,5 @@ void shd_grid_free(shd_grid *grid) {
   shd_buffer_free(&grid->storage.atoms);
   shd_buffer_free(&grid->storage.groups);
   shd_buffer_free(&grid->storage.bins);
-  shd_buffer_free(&grid->storage.slots);
   shd_buffer_free(&grid->storage.homes);
 }

@@ -1,5 +1,5 @@
-/* A cell list: a frame's atoms, wrapped into the cell and sorted into bins. Only bins that hold an
- * atom exist, in a hash table, so empty space costs nothing. */
+/* A cell list: a frame's atoms, wrapped into the cell and sorted into bins. The bins are in a hash
+ * table whose size follows the atoms, so empty space costs nothing. */
 #ifndef SHD_GRID_H
 #define SHD_GRID_H
 
@@ -25,6 +25,7 @@ typedef struct shd_grid_axis {
   double scale[3]; /* scale . position, rounded down, is a place */
   int64_t period;  /* places in a cell, centred on 0. Out of reach on an axis that isn't periodic */
   int64_t reach;   /* an atom's neighbours lie within this many places of its own */
+  int64_t span;    /* a bound on the places that atoms and their reach cover */
 } shd_grid_axis;
 
 /* Starts out zeroed, and can be built again and again. */
@@ -33,17 +34,17 @@ typedef struct shd_grid {
   const double *positions;
   int64_t atom_count;
   double cutoff;
-  double slack; /* a bound on what wrapping and rounding can change a distance by */
+  double slack;     /* a bound on what wrapping and rounding can change a distance by */
+  double extent[3]; /* of the atoms, in basis vectors; at most 1 if periodic */
   shd_grid_axis axes[3];
   shd_grid_atom *atoms; /* bin by bin */
   shd_bin *groups;      /* the bins, cut into runs of at most SHD_GROUP_SIZE atoms */
   int64_t group_count;
-  shd_bin *bins;
-  int64_t bin_count;
-  int32_t *slots;     /* the hash table: a bin's number + 1, or 0 */
-  int64_t slot_count; /* a power of 2 */
+  shd_bin *bins;     /* the hash table; a free entry has no atoms */
+  int64_t bin_count; /* a power of 2 */
+  bool is_compact;   /* whether the table has room for all places in the spans */
   struct {
-    shd_buffer atoms, groups, bins, slots, homes;
+    shd_buffer atoms, groups, bins, homes;
   } storage;
 } shd_grid;
 
@@ -61,7 +62,7 @@ static inline int64_t shd_grid_wrap(const shd_grid_axis *axis, int64_t *place) {
   return cells;
 }
 
-/* The slot that holds the bin at a place inside the cell, or the empty one where it belongs. */
-int32_t *shd_grid_slot(const shd_grid *grid, const int64_t place[3]);
+/* The bin at a place inside the cell, or the free entry where it belongs. */
+shd_bin *shd_grid_bin(const shd_grid *grid, const int64_t place[3]);
 
 #endif

@@ -176,8 +176,8 @@ int64_t shd_scan_group(const shd_grid *grid, const shd_bin *group, const shd_edg
       cells[1] = visit(&axes[1], group->place[1], b, &place[1]);
       for (int64_t c = 0; c <= 2 * axes[2].reach; c++) {
         cells[2] = visit(&axes[2], group->place[2], c, &place[2]);
-        int32_t slot = *shd_grid_slot(grid, place);
-        if (slot) gather(&scan, &grid->bins[slot - 1], cells);
+        const shd_bin *bin = shd_grid_bin(grid, place);
+        if (bin->count > 0) gather(&scan, bin, cells);
         if (scan.crowded >= 0) return scan.crowded;
       }
     }
