@@ -98,13 +98,14 @@ static shardeal_status lay_out_axes(shd_grid *grid, double width, shardeal_error
 static shardeal_status clear_bins(shd_grid *grid, shardeal_error *error) {
   const shd_grid_axis *axes = grid->axes;
   int64_t places = shd_multiply(shd_multiply(axes[0].span, axes[1].span), axes[2].span);
-  int64_t count = 1;
-  while (count < shd_min(places, 2 * grid->atom_count)) count *= 2;
-  grid->bin_count = count;
-  grid->is_compact = count >= places;
+  int64_t most = 1; /* reserved whatever the frame's shape, so that a warm grid never grows */
+  while (most < 2 * grid->atom_count) most *= 2;
+  grid->is_compact = places <= most;
+  grid->bin_count = most;
+  while (grid->bin_count / 2 >= places) grid->bin_count /= 2;
   shardeal_status status = SHARDEAL_OK;
-  grid->bins = shd_buffer_reserve(&grid->storage.bins, count, sizeof(shd_bin), &status, error);
-  if (!status) memset(grid->bins, 0, (size_t)count * sizeof(shd_bin));
+  grid->bins = shd_buffer_reserve(&grid->storage.bins, most, sizeof(shd_bin), &status, error);
+  if (!status) memset(grid->bins, 0, (size_t)grid->bin_count * sizeof(shd_bin));
   return status;
 }
 
