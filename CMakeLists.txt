@@ -38,6 +38,9 @@ foreach(library shardeal shardeal_static)
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PUBLIC MPI::MPI_C
                         PRIVATE "$<BUILD_INTERFACE:${private_dependencies}>")
+  # Otherwise mpi.h brings a C++ program MPI's old C++ bindings, which MPI::MPI_C does not link.
+  target_compile_definitions(${library} INTERFACE
+                             "$<$<COMPILE_LANGUAGE:CXX>:OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX>")
 endforeach()
 
 enable_testing()
