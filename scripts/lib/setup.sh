@@ -37,7 +37,6 @@ need_for_tests() {
   need_for_program
   need libcmocka-dev have_header cmocka.h
   need iproute2 test -x /sbin/ip -o -x /bin/ip
-  need hdf5-plugin-lzf have_package hdf5-plugin-lzf
   need python3-venv python3 -c 'import ensurepip'
   need python3-dev have_python_headers
   need ca-certificates test -d /etc/ssl/certs
