@@ -36,7 +36,7 @@ static int count_named(const table_columns *columns, const char *name, bool exac
   int count = 0;
   for (int c = 0; c < columns->count; c++) {
     const char *own = columns->items[c].name;
-    if (!*own || !(exactly ? strcmp(own, name) == 0 : names_match(own, name))) continue;
+    if ((!*own && c > 0) || !(exactly ? strcmp(own, name) == 0 : names_match(own, name))) continue;
     count++;
     *found = c;
   }

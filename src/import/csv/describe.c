@@ -158,7 +158,8 @@ shardeal_status table_describe(const table_columns *columns, const table_layout 
   const table_column *first = &columns->items[0];
   if (layout->header && is_stored(first) && !first->chosen &&
       text_is_among(first->name, "|Unnamed: 0"))
-    import_note(job, "the first column has no name; if it numbers the rows, give --drop 1");
+    import_note(job, "the first column has no name; if it numbers the rows, give --drop '%s'",
+                first->name);
   note_columns(columns, job);
   if (columns->widths[TABLE_X] + columns->widths[TABLE_Y] == 0)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s has no column of numbers or categories",

@@ -1,0 +1,136 @@
+"""What `pack` does for every text format: inputs, options, limits and memory."""
+
+import bz2
+import gzip
+import lzma
+import os
+import shutil
+import sys
+
+import h5py
+import pytest
+from packing import assert_same
+
+FRAMES = [f"2\nenergy={i}.5 by=Zoë\nH 0 0 {i}\nO 1 0 0\n" for i in range(3000)]
+TEXT = "".join(FRAMES)
+
+
+def test_compression_encodings_and_line_ends_across_blocks(pack):
+    clean = pack(("a.xyz", TEXT))
+    assert clean["energy"].tolist() == [i + 0.5 for i in range(len(FRAMES))]
+    for source in [
+        ("a.xyz.gz", gzip.compress(TEXT[:999].encode()) + gzip.compress(TEXT[999:].encode())),
+        ("a.XYZ.xz", lzma.compress(TEXT.encode())),
+        ("no-ending", bz2.compress(TEXT.encode())),
+        ("a.txt", TEXT.replace("\n", "\r\n").replace("ë", "\U0001f600").encode("utf-16")),
+        ("a.xyz", "\ufeff" + TEXT.replace("\n", "\r").rstrip()),
+    ]:
+        assert_same(pack(source), clean)
+
+
+def test_folders_and_archives_hold_many_files(pack, tmp_path):
+    for number in range(12):
+        pack.write(f"many/part_{number}.xyz", FRAMES[number])
+    for other in "README.txt", ".hidden.xyz", "picture.png":
+        pack.write(f"many/{other}", "1\nnot a frame")
+    pack.write("many/part_99.xyz", "")
+    packed = pack.shared(tmp_path / "many", chunk_bytes=50)
+    assert_same(packed, pack(("a.xyz", "".join(FRAMES[:12]))))
+    assert "files left out for their endings: 1" in packed.notes
+    for kind in "zip", "gztar":
+        archive = shutil.make_archive(str(tmp_path / kind), kind, tmp_path / "many")
+        assert sorted(pack(archive)["energy"]) == packed["energy"].tolist()
+
+
+def test_the_output_is_replaced_only_with_force_and_only_whole(pack, shardeal):
+    good, bad = pack.write("a.xyz", TEXT), pack.write("b.xyz", TEXT + "1\n\nH 0 0 x\n")
+    output = pack.write("out.h5", "precious")
+    assert "--force" in shardeal("pack", good, "-o", output, status=1).stderr
+    shardeal("pack", bad, "-o", output, "--force", "--chunk-bytes", 999, status=1)
+    assert output.read_text() == "precious"
+    assert "both an input" in shardeal("pack", good, "-o", good, "--force", status=2).stderr
+    shardeal("pack", good, "-o", output, "--force", "--gzip")
+    with h5py.File(output) as file:
+        assert file["pos"].compression == "gzip" and file["pos"][-2, 2] == len(FRAMES) - 1
+
+
+def test_each_rank_parses_only_its_own_chunks(pack):
+    """Only the rank that parses a frame can see its fault, and every rank then fails."""
+    for rank in range(3):
+        frames = FRAMES[:6]
+        frames[3 + rank] = frames[3 + rank].replace("O 1", "O x")
+        options = "--chunk-bytes", len(FRAMES[0].encode())
+        saying = f"rank {rank}: .*a.xyz:{16 + 4 * rank}: 'x' is not a number"
+        pack.refuses(("a.xyz", "".join(frames)), *options, saying=saying, ranks=3)
+
+
+@pytest.mark.parametrize(
+    ("options", "saying", "status"),
+    [
+        (["--from", "json"], "unknown format 'json'; the formats are: .*xyz", 2),
+        (["--label", "energy"], "--label is for the format csv", 2),
+        (["--cast", "forces=float32"], "unknown field 'forces'; the fields are: z, pos", 2),
+        (["--cast", "energy=int32"], r"field 'energy': .*0\.5", 1),
+        (["--cutoff", "0"], "--cutoff", 2),
+        (["--from", "conll"], "a.xyz:2: the line has 2 columns", 1),
+        (["missing.xyz"], "can't read missing.xyz: No such file", 1),
+    ],
+)
+def test_bad_requests(pack, options, saying, status):
+    pack.refuses(("a.xyz", TEXT), *options, saying=saying, status=status)
+
+
+def test_inputs_that_cannot_be_packed(pack, tmp_path):
+    pack.refuses(("a.txt", ""), saying="a.txt is empty")
+    pack.refuses(("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), saying="doesn't look like any")
+    pack.refuses(("a.xyz", TEXT + "\0\0\0"), saying="a.xyz:12001: this is not text")
+    pack.refuses(("a.xyz.gz", gzip.compress(TEXT.encode())[:-99]), saying="can't read .*a.xyz.gz")
+    pack.refuses(("a.csv", "a,b\n1,2\n"), "--cutoff", 3, saying="--cutoff: it needs a field 'pos'")
+    os.mkfifo(tmp_path / "pipe.xyz")
+    pack.refuses(tmp_path / "pipe.xyz", saying="no regular file")
+
+
+def test_names_from_files_stay_plain_text(pack):
+    packed = pack(("a.csv", "../\x1b[2J,.,.\nx,y,z\nx,y,z\n"), "--header", "yes")
+    assert {"categories/..__[2J", "categories/_", "categories/__3"} <= set(packed)
+    assert packed["columns/x"][0] == "../\x1b[2J" and "\x1b" not in packed.notes + packed.stdout
+
+
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"""
+
+
+@pytest.fixture
+def peak_mebibytes(launch, build_folder, tmp_path):
+    if os.environ.get("SHARDEAL_SANITIZE"):
+        pytest.skip("sanitizers take memory of their own")
+
+    def measure(path):
+        command = build_folder / "shardeal", "pack", path, "-o", tmp_path / "out.h5", "--force"
+        done = launch(sys.executable, "-c", PEAK, *command)
+        return int(done.stdout), done.stderr
+
+    return measure
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.xyz", TEXT), ("a.csv", "1.5,22.25,333.125,4\n" * 5000)], ids=["xyz", "csv"]
+)
+def test_memory_stays_flat(pack, peak_mebibytes, name, text):
+    small, _ = peak_mebibytes(pack.write(name, text * 100))
+    large, notes = peak_mebibytes(pack.write(name, text * 500))
+    assert large <= small + 8, notes
+    with h5py.File(pack.folder / "out.h5") as file:
+        assert len(file["energy" if "xyz" in name else "x"]) == 500 * (3000 if "xyz" in name else 5000)
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [(b"1", "longer than the limit of 16 MiB"), (b"x" * 2**16 + b"\n", "limit of 500 times")],
+    ids=["line", "inflation"],
+)
+def test_a_small_file_that_inflates_is_refused_in_little_memory(pack, peak_mebibytes, line, saying):
+    piece = lzma.compress(line * (2**24 // len(line)), preset=0)
+    peak, message = peak_mebibytes(pack.write("a.xyz.xz", piece * 1000))
+    assert saying in message and peak < 100

@@ -1,0 +1,190 @@
+"""CSV and TSV, against a plain reading, and in the forms in which people save them."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from packing import assert_same, true_counts
+
+ROWS = [
+    ["size", "Größe", "kind", "weight", "score"],
+    ["1.5", "10", "pear", "1250.25", "3"],
+    ["-2.25", "NA", "apple, red", "980.5", "1"],
+    ["0.125", "30", "pear", "NA", "2"],
+    ["4.0", "40", "NA", "12000.75", "1"],
+    ["5.5", "50", "Äpfel", "7.0", "3"],
+]
+CLEAN = {
+    "x": np.array(
+        [
+            [1.5, 10, 1, 1250.25],
+            [-2.25, np.nan, 0, 980.5],
+            [0.125, 30, 1, np.nan],
+            [4, 40, np.nan, 12000.75],
+            [5.5, 50, 2, 7],
+        ]
+    ),
+    "y": np.array([3, 1, 2, 1, 3]),
+    "columns/x": ROWS[0][:4],
+    "columns/y": ["score"],
+    "categories/kind": ["apple, red", "pear", "Äpfel"],
+}
+
+
+def save(rows=ROWS, change=str, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(map(change, r) for r in rows)
+    return text.getvalue()
+
+
+def grouped(cell):
+    return f"{float(cell):,}" if cell in ("1250.25", "12000.75") else cell
+
+
+def german(cell):
+    return grouped(cell).translate(str.maketrans(".,", ",.")) if "." in cell else cell
+
+
+FORMS = {
+    "clean": save(),
+    "semicolons and decimal commas": save(change=german, delimiter=";", lineterminator="\r\n"),
+    "quoted decimal commas": save(change=german),
+    "thousands": save(change=grouped),
+    "bars": save(delimiter="|"),
+    "spaces": save(delimiter=" ").replace(" 1", "   1"),
+    "all quoted, with a BOM": "\ufeff" + save(quoting=csv.QUOTE_ALL),
+    "Excel's Unicode text": save(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "UTF-16 without a BOM": save().encode("utf-16-be"),
+    "Windows-1252": save(delimiter=";").encode("cp1252"),
+    "old Mac line ends": save(lineterminator="\r").rstrip(),
+    "padding": save(delimiter=";").replace(";", " ; ").replace("-2", "\u22122"),
+    "empty cells and rows": save([*ROWS[:3], [], [""] * 5, *ROWS[3:], [""] * 5]).replace("NA", ""),
+    "closing separators": save([[*row, ""] for row in ROWS]),
+    "titles": "Fruit, by the piece\n\nRows,5,,,\nof 2020,,,,\n" + save(),
+    "group names": save([["shape", "shape", "other", "other", "other"], *ROWS]),
+    "Excel's hint": "sep=;\n" + save(delimiter=";"),
+    "remarks": "# made by a script\n# " + save() + "# the end\n",
+    "joined files": save(ROWS[:3]) + "\ufeff" + save(ROWS[:1] + ROWS[3:]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_give_the_clean_result(pack, form):
+    assert_same(pack(("a.csv", FORMS[form]), "--label", "score"), CLEAN)
+
+
+def test_ranks_agree_on_categories_and_counts(pack):
+    packed = pack.shared(("a.csv", save()), "--label", "Score", ranks=5, chunk_bytes=20)
+    assert_same(packed, CLEAN)
+    assert "missing values, stored as NaN: Größe (1), kind (1), weight (1)" in packed.notes
+
+
+def read_column(cells):
+    try:
+        return np.array([np.nan if cell == "NA" else float(cell) for cell in cells]), None
+    except ValueError:
+        names = sorted(set(cells) - {"NA"})
+        return np.array([np.nan if cell == "NA" else names.index(cell) for cell in cells]), names
+
+
+@pytest.mark.parametrize(
+    ("name", "separator", "label", "free_text"),
+    [
+        ("csv/iris.csv", ";", None, []),
+        ("csv/winequality-red.csv", ";", "quality", []),
+        ("csv/penguins.csv", ",", "species", []),
+        ("smiles/delaney-processed.csv", ",", "Polar Surface Area", ["Compound ID", "smiles"]),
+    ],
+)
+def test_real_files(pack, real_data, name, separator, label, free_text):
+    packed = pack.shared(real_data / name, *(["--label", label] if label else []), chunk_bytes=999)
+    with open(real_data / name, newline="") as file:
+        rows = list(csv.reader(file, delimiter=separator))
+    assert len(rows) == true_counts(real_data, *name.split("/"))["lines_incl_any_header"]
+    header = rows.pop(0) if label else [""] * len(rows[0])
+    x = []
+    for title, cells in zip(header, zip(*rows, strict=True), strict=True):
+        if title in free_text:
+            continue
+        values, names = read_column(cells)
+        assert packed.get(f"categories/{title}") == names
+        if title == label:
+            assert_array_equal(packed["y"], values)
+        else:
+            x.append(values)
+    assert_array_equal(packed["x"], np.column_stack(x), strict=True)
+    assert packed["columns/x"] == [title for title in header if title not in [label, *free_text]]
+    assert ", ".join(free_text) in packed.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "x"),
+    [
+        ("1,5;2\n3,25;4\n", [], [[1.5, 2], [3.25, 4]]),
+        ("Measured\n1,2,3\n4,5,6\n", [], [[1, 2, 3], [4, 5, 6]]),
+        ("value\n1\n\n2\n", [], [[1], [2]]),
+        (",0,1\n0,5.5,6\n1,7,8\n", ["--drop", ""], [[5.5, 6], [7, 8]]),
+        ('"a" "b" "c"\n"1" 2 3 4\n"2" 5 6 7\n', ["--drop", 1, "--drop", "c"], [[2, 3], [5, 6]]),
+        ("u,v\na,b\nb,b\n", [], [[0, 0], [1, 0]]),
+        ("a,b\nb,b\n", [], [[0, 0], [1, 0]]),
+        ("a;b\n1.234;2\n", ["--decimal", "comma"], [[1234, 2]]),
+        ("2019,2020\n1.5,2\n", ["--header", "yes"], [[1.5, 2]]),
+        ("a,b\nm,kg\n1,2\nTotal,2\n", ["--skip-lines", "2,4"], [[1, 2]]),
+        ("a,b\n10,1\n9,2\n", ["--category", "a"], [[0, 1], [1, 2]]),
+        ('a\tb\n5" disk\t1\n"so" be it\t2\n', [], [[1, 1], [0, 2]]),
+        ("a,b\nNone,1\nLow,None\n", [], [[1, 1], [0, np.nan]]),
+    ],
+)
+def test_layouts(pack, text, options, x):
+    assert_array_equal(pack(("a.csv", text), *options)["x"], np.array(x, float), strict=True)
+
+
+def test_free_text_mixed_columns_and_several_labels(pack):
+    rows = [["remark", "doors", "id", "kind"]] + [
+        [f'line\n"{i}",\n{i}', ["2", "4", "5more"][i % 3], str(2**60 + i), ["a", "A", ""][i % 3]]
+        for i in range(3000)
+    ]
+    packed = pack.shared(("a.csv", save(rows)), "--label", -1, "--label", "id", chunk_bytes=777)
+    assert packed["x"].tolist() == [[i % 3] for i in range(3000)]
+    assert packed["y"].tolist() == [[[1, 0, -1][i % 3], 2**60 + i] for i in range(3000)]
+    assert packed["categories/doors"] == ["2", "4", "5more"]
+    for note in "names it: remark", "as text: doors", "kind (1000, as -1)", "'A' and 'a' in kind":
+        assert note in packed.notes
+
+
+def test_several_files_must_share_their_header(pack):
+    second = pack.write("b.csv", save(ROWS[:1] + ROWS[3:]))
+    assert_same(pack(("a.csv", save(ROWS[:3])), second, "--label", "score"), CLEAN)
+    pack.refuses(("a.csv", save(row[::-1] for row in ROWS)), second, saying="b.csv:1: expected the")
+
+
+def test_another_encoding(pack):
+    packed = pack(("a.csv", "цена,вид\n1,да\n".encode("cp1251")), "--encoding", "cp1251")
+    assert packed["categories/вид"] == ["да"]
+
+
+@pytest.mark.parametrize(
+    ("text", "saying"),
+    [
+        ("a;b\n1.234;2\n", "a.csv:2: '1.234' in 'a' is ambiguous.*--decimal"),
+        ("a;b\n1.5;2\n2.5;2\n1,5;2\n", "a.csv:4: '1,5' in 'a' doesn't suit"),
+        ("value\n1,5\n2,5\n", "a.csv:1: this row could be a title, a header or data"),
+        ("2019,2020\n1.5,2\n", "a.csv:1: these numbers could be the columns' names"),
+        ("a,b\nm,kg\n1,2\n3,4\n", "a.csv:2: this row and one above it both look like the header"),
+        (save().replace("4.0", "4.O"), "a.csv:5: '4.O' in 'size' is not a number"),
+        (save() + "1,2\n", "a.csv:7: the row has 2 cells, and the table 5"),
+        (save() + '1,2,"pear,4,5\n1,2,pear,4,5\n', "a quote that opens on line 7 is not closed"),
+        (save(ROWS[:1]), "a.csv holds no samples"),
+        ("," * 300_000 + "\n", "a.csv:1: the row is past the limit of 262144 columns"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_ambiguities_and_faults_are_named(pack, text, saying):
+    pack.refuses(("a.csv", text), saying=saying)
+
+
+def test_an_unknown_label_lists_the_columns(pack):
+    saying = "no column 'label'; its columns are: size, Größe, kind"
+    pack.refuses(("a.csv", save()), "--label", "label", saying=saying, status=2)
