@@ -34,6 +34,8 @@ typedef struct cli_command {
   const cli_option *options;  /* ends with {0}; or NULL */
   bool takes_sampler_options; /* all that shardeal_option_at lists */
   bool catches_signals;       /* see signals.h */
+  /* What to ask of MPI_Init_thread. NULL stands for MPI_THREAD_MULTIPLE. */
+  int (*thread_level)(const cli_call *call);
   /* Collective. The frame agrees on the result, so the last step may fail on one rank alone. */
   shardeal_status (*run)(const cli_call *call, shardeal_error *error);
 } cli_command;

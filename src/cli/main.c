@@ -28,8 +28,9 @@ static long launched_processes(void) {
 }
 
 static void start_mpi(cli_call *call) {
-  int level; /* the library adapts to a lower one */
-  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+  int wanted = MPI_THREAD_MULTIPLE, given; /* the library adapts to a lower level */
+  if (call->command && call->command->thread_level) wanted = call->command->thread_level(call);
+  MPI_Init_thread(NULL, NULL, wanted, &given);
   call->comm = MPI_COMM_WORLD;
   MPI_Comm_rank(call->comm, &call->rank);
   MPI_Comm_size(call->comm, &call->ranks);
