@@ -14,8 +14,14 @@ static double pause_after(const cli_progress *progress, double elapsed) {
   return progress->in_place ? 0.1 : fmin(fmax(elapsed / 2, 2), 60);
 }
 
-static cli_text amount(const cli_progress *progress, int64_t count) {
-  return progress->unit ? cli_count(count) : cli_bytes((double)count);
+static cli_text amount(const cli_progress *progress) {
+  cli_text result = {""};
+  if (!progress->unit)
+    snprintf(result.text, sizeof result.text, " %.32s", cli_bytes((double)progress->done).text);
+  else if (*progress->unit)
+    snprintf(result.text, sizeof result.text, " %.32s %s", cli_count(progress->done).text,
+             progress->unit);
+  return result;
 }
 
 static void draw(const cli_progress *progress, double elapsed, bool last) {
@@ -30,9 +36,8 @@ static void draw(const cli_progress *progress, double elapsed, bool last) {
                cli_duration((double)(progress->total - progress->done) / rate).text);
   }
   if (last || !*time) snprintf(time, sizeof time, " in %.32s", cli_duration(elapsed).text);
-  fprintf(stderr, "%s%s%s %s%s%s%s%s", progress->in_place ? CLI_CLEAR_LINE : "",
-          cli_plain(progress->label).text, bar, amount(progress, progress->done).text,
-          progress->unit ? " " : "", progress->unit ? progress->unit : "", time,
+  fprintf(stderr, "%s%s%s%s%s%s", progress->in_place ? CLI_CLEAR_LINE : "",
+          cli_plain(progress->label).text, bar, amount(progress).text, time,
           last || !progress->in_place ? "\n" : "");
 }
 

@@ -12,7 +12,8 @@ typedef struct cli_progress {
   bool shown, in_place;
 } cli_progress;
 
-/* `total` is -1 where it is not known. `unit` is a plural, such as "samples", or NULL for bytes. */
+/* `total` is -1 where it is not known. `unit` is a plural, such as "samples"; NULL for bytes; or
+ * "" to show the share alone. */
 cli_progress cli_progress_start(const cli_call *call, const char *label, int64_t total,
                                 const char *unit);
 
