@@ -1,9 +1,10 @@
 #include "command.h"
 
-extern const cli_command cli_pack;
+extern const cli_command cli_generate, cli_pack;
 
 /* In the order in which the help lists them. */
 static const cli_command *const commands[] = {
+    &cli_generate,
     &cli_pack,
     NULL,
 };

@@ -11,7 +11,7 @@
 #define VOCABULARY 50000
 #define FEATURES 11
 
-enum { NODES, EDGES };        /* the levels of a graph */
+enum { NODES, EDGES };          /* the levels of a graph */
 enum { X = 0, EDGE_INDEX = 3 }; /* the fields that targets depend on */
 
 /* What one sample is made from. */
@@ -102,8 +102,10 @@ static void fill_targets(sample *from, void *values, int64_t count) {
       const float *features = x + FEATURES * (level == NODES ? row : ends[2 * row]);
       for (int k = 0; k < FEATURES; k++) sums[level][k] += features[k];
     }
-  for (int64_t i = 0; i < count; i++)
-    ((float *)values)[i] = 8 * sums[i / FEATURES][i % FEATURES] / (float)from->rows[i / FEATURES];
+  for (int64_t i = 0; i < count; i++) {
+    int64_t level = i / FEATURES;
+    ((float *)values)[i] = 8 * sums[level][i % FEATURES] / (float)from->rows[level];
+  }
 }
 
 /* The largest of the first features. */
