@@ -67,6 +67,12 @@ if(SHARDEAL_PROGRAM)
   shardeal_find_library(LibArchive archive.h archive libarchive-dev)
   shardeal_find_library(Jansson jansson.h jansson libjansson-dev)
   shardeal_find_library(Csv csv.h csv libcsv-dev)
+  # conda and Spack install GNU's iconv with libarchive, and its header hides the C library's.
+  find_library(Iconv_LIBRARY iconv HINTS ENV LIBRARY_PATH)
+  mark_as_advanced(Iconv_LIBRARY)
+  if(Iconv_LIBRARY AND TARGET LibArchive::LibArchive)
+    target_link_libraries(LibArchive::LibArchive INTERFACE ${Iconv_LIBRARY})
+  endif()
 endif()
 shardeal_decide(build_program "the shardeal program" "${SHARDEAL_PROGRAM}"
                 "-DSHARDEAL_PROGRAM=OFF builds the library without it.")
