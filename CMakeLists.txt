@@ -31,6 +31,7 @@ add_library(shardeal SHARED $<TARGET_OBJECTS:shardeal_objects>)
 add_library(shardeal_static STATIC $<TARGET_OBJECTS:shardeal_objects>)
 set_target_properties(shardeal PROPERTIES VERSION ${PROJECT_VERSION}
                                           SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(shardeal PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(shardeal_static PROPERTIES OUTPUT_NAME shardeal)
 foreach(library shardeal shardeal_static)
   add_library(shardeal::${library} ALIAS ${library})

@@ -26,6 +26,9 @@ if(SHARDEAL_SANITIZE)
   add_link_options(-fsanitize=${SHARDEAL_SANITIZE})
 endif()
 
+# clang warns of each `omp simd` loop that it can't vectorise, as in every instrumented build.
+add_compile_options($<$<C_COMPILER_ID:Clang,IntelLLVM>:-Wno-pass-failed>)
+
 if(SHARDEAL_COVERAGE)
   add_compile_options(--coverage -fprofile-update=atomic)
   add_link_options(--coverage)
