@@ -17,9 +17,6 @@ if(SHARDEAL_SANITIZE)
        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
        TSAN_OPTIONS=exitcode=99:ignore_noninstrumented_modules=1:allocator_may_return_null=1)
 endif()
-if(SHARDEAL_SANITIZE MATCHES thread) # the TCP transport takes its own locks in both orders
-  list(APPEND test_environment OMPI_MCA_btl=self,vader)
-endif()
 
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
 function(shardeal_add_command_test name)
