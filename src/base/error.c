@@ -28,6 +28,12 @@ shardeal_status shardeal_fail(shardeal_error *error, shardeal_status status, con
   return status;
 }
 
+int shd_signature_length(const shardeal_error *error) {
+  if (strncmp(error->message, "rank ", 5) != 0) return 0;
+  size_t digits = strspn(error->message + 5, "0123456789");
+  return digits > 0 && strncmp(error->message + 5 + digits, ": ", 2) == 0 ? (int)digits + 7 : 0;
+}
+
 shardeal_status shd_in_context(shardeal_error *error, shardeal_status status, const char *format,
                                ...) {
   if (!error || status >= SHARDEAL_OK) return status;
@@ -36,7 +42,9 @@ shardeal_status shd_in_context(shardeal_error *error, shardeal_status status, co
   va_start(arguments, format);
   vsnprintf(context, sizeof context, format, arguments);
   va_end(arguments);
-  return shardeal_fail(error, status, "%s: %s", context, error->message);
+  int signature = shd_signature_length(error);
+  return shardeal_fail(error, status, "%.*s%s: %s", signature, error->message, context,
+                       error->message + signature);
 }
 
 shardeal_status shd_fail_errno(shardeal_error *error, int code, const char *format, ...) {
@@ -69,8 +77,7 @@ const char *shardeal_status_name(shardeal_status status) {
   return "unknown status";
 }
 
-#define TEXT_OF(x) #x
-#define DOTTED(major, minor, patch) TEXT_OF(major) "." TEXT_OF(minor) "." TEXT_OF(patch)
+#define DOTTED(major, minor, patch) SHD_AS_TEXT(major) "." SHD_AS_TEXT(minor) "." SHD_AS_TEXT(patch)
 
 const char *shardeal_version(void) {
   return DOTTED(SHARDEAL_VERSION_MAJOR, SHARDEAL_VERSION_MINOR, SHARDEAL_VERSION_PATCH);

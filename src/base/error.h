@@ -5,7 +5,14 @@
 #include <inttypes.h>
 #include <shardeal/status.h>
 
-/* Puts "CONTEXT: " before the message of a failure. Passes any other status through. */
+#define SHD_TEXT_OF(macro) SHD_AS_TEXT(macro)
+#define SHD_AS_TEXT(words) #words
+
+/* The length of the "rank R: " that a message starts with, or 0. */
+int shd_signature_length(const shardeal_error *error);
+
+/* Puts "CONTEXT: " before the message of a failure, but after its rank. Passes any other status
+ * through. */
 __attribute__((format(printf, 3, 4))) shardeal_status
 shd_in_context(shardeal_error *error, shardeal_status status, const char *format, ...);
 

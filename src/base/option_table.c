@@ -72,7 +72,7 @@ const shd_option_rule shd_option_rules[] = {
       true},
      .syntax = SHD_SYNTAX_SECONDS,
      AT(timeout),
-     .fallback = "1800",
+     .fallback = SHD_TEXT_OF(SHD_DEFAULT_TIMEOUT),
      .is_own = true},
     {{"batch-size", "B", "steps", "samples per rank and step", false},
      .syntax = SHD_SYNTAX_COUNT,

@@ -241,6 +241,10 @@ const shd_settings *shd_settings_of(const shardeal_options *options) {
   return &options->settings;
 }
 
+double shd_options_timeout(const shardeal_options *options) {
+  return options ? options->settings.timeout : SHD_DEFAULT_TIMEOUT;
+}
+
 const char *shd_options_common_text(const shardeal_options *options, int number) {
   const shd_option_rule *rule = &shd_option_rules[number];
   if (rule->is_own) return NULL;

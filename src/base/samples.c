@@ -90,3 +90,13 @@ shardeal_status shd_samples_check(const shardeal_schema *schema, const shardeal_
   }
   return status;
 }
+
+int64_t shd_stored_bytes(const shardeal_schema *schema, int64_t count, const int64_t *rows) {
+  int64_t bytes = shd_multiply(count, schema->level_count * (int64_t)sizeof(int64_t));
+  for (int f = 0; f < schema->field_count; f++) {
+    const shardeal_field *field = &schema->fields[f];
+    int64_t field_rows = field->level == SHARDEAL_PER_SAMPLE ? count : rows[field->level];
+    bytes = shd_add(bytes, shd_multiply(field_rows, shd_field_row_bytes(field)));
+  }
+  return bytes;
+}

@@ -66,6 +66,11 @@ shardeal_status shd_options_copy(const shardeal_options *options, shardeal_optio
 /* Valid as long as the options don't change. */
 const shd_settings *shd_settings_of(const shardeal_options *options);
 
+#define SHD_DEFAULT_TIMEOUT 1800 /* seconds */
+
+/* For options that may be NULL, or unfit for use. */
+double shd_options_timeout(const shardeal_options *options);
+
 /* The value of option `number` that all ranks must share: its text, its default's, or NULL. */
 const char *shd_options_common_text(const shardeal_options *options, int number);
 

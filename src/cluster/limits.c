@@ -24,7 +24,7 @@ static int64_t read_variable(const char *name) {
   return text ? shd_max(strtoll(text, NULL, 10), 0) : 0;
 }
 
-static void tighten(shd_memory_limit *limit, int64_t bytes, const char *source) {
+static void tighten(shd_memory_limit *limit, int64_t bytes, shd_limit_source source) {
   if (bytes > 0 && bytes < limit->bytes) *limit = (shd_memory_limit){bytes, source};
 }
 
@@ -35,7 +35,7 @@ static void tighten_by_cgroup(shd_memory_limit *limit, const char *mount, char *
     char path[2 * LINE];
     *end = '\0';
     snprintf(path, sizeof path, "%s%s/%s", mount, cgroup, name);
-    tighten(limit, read_number(path, ""), "the cgroup's limit");
+    tighten(limit, read_number(path, ""), SHD_CGROUP);
   }
 }
 
@@ -54,13 +54,18 @@ static void tighten_by_cgroups(shd_memory_limit *limit) {
 }
 
 shd_memory_limit shd_machine_memory(void) {
-  shd_memory_limit limit = {INT64_MAX, "no limit"};
-  tighten(&limit, shd_multiply(read_number("/proc/meminfo", "MemAvailable:"), 1024),
-          "the available memory");
+  shd_memory_limit limit = {INT64_MAX, SHD_AVAILABLE};
+  tighten(&limit, shd_multiply(read_number("/proc/meminfo", "MemAvailable:"), 1024), SHD_AVAILABLE);
   tighten_by_cgroups(&limit);
   int64_t slurm = read_variable("SLURM_MEM_PER_NODE");
   if (!slurm)
     slurm = shd_multiply(read_variable("SLURM_MEM_PER_CPU"), read_variable("SLURM_CPUS_ON_NODE"));
-  tighten(&limit, shd_multiply(slurm, SHD_MIB), "Slurm's limit");
+  tighten(&limit, shd_multiply(slurm, SHD_MIB), SHD_SLURM);
   return limit;
+}
+
+const char *shd_limit_source_name(shd_limit_source source) {
+  static const char *const names[] = {"the host's available memory", "the cgroup's memory limit",
+                                      "Slurm's memory limit"};
+  return names[source];
 }

@@ -5,10 +5,8 @@
 #include "base/hash.h"
 #include "base/option_table.h"
 
-#include <ctype.h>
 #include <shardeal/collective.h>
 #include <stdio.h>
-#include <string.h>
 
 #define EAGER_SECONDS 2e-3
 #define LARGEST_MESSAGE (1024 * SHD_MIB)
@@ -37,9 +35,8 @@ shardeal_status shd_time_out(shd_team *team, const char *what, shardeal_error *e
 }
 
 void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *error) {
-  bool is_signed =
-      strncmp(error->message, "rank ", 5) == 0 && isdigit((unsigned char)error->message[5]);
-  if (team->job_size > 1 && !is_signed) shd_in_context(error, status, "rank %d", team->job_rank);
+  if (team->job_size > 1 && !shd_signature_length(error))
+    shd_in_context(error, status, "rank %d", team->job_rank);
 }
 
 static shardeal_status begin_vote(const shd_team *team, bool raised, struct shd_roll *roll,

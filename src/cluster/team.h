@@ -7,11 +7,10 @@
 #define SHD_TEAM_H
 
 #include "base/schema.h"
+#include "base/settings.h"
 
 #include <mpi.h>
 #include <shardeal/options.h>
-
-#define SHD_DEFAULT_TIMEOUT 1800.0 /* seconds */
 
 /* Starts out zeroed. */
 typedef struct shd_team {

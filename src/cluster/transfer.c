@@ -11,7 +11,7 @@ enum { UNIT = 64 };
 enum { QUITS, ROUNDS, VERDICT_WORDS };
 
 typedef struct progress {
-  int64_t piece, byte;
+  int64_t span, byte;
 } progress;
 
 struct shd_transfer {
@@ -81,7 +81,7 @@ static shardeal_status send_sizes(shd_transfer *transfer, shardeal_error *error)
     if (transfer->quits) continue;
     transfer->packed[r] = (progress){shipment->starts[r], 0};
     for (int64_t p = shipment->starts[r]; p < shipment->starts[r + 1]; p++)
-      transfer->sending[r] += shipment->pieces[p].bytes;
+      transfer->sending[r] += shipment->spans[p].bytes;
   }
   transfer->phase = SIZING;
   transfer->receiving[0] = transfer->sending[0];
@@ -128,21 +128,21 @@ static shardeal_status agree_on_room(shd_transfer *transfer, shardeal_error *err
   return started ? started : status;
 }
 
-/* Copies the next `bytes` that a rank is due, with zeros after its last piece. */
+/* Copies the next `bytes` that a rank is due, with zeros after its last span. */
 static void pack(shd_transfer *transfer, int rank, char *to, int64_t bytes) {
-  enum { AHEAD = 4, PREFETCH_MOST = 2048 }; /* pieces lie at random in memory */
-  const shd_piece *pieces = transfer->shipment.pieces;
+  enum { AHEAD = 4, PREFETCH_MOST = 2048 }; /* spans lie at random in memory */
+  const shd_span *spans = transfer->shipment.spans;
   progress *at = &transfer->packed[rank];
-  for (int64_t end = transfer->shipment.starts[rank + 1]; bytes > 0 && at->piece < end;) {
-    if (at->piece + AHEAD < end)
-      shd_prefetch(pieces[at->piece + AHEAD].data,
-                   shd_min(pieces[at->piece + AHEAD].bytes, PREFETCH_MOST));
-    int64_t length = shd_min(pieces[at->piece].bytes - at->byte, bytes);
-    if (length > 0) memcpy(to, (const char *)pieces[at->piece].data + at->byte, (size_t)length);
+  for (int64_t end = transfer->shipment.starts[rank + 1]; bytes > 0 && at->span < end;) {
+    if (at->span + AHEAD < end)
+      shd_prefetch(spans[at->span + AHEAD].data,
+                   shd_min(spans[at->span + AHEAD].bytes, PREFETCH_MOST));
+    int64_t length = shd_min(spans[at->span].bytes - at->byte, bytes);
+    if (length > 0) memcpy(to, (const char *)spans[at->span].data + at->byte, (size_t)length);
     to += length;
     bytes -= length;
     at->byte += length;
-    if (at->byte == pieces[at->piece].bytes) *at = (progress){at->piece + 1, 0};
+    if (at->byte == spans[at->span].bytes) *at = (progress){at->span + 1, 0};
   }
   memset(to, 0, (size_t)bytes);
 }

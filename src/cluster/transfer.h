@@ -11,15 +11,15 @@
 
 typedef struct shd_transfer shd_transfer;
 
-typedef struct shd_piece {
+typedef struct shd_span {
   const void *data;
   int64_t bytes;
-} shd_piece;
+} shd_span;
 
-/* Rank r gets pieces[starts[r] .. starts[r + 1]), as one run of bytes. All of it must stay as it is
+/* Rank r gets spans[starts[r] .. starts[r + 1]), as one run of bytes. All of it must stay as it is
  * until the transfer ends. What arrives goes into `inbox`, after its first `kept` bytes. */
 typedef struct shd_shipment {
-  const shd_piece *pieces;
+  const shd_span *spans;
   const int64_t *starts;
   shd_buffer *inbox;
   int64_t kept;

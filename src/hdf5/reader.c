@@ -48,6 +48,11 @@ static shardeal_status hash_version(int descriptor, uint64_t *hash, shardeal_err
   return SHARDEAL_OK;
 }
 
+shardeal_status shd_reader_version(const shd_reader *reader, uint64_t *hash,
+                                   shardeal_error *error) {
+  return shd_in_context(error, hash_version(reader->descriptor, hash, error), "%s", reader->path);
+}
+
 static shardeal_status open_alone(shd_reader *reader, const char *path, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   reader->path = shd_duplicate_text(path, &status, error);

@@ -13,6 +13,9 @@ shardeal_status shd_reader_open(const char *path, const shardeal_schema *schema,
                                 shd_reader **reader, shardeal_error *error);
 void shd_reader_close(shd_reader *reader);
 
+/* Local. A hash of the file's size and of a few stretches, which tells most versions apart. */
+shardeal_status shd_reader_version(const shd_reader *reader, uint64_t *hash, shardeal_error *error);
+
 /* Local. Reads `count` entries of a level's offsets, unchecked. An entry past INT64_MAX reads as
  * INT64_MAX. */
 shardeal_status shd_reader_offsets(shd_reader *reader, int level, int64_t first, int64_t count,

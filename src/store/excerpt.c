@@ -1,0 +1,114 @@
+#include "store/excerpt.h"
+
+#include "base/arithmetic.h"
+
+/* Reading through a gap of this size costs less than another call to HDF5 for each field. */
+#define CHEAP_GAP_BYTES 65536
+
+/* The ids from the place `first` on, which ascend from `first_id` to below `end_id`. */
+typedef struct run {
+  int64_t first_id, end_id;
+  int64_t first, count;
+} run;
+
+void shd_excerpt_init(shd_excerpt *excerpt, const shd_files *files, const shd_layout *layout,
+                      int64_t most_bytes) {
+  *excerpt =
+      (shd_excerpt){layout, {.files = files, .wanted = layout->schema}, .most_bytes = most_bytes};
+}
+
+void shd_excerpt_free(shd_excerpt *excerpt) {
+  shd_slab_close(&excerpt->slab);
+  shd_buffer_free(&excerpt->records);
+  shd_buffer_free(&excerpt->starts);
+  shd_buffer_free(&excerpt->runs);
+}
+
+static int64_t mean_bytes(const shd_excerpt *excerpt) {
+  return shd_source_mean_bytes(&excerpt->slab.files->source, excerpt->layout->schema);
+}
+
+/* Cuts the ids into runs, in the order of the files. Returns how many there are. */
+static int64_t find_runs(shd_excerpt *excerpt, const int64_t *ids, int64_t count,
+                         shardeal_status *status, shardeal_error *error) {
+  int64_t found = 0, cheap_gap = CHEAP_GAP_BYTES / mean_bytes(excerpt);
+  for (int64_t first = 0, end; first < count; first = end) {
+    end = first + 1;
+    while (end < count && ids[end] > ids[end - 1] && ids[end] - ids[end - 1] <= 1 + cheap_gap)
+      end++;
+    run *runs = shd_buffer_grow(&excerpt->runs, found + 1, found, sizeof *runs, status, error);
+    if (!runs) return 0;
+    runs[found++] = (run){ids[first], ids[end - 1] + 1, first, end - first};
+  }
+  if (found > 1) qsort(excerpt->runs.data, (size_t)found, sizeof(run), shd_compare_int64);
+  return found;
+}
+
+typedef struct picker {
+  shd_excerpt *excerpt;
+  const int64_t *ids;
+  int64_t next, end; /* the places of the run that are still to come */
+  int64_t used;
+} picker;
+
+static shardeal_status make_room(picker *pick, int64_t bytes, shardeal_error *error) {
+  shd_excerpt *excerpt = pick->excerpt;
+  if (bytes > excerpt->most_bytes - pick->used)
+    return shardeal_fail(error, SHARDEAL_ERROR_MEMORY,
+                         "these samples are so much larger than the mean that a window of them "
+                         "passes the %s that --memory leaves; take a smaller --window",
+                         shd_format_size(excerpt->most_bytes).text);
+  shardeal_status status = SHARDEAL_OK;
+  shd_buffer_grow(&excerpt->records, pick->used + bytes, pick->used, 1, &status, error);
+  return status;
+}
+
+/* Packs all the samples, and then closes up over those in the gaps. */
+static shardeal_status pick_samples(void *context, int64_t first_id,
+                                    const shardeal_samples *samples, shardeal_error *error) {
+  picker *pick = context;
+  const shd_layout *layout = pick->excerpt->layout;
+  shardeal_status status = make_room(pick, shd_packed_bytes(layout, samples), error);
+  if (status) return status;
+  char *records = pick->excerpt->records.data;
+  int64_t *starts = pick->excerpt->starts.data, at = pick->used;
+  shd_pack_records(layout, samples, records, at, NULL);
+  for (int64_t id = first_id; id < first_id + samples->count && pick->next < pick->end; id++) {
+    int64_t bytes = shd_record_bytes(layout, records + at);
+    if (pick->ids[pick->next] == id) {
+      if (at != pick->used) memmove(records + pick->used, records + at, (size_t)bytes);
+      starts[pick->next++] = pick->used;
+      pick->used += bytes;
+    }
+    at += bytes;
+  }
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_excerpt_read(shd_excerpt *excerpt, const int64_t *ids, int64_t count,
+                                 shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  /* Pages that are never touched cost nothing, while growing later would hold two copies. */
+  int64_t ample =
+      shd_add(shd_multiply(2 * count, mean_bytes(excerpt)), excerpt->slab.files->slab_bytes);
+  shd_buffer_reserve(&excerpt->records, shd_min(ample, excerpt->most_bytes), 1, &status, error);
+  shd_buffer_reserve(&excerpt->starts, count, sizeof(int64_t), &status, error);
+  int64_t run_count = find_runs(excerpt, ids, count, &status, error);
+  picker pick = {.excerpt = excerpt, .ids = ids};
+  for (int64_t r = 0; !status && r < run_count; r++) {
+    const run *next = (const run *)excerpt->runs.data + r;
+    pick.next = next->first;
+    pick.end = next->first + next->count;
+    status = shd_slab_visit(&excerpt->slab, next->first_id, next->end_id,
+                            (shd_visitor){pick_samples, &pick}, error);
+  }
+  return status;
+}
+
+void shd_excerpt_announce(shd_excerpt *excerpt, const int64_t *ids, int64_t count) {
+  shardeal_status status = SHARDEAL_OK;
+  int64_t run_count = find_runs(excerpt, ids, count, &status, NULL);
+  const run *runs = excerpt->runs.data;
+  for (int64_t r = 0; r < run_count; r++)
+    shd_slab_announce(&excerpt->slab, runs[r].first_id, runs[r].end_id);
+}

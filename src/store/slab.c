@@ -1,0 +1,201 @@
+#include "store/slab.h"
+
+#include "base/arithmetic.h"
+
+#define WHAT "to read a file"
+
+/* One slab's samples, by their numbers in the file. */
+typedef struct extent {
+  int64_t first, count;
+  int64_t first_rows[SHARDEAL_MAX_LEVELS], rows[SHARDEAL_MAX_LEVELS];
+  int64_t *counts[SHARDEAL_MAX_LEVELS]; /* offsets at first, and in the end each sample's rows */
+} extent;
+
+void shd_slab_leave(shd_slab *slab) {
+  shd_reader_close(slab->reader);
+  slab->reader = NULL;
+  slab->team = NULL;
+}
+
+void shd_slab_close(shd_slab *slab) {
+  shd_slab_leave(slab);
+  shd_buffer_free(&slab->rows);
+  shd_buffer_free(&slab->values);
+  shd_buffer_free(&slab->pointers);
+}
+
+shardeal_status shd_slab_enter(shd_slab *slab, int file, shd_team *team, shardeal_error *error) {
+  if (slab->reader && slab->file == file && !team) return SHARDEAL_OK;
+  shd_slab_leave(slab);
+  const char *path = slab->files->paths[file];
+  uint64_t version = 0;
+  shardeal_status status = shd_reader_open(path, slab->wanted, team, &slab->reader, error);
+  if (status) return status;
+  status = shd_reader_version(slab->reader, &version, error);
+  if (!status && (int64_t)version != shd_file_facts(slab->files, file)[0])
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                           "%s: it is not the file that was opened: it has changed since, or this "
+                           "host has another version of it",
+                           path);
+  if (team) status = shd_agree(team, status, WHAT, error);
+  slab->file = file;
+  slab->team = team;
+  if (status) shd_slab_leave(slab);
+  return status;
+}
+
+static shardeal_status check_offsets(const shd_slab *slab, int level, const int64_t *offsets,
+                                     int64_t first, int64_t count, int64_t total,
+                                     shardeal_error *error) {
+  for (int64_t i = 0; i < count; i++) {
+    int64_t from = offsets[i], to = offsets[i + 1];
+    if (from >= 0 && from <= to && to <= total && to - from <= SHARDEAL_MAX_ROWS) continue;
+    const char *fault = to < from    ? "fall"
+                        : from < 0   ? "are negative"
+                        : to > total ? "pass the last offset, and so must fall later,"
+                                     : "pass the limit of 2^31 - 1 rows in a sample";
+    return shardeal_fail(
+        error, SHARDEAL_ERROR_DATA,
+        "%s: the offsets of level '%s' %s at sample %" PRId64 ": from %" PRId64 " to %" PRId64,
+        slab->files->paths[slab->file], slab->wanted->levels[level], fault, first + i, from, to);
+  }
+  return SHARDEAL_OK;
+}
+
+static int64_t bytes_of_first(const shd_slab *slab, extent *run, int64_t count) {
+  for (int l = 0; l < slab->wanted->level_count; l++)
+    run->rows[l] = run->counts[l][count] - run->counts[l][0];
+  return shd_stored_bytes(slab->wanted, count, run->rows);
+}
+
+/* Cuts the run down to what fits a slab, but to no less than one sample. */
+static shardeal_status measure(shd_slab *slab, extent *run, shardeal_error *error) {
+  const shardeal_schema *wanted = slab->wanted;
+  int64_t room = slab->files->slab_bytes, totals[SHARDEAL_MAX_LEVELS];
+  run->count = shd_min(run->count, 1 + room / shd_source_mean_bytes(&slab->files->source, wanted));
+  shd_file_rows(slab->files, slab->file, wanted, totals);
+  shardeal_status status = SHARDEAL_OK;
+  int64_t *offsets = shd_buffer_reserve(&slab->rows, (run->count + 1) * wanted->level_count,
+                                        sizeof *offsets, &status, error);
+  for (int l = 0; !status && l < wanted->level_count; l++) {
+    run->counts[l] = offsets + l * (run->count + 1);
+    status = shd_reader_offsets(slab->reader, l, run->first, run->count + 1, run->counts[l], error);
+    if (!status)
+      status = check_offsets(slab, l, run->counts[l], run->first, run->count, totals[l], error);
+  }
+  if (status) return status;
+  while (bytes_of_first(slab, run, run->count) > room && run->count > 1)
+    run->count -= shd_divide_up(run->count, 8);
+  for (int l = 0; l < wanted->level_count; l++) {
+    run->first_rows[l] = run->counts[l][0];
+    for (int64_t i = 0; i < run->count; i++)
+      run->counts[l][i] = run->counts[l][i + 1] - run->counts[l][i];
+  }
+  return SHARDEAL_OK;
+}
+
+typedef struct row_run {
+  int64_t first, count;
+} row_run;
+
+static row_run rows_of(const extent *run, const shardeal_field *field) {
+  if (field->level == SHARDEAL_PER_SAMPLE) return (row_run){run->first, run->count};
+  return (row_run){run->first_rows[field->level], run->rows[field->level]};
+}
+
+static shardeal_status make_room(shd_slab *slab, const extent *run, shardeal_error *error) {
+  const shardeal_schema *wanted = slab->wanted;
+  int64_t bytes = shd_stored_bytes(wanted, run->count, run->rows);
+  shardeal_status status = SHARDEAL_OK;
+  shd_buffer_reserve(&slab->values, shd_add(bytes, (int64_t)wanted->field_count * SHD_ALIGNMENT), 1,
+                     &status, error);
+  shd_buffer_reserve(&slab->pointers, wanted->field_count, sizeof(void *), &status, error);
+  return status;
+}
+
+/* In a team, a rank that has failed still takes part in the other fields' reads. */
+static shardeal_status read_values(shd_slab *slab, const extent *run, shardeal_error *error) {
+  void **pointers = slab->pointers.data;
+  char *next = slab->values.data;
+  shardeal_status status = SHARDEAL_OK;
+  for (int f = 0; f < slab->wanted->field_count; f++) {
+    row_run rows = rows_of(run, &slab->wanted->fields[f]);
+    int64_t bytes = rows.count * shd_field_row_bytes(&slab->wanted->fields[f]);
+    pointers[f] = next;
+    if (!status)
+      status = shd_reader_rows(slab->reader, f, rows.first, rows.count, next, error);
+    else if (slab->team)
+      shd_reader_rows(slab->reader, f, 0, 0, NULL, NULL);
+    next += shd_round_up(bytes, SHD_ALIGNMENT);
+    slab->bytes_read += bytes;
+  }
+  return status;
+}
+
+static shardeal_status hand_over(const shd_slab *slab, const extent *run, shd_visitor visitor,
+                                 shardeal_error *error) {
+  shardeal_samples samples = {run->count, (const int64_t *const *)run->counts, slab->pointers.data};
+  shardeal_status status = shd_samples_check(slab->wanted, &samples, run->first, error);
+  if (!status)
+    status = visitor.visit(visitor.context, slab->files->starts[slab->file] + run->first, &samples,
+                           error);
+  return shd_in_context(error, status, "%s", slab->files->paths[slab->file]);
+}
+
+shardeal_status shd_slab_visit_file(shd_slab *slab, int64_t first, int64_t end, shd_visitor visitor,
+                                    shardeal_error *error) {
+  const int64_t *starts = slab->files->starts + slab->file;
+  int64_t next = shd_clamp(first, starts[0], starts[1]) - starts[0];
+  end = shd_clamp(end, starts[0], starts[1]) - starts[0];
+  for (shardeal_status status = SHARDEAL_OK;;) {
+    extent run = {.first = next, .count = end - next};
+    int64_t has_more = run.count > 0;
+    if (!status && has_more) status = measure(slab, &run, error);
+    if (!status) status = make_room(slab, &run, error);
+    if (slab->team) status = shd_allreduce(slab->team, status, WHAT, &has_more, 1, MPI_MAX, error);
+    if (status || !has_more) return status;
+    status = read_values(slab, &run, error);
+    if (!status && run.count > 0) status = hand_over(slab, &run, visitor, error);
+    next += run.count;
+  }
+}
+
+shardeal_status shd_slab_visit(shd_slab *slab, int64_t first, int64_t end, shd_visitor visitor,
+                               shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  while (!status && first < end) {
+    int file = (int)shd_find_run(slab->files->starts, slab->files->count, first);
+    status = shd_slab_enter(slab, file, NULL, error);
+    if (!status) status = shd_slab_visit_file(slab, first, end, visitor, error);
+    first = slab->files->starts[file + 1];
+  }
+  return status;
+}
+
+static void announce_in_file(shd_slab *slab, extent *run) {
+  int64_t totals[SHARDEAL_MAX_LEVELS];
+  shd_file_rows(slab->files, slab->file, slab->wanted, totals);
+  for (int l = 0; l < slab->wanted->level_count; l++) {
+    int64_t end;
+    if (shd_reader_offsets(slab->reader, l, run->first, 1, &run->first_rows[l], NULL) ||
+        shd_reader_offsets(slab->reader, l, run->first + run->count, 1, &end, NULL) ||
+        run->first_rows[l] < 0 || end < run->first_rows[l] || end > totals[l])
+      return;
+    run->rows[l] = end - run->first_rows[l];
+  }
+  for (int f = 0; f < slab->wanted->field_count; f++) {
+    row_run rows = rows_of(run, &slab->wanted->fields[f]);
+    shd_reader_announce(slab->reader, f, rows.first, rows.count);
+  }
+}
+
+/* Whatever goes wrong here goes wrong again, and is reported, when the samples are read. */
+void shd_slab_announce(shd_slab *slab, int64_t first, int64_t end) {
+  const int64_t *starts = slab->files->starts;
+  while (first < end) {
+    int file = (int)shd_find_run(starts, slab->files->count, first);
+    extent run = {.first = first - starts[file], .count = shd_min(end, starts[file + 1]) - first};
+    if (!shd_slab_enter(slab, file, NULL, NULL)) announce_in_file(slab, &run);
+    first = starts[file + 1];
+  }
+}

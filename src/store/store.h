@@ -1,0 +1,66 @@
+/* The store: the records that a group of ranks holds, a shard each, and which of them this rank can
+ * read directly. It never changes once it is filled. */
+#ifndef SHD_STORE_H
+#define SHD_STORE_H
+
+#include "base/arithmetic.h"
+#include "batch/record.h"
+#include "cluster/region.h"
+#include "store/files.h"
+
+typedef struct shd_shard {
+  char *records;   /* NULL if it is on another host */
+  int64_t *starts; /* of each record; NULL if all have the size `stride` */
+} shd_shard;
+
+/* Starts out zeroed. Its keys are ids, except in a window of the block shuffle. */
+typedef struct shd_store {
+  int count;       /* of shards; 0 while the store is empty */
+  int64_t *bounds; /* shard s has the keys bounds[s] .. bounds[s + 1] */
+  shd_shard *shards;
+  int64_t stride;
+  bool is_at_hand; /* every rank of the group can read every shard, so there is no exchange */
+  shd_region region;
+} shd_store;
+
+static inline int shd_store_owner(const shd_store *store, int64_t key) {
+  return (int)shd_find_run(store->bounds, store->count, key);
+}
+
+/* The owner's shard must be on this host. */
+static inline const char *shd_store_record(const shd_store *store, int owner, int64_t key) {
+  const shd_shard *shard = &store->shards[owner];
+  int64_t place = key - store->bounds[owner];
+  return shard->records + (shard->starts ? shard->starts[place] : place * store->stride);
+}
+
+/* Local. Makes `count` empty shards that are all elsewhere. */
+shardeal_status shd_store_init(shd_store *store, int count, shardeal_error *error);
+void shd_store_free(shd_store *store);
+
+/* The memory that a shard takes. */
+int64_t shd_shard_bytes(const shd_layout *layout, int64_t samples, const int64_t *rows);
+
+/* Fills this rank's shard. */
+typedef struct shd_shard_writer {
+  const shd_layout *layout;
+  shd_shard shard;
+  int64_t first_id, room, used;
+} shd_shard_writer;
+
+/* Collective and agreed. Gives an empty store its shards, in rank order, and their memory. This
+ * rank's has `samples` samples with rows[level] rows in all. */
+shardeal_status shd_store_reserve(shd_store *store, shd_cluster *cluster, shardeal_status status,
+                                  const shd_layout *layout, int64_t samples, const int64_t *rows,
+                                  shd_shard_writer *writer, shd_notes *notes,
+                                  shardeal_error *error);
+
+/* A visit whose context is the writer. Samples may come in any order of runs. */
+shardeal_status shd_shard_write(void *context, int64_t first_id, const shardeal_samples *samples,
+                                shardeal_error *error);
+
+/* Collective and agreed. Reserves a store and reads the files into it. */
+shardeal_status shd_store_load(shd_store *store, shd_cluster *cluster, const shd_files *files,
+                               const shd_layout *layout, shd_notes *notes, shardeal_error *error);
+
+#endif

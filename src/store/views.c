@@ -1,0 +1,240 @@
+/* Making views of a data set. */
+#include "store/dataset.h"
+
+#include "base/hash.h"
+#include "plan/shares.h"
+
+#include <math.h>
+
+#define BAD SHARDEAL_ERROR_ARGUMENT
+#define WHAT "to make a subset"
+
+/* Hands out a finished view, or none. */
+static shardeal_status keep_if_whole(shardeal_dataset **view, shardeal_status status) {
+  if (status) {
+    shardeal_dataset_close(*view);
+    *view = NULL;
+  }
+  return status;
+}
+
+/* A view of all the parent's samples, with no fields yet. */
+static shardeal_dataset *new_child(shardeal_dataset *parent, int fields, shardeal_status *status,
+                                   shardeal_error *error) {
+  shardeal_dataset *child = shd_allocate(1, sizeof *child, status, error);
+  if (!child) return NULL;
+  atomic_init(&child->references, 1);
+  child->root = parent->root;
+  child->parent = shd_dataset_retain(parent);
+  child->view = parent->view;
+  child->stored = shd_allocate(fields, sizeof *child->stored, status, error);
+  return child;
+}
+
+/* The same, with the parent's fields. It passes a failure through. */
+static shardeal_status copy_view(shardeal_dataset *parent, shardeal_status status,
+                                 shardeal_dataset **view, shardeal_error *error) {
+  int fields = parent->schema->field_count;
+  *view = new_child(parent, fields, &status, error);
+  if (!status) status = shardeal_schema_copy(parent->schema, &(*view)->schema, error);
+  if (!status) memcpy((*view)->stored, parent->stored, (size_t)fields * sizeof *parent->stored);
+  return keep_if_whole(view, status);
+}
+
+shardeal_status shardeal_dataset_select(shardeal_dataset *dataset, const char *const *fields,
+                                        const char *const *new_names, int count,
+                                        shardeal_dataset **view, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  if (count < 0) status = shardeal_fail(error, BAD, "the count of fields is %d", count);
+  *view = new_child(dataset, count, &status, error);
+  if (!status)
+    status = shd_schema_choose(dataset->schema, fields, new_names, count, &(*view)->schema, error);
+  for (int f = 0; !status && f < count; f++)
+    (*view)->stored[f] = dataset->stored[shardeal_schema_find_field(dataset->schema, fields[f])];
+  return keep_if_whole(view, status);
+}
+
+static shardeal_status check_places(const shardeal_dataset *dataset, int64_t first, int64_t count,
+                                    int64_t stride, shardeal_error *error) {
+  int64_t size = dataset->view.size, reach, last = first;
+  bool is_inside =
+      count == 0 || (count > 0 && first >= 0 && first < size &&
+                     !__builtin_mul_overflow(count - 1, stride, &reach) &&
+                     !__builtin_add_overflow(first, reach, &last) && last >= 0 && last < size);
+  if (is_inside) return SHARDEAL_OK;
+  return shardeal_fail(error, BAD,
+                       "%" PRId64 " places from %" PRId64 ", in steps of %" PRId64
+                       ", are out of range: the data set has %" PRId64 " samples",
+                       count, first, stride, size);
+}
+
+shardeal_status shardeal_dataset_ids(const shardeal_dataset *dataset, int64_t first, int64_t count,
+                                     int64_t *ids, shardeal_error *error) {
+  shardeal_status status = check_places(dataset, first, count, 1, error);
+  if (!status) shd_view_ids(&dataset->view, first, count, ids);
+  return status;
+}
+
+shardeal_status shardeal_dataset_slice(shardeal_dataset *dataset, int64_t first, int64_t count,
+                                       int64_t stride, shardeal_dataset **view,
+                                       shardeal_error *error) {
+  shardeal_status status = stride == 0 ? shardeal_fail(error, BAD, "a slice's stride can't be 0")
+                                       : check_places(dataset, first, count, stride, error);
+  status = copy_view(dataset, status, view, error);
+  if (*view) (*view)->view = shd_view_slice(&dataset->view, first, count, stride);
+  return status;
+}
+
+shardeal_status shardeal_dataset_split(shardeal_dataset *dataset, const double *weights, int count,
+                                       uint64_t seed, shardeal_dataset **parts,
+                                       shardeal_error *error) {
+  if (count < 1) return shardeal_fail(error, BAD, "a split needs at least one weight");
+  shardeal_status status = SHARDEAL_OK;
+  int64_t *sums = shd_allocate((int64_t)count + 1, sizeof *sums, &status, error),
+          size = dataset->view.size;
+  if (!status) status = shd_share_sums(weights, count, sums, error);
+  for (int k = 0; k < count; k++) {
+    status = copy_view(dataset, status, &parts[k], error);
+    if (!parts[k]) continue;
+    int64_t first = shd_portion(size, sums[k], sums[count]);
+    parts[k]->view = shd_view_part(&dataset->view, seed, first,
+                                   shd_portion(size, sums[k + 1], sums[count]) - first);
+  }
+  for (int k = 0; k < count; k++) keep_if_whole(&parts[k], status);
+  free(sums);
+  return shd_in_context(error, status, "split");
+}
+
+static shardeal_status take_part(shardeal_dataset *dataset, const shd_settings *settings,
+                                 shardeal_dataset **view, shardeal_error *error) {
+  int count = settings->split.count;
+  if (count == 0 || settings->part == SHD_UNSET)
+    return shardeal_fail(error, BAD, "the options split and part need each other");
+  if (settings->part >= count)
+    return shardeal_fail(
+        error, BAD, "option part: there is no part %" PRId64 "; the split has the parts 0 to %d",
+        settings->part, count - 1);
+  shardeal_status status = SHARDEAL_OK;
+  double *weights = shd_list_reals(&settings->split, &status, error);
+  shardeal_dataset **parts = shd_allocate(count, sizeof(shardeal_dataset *), &status, error);
+  if (!status)
+    status =
+        shardeal_dataset_split(dataset, weights, count, settings->split_seed.value, parts, error);
+  if (!status) *view = shd_dataset_retain(parts[settings->part]);
+  for (int k = 0; parts && k < count; k++) shardeal_dataset_close(parts[k]);
+  free(weights);
+  free(parts);
+  return status;
+}
+
+shardeal_status shd_dataset_narrow(shardeal_dataset *dataset, const shd_settings *settings,
+                                   shardeal_dataset **view, shardeal_error *error) {
+  shardeal_dataset *chosen = settings->fields.count ? NULL : shd_dataset_retain(dataset);
+  shardeal_status status = SHARDEAL_OK;
+  *view = NULL;
+  if (!chosen)
+    status = shardeal_dataset_select(dataset, settings->fields.names, NULL, settings->fields.count,
+                                     &chosen, error);
+  if (!status && (settings->split.count || settings->part != SHD_UNSET))
+    status = take_part(chosen, settings, view, error);
+  else if (!status)
+    *view = shd_dataset_retain(chosen);
+  shardeal_dataset_close(chosen);
+  return status;
+}
+
+/* Collective and agreed. Starts a view that lists its ids, and returns the list if this rank has to
+ * write it. */
+static int64_t *begin_list(shardeal_dataset *parent, int64_t count, shardeal_dataset **view,
+                           shardeal_status *status, shardeal_error *error) {
+  shd_root *root = parent->root;
+  shd_region ids = {0};
+  *status = shd_table_open(&root->cluster, copy_view(parent, *status, view, error), count,
+                           sizeof(int64_t), &ids, &root->notes, error);
+  if (*view) (*view)->ids = ids;
+  return !*status && shd_table_is_mine(&root->cluster, &ids) ? (int64_t *)(void *)ids.data : NULL;
+}
+
+static shardeal_status end_list(shardeal_dataset *parent, int64_t count, shardeal_dataset **view,
+                                shardeal_status status, shardeal_error *error) {
+  status = shd_region_publish(&parent->root->cluster, status, WHAT, error);
+  if (!status) (*view)->view = shd_view_list((const int64_t *)(void *)(*view)->ids.data, count);
+  return keep_if_whole(view, status);
+}
+
+static shardeal_status check_members(const shardeal_dataset *dataset, const int64_t *ids,
+                                     int64_t count, shardeal_error *error) {
+  int64_t samples = dataset->root->source->extent.samples;
+  bool has_all = !dataset->view.parent && !dataset->view.ids;
+  shardeal_status status = SHARDEAL_OK;
+  uint8_t *is_member = has_all ? NULL : shd_allocate(samples / 8 + 1, 1, &status, error); /* bits */
+  for (shd_view_scan scan = {.view = &dataset->view}; is_member && shd_view_next(&scan);)
+    for (int64_t i = 0; i < scan.count; i++)
+      is_member[scan.ids[i] / 8] |= (uint8_t)(1 << scan.ids[i] % 8);
+  for (int64_t i = 0; !status && i < count; i++) {
+    status = shd_root_check_id(dataset->root, ids[i], error);
+    if (!status && is_member && !(is_member[ids[i] / 8] >> ids[i] % 8 & 1))
+      status = shardeal_fail(error, BAD, "the id %" PRId64 " is not in this view", ids[i]);
+  }
+  free(is_member);
+  return status;
+}
+
+shardeal_status shardeal_dataset_subset(shardeal_dataset *dataset, const int64_t *ids,
+                                        int64_t count, shardeal_dataset **view,
+                                        shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  if (count < 0) status = shardeal_fail(error, BAD, "the count of ids is %" PRId64, count);
+  status = shd_match(&dataset->root->cluster.job, status, "the list of ids",
+                     shd_view_list(ids, count).identity, error);
+  int64_t *list = begin_list(dataset, count, view, &status, error);
+  if (list) status = check_members(dataset, ids, count, error);
+  if (list && count > 0) memcpy(list, ids, (size_t)count * sizeof *ids);
+  return end_list(dataset, count, view, status, error);
+}
+
+/* Counts the view's samples whose mask is set, and lists them if there is a list. */
+static shardeal_status filter(const shd_view *view, const double *mask, int64_t *list,
+                              int64_t *count, shardeal_error *error) {
+  *count = 0;
+  for (shd_view_scan scan = {.view = view}; shd_view_next(&scan);)
+    for (int64_t i = 0; i < scan.count; i++) {
+      if (isnan(mask[scan.ids[i]]))
+        return shardeal_fail(error, SHARDEAL_ERROR_DATA, "the mask of sample %" PRId64 " is NaN",
+                             scan.ids[i]);
+      if (mask[scan.ids[i]] == 0) continue;
+      if (list) list[*count] = scan.ids[i];
+      ++*count;
+    }
+  return SHARDEAL_OK;
+}
+
+shardeal_status shardeal_dataset_where(shardeal_dataset *dataset, const char *field,
+                                       shardeal_dataset **view, shardeal_error *error) {
+  shd_root *root = dataset->root;
+  shd_region table = {0};
+  int64_t count = 0;
+  shardeal_status status = shd_match(&root->cluster.job, SHARDEAL_OK, "the view or its mask field",
+                                     shd_hash_text(dataset->view.identity, field), error);
+  if (!status)
+    status = shd_root_numbers(root, shd_dataset_stored_name(dataset, field), &table, error);
+  const double *mask = (const double *)(void *)table.data;
+  if (!status) status = filter(&dataset->view, mask, NULL, &count, error);
+  int64_t *list = begin_list(dataset, count, view, &status, error);
+  if (list) status = filter(&dataset->view, mask, list, &count, error);
+  shd_region_free(&table);
+  return end_list(dataset, count, view, status, error);
+}
+
+shardeal_status shd_dataset_sorted(shardeal_dataset *dataset, shardeal_dataset **view,
+                                   shardeal_error *error) {
+  *view = dataset->view.ascends ? shd_dataset_retain(dataset) : NULL;
+  if (*view) return SHARDEAL_OK;
+  shardeal_status status = SHARDEAL_OK;
+  int64_t count = dataset->view.size, *list = begin_list(dataset, count, view, &status, error);
+  if (list) {
+    shd_view_ids(&dataset->view, 0, count, list);
+    qsort(list, (size_t)count, sizeof *list, shd_compare_int64);
+  }
+  return end_list(dataset, count, view, status, error);
+}
