@@ -29,8 +29,8 @@ SHARDEAL_API shardeal_status shardeal_options_set_int(shardeal_options *options,
 /* The text that an option was set to, or NULL if it was not set. */
 SHARDEAL_API const char *shardeal_options_get(const shardeal_options *options, const char *name);
 
-/* Callbacks run on the sampler's background thread if it has one, and ahead of delivery. They must
- * not call the sampler. Their context must outlive the sampler. */
+/* Callbacks run on the sampler's background thread if it has one, and ahead of delivery. No two
+ * run at once. They must not call the sampler. Their context must outlive the sampler. */
 
 /* The global batch size of a step, counted from the run's first step. It must give the same answer
  * on every rank and every time, and is asked in any order, also for steps that never run. */

@@ -134,6 +134,8 @@ static shardeal_status refuse(const chunk *values, int place, shardeal_type type
 
 shardeal_status shardeal_convert(const void *from, shardeal_type from_type, void *to,
                                  shardeal_type to_type, int64_t count, shardeal_error *error) {
+  if (count < 0)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "the count is %" PRId64, count);
   int64_t from_size = (int64_t)shardeal_type_size(from_type);
   int64_t to_size = (int64_t)shardeal_type_size(to_type);
   if (!from_size || !to_size)

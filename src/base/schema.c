@@ -131,8 +131,8 @@ static shardeal_status append_field(shardeal_schema *schema, shardeal_field *fie
 static shardeal_status shape_field(shardeal_field *field, int ndim, const int64_t *shape,
                                    shardeal_error *error) {
   if (ndim < 0 || ndim > SHARDEAL_MAX_ROW_AXES)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it has %d axes; the limit is %d",
-                         ndim + 1, SHARDEAL_MAX_ROW_AXES + 1);
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "a row has %d axes; the range is 0 to %d",
+                         ndim, SHARDEAL_MAX_ROW_AXES);
   for (field->ndim = 0; field->ndim < ndim; field->ndim++) {
     if (shape[field->ndim] < 0)
       return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "an axis has the length %" PRId64,

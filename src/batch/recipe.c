@@ -267,7 +267,8 @@ shardeal_status shd_recipe_start(shd_recipe *recipe, const shd_layout *layout,
   for (int l = 0; l < view->level_count; l++)
     recipe->stored_levels[l] = shardeal_schema_find_level(layout->schema, view->levels[l]);
   for (int f = 0; f < view->field_count; f++) {
-    recipe->ingredients[f].stored = stored ? stored[f] : f;
+    recipe->ingredients[f].stored =
+        stored ? stored[f] : shardeal_schema_find_field(layout->schema, view->fields[f].name);
     if (view->fields[f].index_count) form_index_field(recipe->spec, f, settings);
   }
   status = apply_to_fields(recipe, "columns", &settings->columns, draw_columns, error);

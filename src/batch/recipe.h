@@ -23,9 +23,9 @@ typedef struct shd_recipe {
   int stored_levels[SHARDEAL_MAX_LEVELS]; /* by delivered level */
 } shd_recipe;
 
-/* Starts a recipe for the fields of `view`, which are those numbered stored[] in the layout, or the
- * same for NULL. The caller then supplies what only the whole data set can tell, the remap tables
- * and missing class counts, and finishes it. */
+/* Starts a recipe for the fields of `view`, which are those numbered stored[] in the layout, or for
+ * NULL those of the same names. The caller then supplies what only the whole data set can tell, the
+ * remap tables and missing class counts, and finishes it. */
 shardeal_status shd_recipe_start(shd_recipe *recipe, const shd_layout *layout,
                                  const shardeal_schema *view, const int *stored,
                                  const shd_settings *settings, shardeal_error *error);

@@ -65,7 +65,11 @@ shardeal_status shd_cluster_open(shd_cluster *cluster, shardeal_status status,
   cluster->shares_memory = settings->shared_memory;
   int group = 0;
   status = find_group(cluster, count_cores(cluster, error), settings->copies, &group, error);
-  return shd_team_split(&cluster->job, status, group, &cluster->group, error);
+  status = shd_team_split(&cluster->job, status, group, &cluster->group, error);
+  int64_t fewest = cluster->group.size;
+  status = shd_allreduce(&cluster->job, status, WHAT, &fewest, 1, MPI_MIN, error);
+  cluster->fewest_shards = (int)fewest;
+  return status;
 }
 
 void shd_cluster_close(shd_cluster *cluster) {

@@ -10,6 +10,7 @@ typedef struct shd_cluster {
   shd_team job;
   shd_team machine;   /* the ranks that could share memory */
   shd_team group;     /* the ranks that hold one copy; its rank r holds shard r */
+  int fewest_shards;  /* the ranks of the smallest group */
   bool shares_memory; /* false: each rank is a host of its own */
   int cores;          /* that this rank may run on */
   int core_sharers;   /* ranks that are bound to just those cores, this one included */

@@ -2,12 +2,9 @@
 
 #include "cluster/limits.h"
 
-/* What a process takes before it holds any data: the program, MPI and HDF5. Half of a small limit
- * is left all the same, so that it still bounds something. */
-#define PROCESS_BYTES (32 * SHD_MIB)
-
+/* Half of a small limit is left all the same, so that it still bounds something. */
 static int64_t less_the_process(int64_t bytes) {
-  return bytes - shd_min(PROCESS_BYTES, bytes / 2);
+  return bytes - shd_min(SHD_PROCESS_BYTES, bytes / 2);
 }
 
 int64_t shd_room_under_cap(const shd_settings *settings) {
@@ -41,7 +38,7 @@ shardeal_status shd_find_room(shd_root *root, shd_room *room, shardeal_error *er
 
 shardeal_status shd_check_store_fits(const shd_root *root, shd_room room, int64_t extra,
                                      shardeal_error *error) {
-  int64_t shard = shd_shard_estimate(root, root->cluster.group.size);
+  int64_t shard = shd_shard_estimate(root, root->cluster.fewest_shards);
   int64_t need = shd_add(shard, shd_max(extra, shd_min(shard, root->files->slab_bytes)));
   if (need <= room.bytes) return SHARDEAL_OK;
   return shardeal_fail(error, SHARDEAL_ERROR_MEMORY,

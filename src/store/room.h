@@ -4,6 +4,9 @@
 
 #include "store/dataset.h"
 
+/* What a process takes before it holds any data: the program, MPI and HDF5. */
+#define SHD_PROCESS_BYTES (32 * SHD_MIB)
+
 /* What a rank may take for data and buffers under the option `memory`. */
 int64_t shd_room_under_cap(const shd_settings *settings);
 

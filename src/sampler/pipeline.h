@@ -1,0 +1,63 @@
+/* The pipeline: plan and fetch a window, build, vote, deliver.
+ *
+ * It is a state machine that never blocks, with two jobs. *Driving* advances the feed, the transfer
+ * and the vote, and so calls MPI. *Building* collates. A background thread does the building, and
+ * the driving too where MPI's thread level and the feed allow; the rest happens while the caller
+ * waits. No rank gets a batch before the vote on it, so all ranks get it or all get the same
+ * status. */
+#ifndef SHD_PIPELINE_H
+#define SHD_PIPELINE_H
+
+#include "batch/recipe.h"
+#include "cluster/cluster.h"
+#include "sampler/feed.h"
+
+#define SHD_WINDOWS 2 /* one is fetched while the other is built */
+
+/* Without a thread, a rank that waits for a vote still builds ahead. */
+static inline int64_t shd_queue_depth(int64_t prefetch) {
+  return prefetch > 0 ? prefetch : 3;
+}
+
+/* All of it outlives the pipeline. */
+typedef struct shd_pipeline_setup {
+  shd_cluster *cluster;
+  const shd_settings *settings;
+  const shd_recipe *recipe;
+  const shd_rules *rules;
+  int threads;
+  double timeout;
+  atomic_bool *stop; /* a request to stop, which the pipeline takes; NULL for none */
+  shd_meters *meters;
+} shd_pipeline_setup;
+
+typedef struct shd_delivery {
+  shardeal_batch *batch;
+  shd_cursor next;
+  int64_t total_load, most_load;
+} shd_delivery;
+
+typedef struct shd_pipeline shd_pipeline;
+
+/* Collective and agreed. Takes over the feed, even if it fails. */
+shardeal_status shd_pipeline_open(const shd_pipeline_setup *setup, shardeal_status status,
+                                  shd_feed *feed, shd_pipeline **pipeline, shardeal_error *error);
+
+/* Collective, but the other ranks may still be asking for batches. Fails only if MPI does, or on a
+ * time-out. */
+shardeal_status shd_pipeline_close(shd_pipeline *pipeline, shardeal_error *error);
+
+/* After a time-out elsewhere: makes closing wait for no other rank. Accepts NULL. */
+void shd_pipeline_abandon(shd_pipeline *pipeline);
+
+/* Works for up to `seconds`, and says whether shd_pipeline_take has something. */
+bool shd_pipeline_wait(shd_pipeline *pipeline, double seconds);
+
+/* After a wait that said so: a batch, or the status that all ranks get in its place. */
+shardeal_status shd_pipeline_take(shd_pipeline *pipeline, shd_delivery *delivery,
+                                  shardeal_error *error);
+
+/* The failure that the other ranks get when one closes early. */
+shardeal_status shd_fail_closed(int rank, shardeal_error *error);
+
+#endif
