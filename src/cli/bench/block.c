@@ -1,0 +1,118 @@
+/* An epoch of the block shuffle under a memory cap, against reading the files from end to end. */
+#include "clock.h"
+#include "sampling.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define READ_BYTES (4 << 20)
+#define DATA_OVER_CAP 8
+#define CAP_OVER_WINDOW 4
+
+typedef struct pass {
+  bool is_cold;
+  bench_sampler *sampler;
+} pass;
+
+/* Asks Linux to drop a file from the page cache, and says whether its start is really gone. */
+static bool evict_file(const char *path) {
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  fdatasync(file); /* pages that are not yet written would stay */
+  posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+  unsigned char cached = 1;
+  void *start = mmap(NULL, 1, PROT_READ, MAP_SHARED, file, 0);
+  if (start != MAP_FAILED) {
+    mincore(start, 1, &cached);
+    munmap(start, 1);
+  }
+  close(file);
+  return !(cached & 1);
+}
+
+static bool evict(const bench_session *session) {
+  bool evicted = true;
+  for (int i = 0; i < session->path_count; i++) evicted &= evict_file(session->paths[i]);
+  return evicted;
+}
+
+static shardeal_status read_file(const char *path, char *buffer, shardeal_error *error) {
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return cli_fail_io(error, "open", path);
+  ssize_t got;
+  while ((got = read(file, buffer, READ_BYTES)) > 0) continue;
+  shardeal_status status = got < 0 ? cli_fail_io(error, "read", path) : SHARDEAL_OK;
+  close(file);
+  return status;
+}
+
+static shardeal_status read_files(const bench_session *session, shardeal_error *error) {
+  char *buffer = malloc(READ_BYTES);
+  if (!buffer) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for reading");
+  shardeal_status status = SHARDEAL_OK;
+  for (int i = 0; !status && i < session->path_count; i++)
+    status = read_file(session->paths[i], buffer, error);
+  free(buffer);
+  return status;
+}
+
+/* The sampler's time includes its opening, in which it may read the first window. */
+static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_error *error) {
+  const pass *how = context;
+  const bench_session *session = trial->session;
+  shardeal_status status = SHARDEAL_OK;
+  if (how->is_cold)
+    evict(session);
+  else
+    status = read_files(session, error);
+  if (status) return status;
+  trial->steps = INT64_MAX;
+  trial->amount = (double)session->samples;
+  double started = cli_now();
+  status =
+      how->sampler ? bench_time_sampler(how->sampler, trial, error) : read_files(session, error);
+  trial->seconds = cli_now() - started;
+  return status;
+}
+
+static shardeal_status compare(const bench_session *session, bench_sampler *sampler,
+                               shardeal_error *error) {
+  const char *cached = "cached read", *cold = "cold read";
+  bench_case cases[] = {
+      {cached, time_pass, &(pass){false, NULL}, .is_one_pass = true},
+      {"cached block shuffle", time_pass, &(pass){false, sampler}, {cached}, .is_one_pass = true},
+      {cold, time_pass, &(pass){true, NULL}, .is_one_pass = true},
+      {"cold block shuffle", time_pass, &(pass){true, sampler}, {cold}, .is_one_pass = true},
+  };
+  int can_be_cold = session->call->rank == 0 && evict(session);
+  MPI_Bcast(&can_be_cold, 1, MPI_INT, 0, session->call->comm);
+  if (!can_be_cold) cli_say(session->call, "no cold figures: the files stay in the page cache");
+  return bench_compare(session, cases, can_be_cold ? 4 : 2, error);
+}
+
+shardeal_status bench_block(const bench_session *session, shardeal_error *error) {
+  if (!session->parts[BENCH_BLOCK]) return SHARDEAL_OK;
+  const shardeal_options *given = session->call->options;
+  const char *memory = shardeal_options_get(given, "memory");
+  const char *window = shardeal_options_get(given, "window");
+  char cap[24], samples[24];
+  snprintf(cap, sizeof cap, "%" PRId64, 1 + session->bytes / DATA_OVER_CAP);
+  snprintf(samples, sizeof samples, "%" PRId64,
+           1 + session->samples / DATA_OVER_CAP / CAP_OVER_WINDOW);
+  bench_sampler sampler = {.settings = {{{"shuffle", "block"},
+                                         {"epochs", "1"},
+                                         {"memory", memory ? memory : cap},
+                                         {"window", window || memory ? window : samples},
+                                         {"block", shardeal_options_get(given, "block")}}}};
+  shardeal_status status = SHARDEAL_OK;
+  if (session->call->rank == 0)
+    status = bench_open_dataset(session, MPI_COMM_SELF, &sampler.settings, &sampler.dataset, error);
+  status = bench_agree(session, status, error);
+  if (!status) status = compare(session, &sampler, error);
+  shardeal_dataset_close(sampler.dataset);
+  return status;
+}

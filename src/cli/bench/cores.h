@@ -1,0 +1,21 @@
+/* Pinning, so that "one core" and "two cores" mean the same under any launcher. */
+#ifndef CLI_BENCH_CORES_H
+#define CLI_BENCH_CORES_H
+
+#include <mpi.h>
+#include <sched.h>
+
+typedef struct bench_cores {
+  int hosts;
+  int cpus[CPU_SETSIZE]; /* that the host's ranks may use: one of each core, then their siblings */
+  int count;
+  int own; /* this rank's place in `cpus` */
+} bench_cores;
+
+/* Collective. */
+void bench_cores_find(MPI_Comm comm, bench_cores *cores);
+
+/* Keeps this thread, and those that it starts, on `count` CPUs from this rank's own on. */
+void bench_pin(const bench_cores *cores, int count);
+
+#endif

@@ -1,0 +1,49 @@
+#include "dataset.h"
+
+#include "import/import.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
+                                 shardeal_error *error) {
+  shardeal_status status = shardeal_dataset_open(call->comm, call->operands, call->operand_count,
+                                                 call->options, dataset, error);
+  if (call->rank != 0 || (status != SHARDEAL_ERROR_IO && status != SHARDEAL_ERROR_DATA))
+    return status;
+  for (int i = 0; i < call->operand_count; i++) {
+    const char *path = call->operands[i];
+    const char *format = strstr(error->message, path) ? import_detect(path) : NULL;
+    if (format && strcmp(format, "hdf5") != 0)
+      return shardeal_fail(error, status,
+                           "%s; it looks like %s: convert it with 'shardeal pack %s -o OUT.h5'",
+                           error->message, format, path);
+  }
+  return status;
+}
+
+void cli_say_notes(const cli_call *call, const shardeal_dataset *dataset, uint64_t seed,
+                   int64_t oversized) {
+  const char *note;
+  for (int i = 0; (note = shardeal_dataset_note(dataset, i)); i++) cli_say(call, "note: %s", note);
+  if (oversized > 0)
+    cli_say(call, "note: samples left out because they exceed the budget: %" PRId64, oversized);
+  if (cli_option_is(call, "seed", "random")) cli_say(call, "the seed is %" PRIu64, seed);
+}
+
+/* Jansson's integers end at 2^63 - 1, and seeds don't. */
+shardeal_status cli_print_json_with_seed(const cli_call *call, json_t *object, uint64_t seed,
+                                         shardeal_error *error) {
+  if (!object || call->rank != 0) return cli_print_json(call, object, error);
+  putchar('{');
+  json_dumpf(object, stdout, JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER | JSON_EMBED);
+  printf(", \"seed\": %" PRIu64 "}\n", seed);
+  json_decref(object);
+  return SHARDEAL_OK;
+}
+
+bool cli_option_is(const cli_call *call, const char *name, const char *value) {
+  const char *given = shardeal_options_get(call->options, name);
+  return given && strcmp(given, value) == 0;
+}

@@ -1,0 +1,22 @@
+/* What the commands that sample from a data set have in common. */
+#ifndef CLI_DATASET_H
+#define CLI_DATASET_H
+
+#include "output.h"
+
+/* Collective. Opens the operands. For a file in another format the message points to `pack`. */
+shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
+                                 shardeal_error *error);
+
+/* Says the data set's notes, and what else the user must know to repeat or trust the run. */
+void cli_say_notes(const cli_call *call, const shardeal_dataset *dataset, uint64_t seed,
+                   int64_t oversized);
+
+/* As cli_print_json, for an object that gets the member "seed" too. */
+shardeal_status cli_print_json_with_seed(const cli_call *call, json_t *object, uint64_t seed,
+                                         shardeal_error *error);
+
+/* Whether a sampler option was set to this text. */
+bool cli_option_is(const cli_call *call, const char *name, const char *value);
+
+#endif

@@ -1,0 +1,210 @@
+#include "dump.h"
+
+#include "output.h"
+
+#include <errno.h>
+#include <hdf5.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct cli_dump {
+  hid_t file;  /* made with the first batch */
+  hid_t links; /* the properties of a link: UTF-8, with the groups on its way */
+  char path[PATH_MAX];
+};
+
+static void release(hid_t id) {
+  if (id >= 0) H5Idec_ref(id);
+}
+
+/* HDF5 leaves the system's cause in errno, which the caller has cleared before. */
+static shardeal_status fail(shardeal_error *error, const char *action, const char *path) {
+  if (errno) return cli_fail_io(error, action, path);
+  return shardeal_fail(error, SHARDEAL_ERROR_IO,
+                       "can't %s '%s': it is damaged, or no dump; remove it, or use another folder",
+                       action, path);
+}
+
+static hid_t open_file(const char *path, unsigned mode) {
+  hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERSION_GE(1, 10, 7))
+  H5Pset_file_locking(properties, false, true); /* many cluster file systems have no locks */
+#endif
+  bool exists = access(path, F_OK) == 0;
+  errno = 0;
+  hid_t file = exists ? H5Fopen(path, mode, properties)
+                      : H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, properties);
+  if (file >= 0) errno = 0;
+  release(properties);
+  return file;
+}
+
+/* A walk over the members of a group whose names are numbers from `least` on. */
+typedef struct numbered {
+  int64_t least;
+  char name[32];
+} numbered;
+
+static herr_t find_numbered(hid_t group, const char *name, const H5L_info_t *link, void *context) {
+  (void)group, (void)link;
+  numbered *search = context;
+  if (strtoll(name, NULL, 10) < search->least) return 0;
+  snprintf(search->name, sizeof search->name, "%s", name);
+  return 1;
+}
+
+/* Says whether there are such members, and with `erase` deletes them. Negative after a failure. */
+static herr_t drop_numbered(hid_t file, const char *group_name, int64_t least, bool erase) {
+  hid_t group = H5Gopen2(file, group_name, H5P_DEFAULT);
+  numbered search = {.least = least};
+  herr_t found;
+  for (hsize_t next = 0;; next--) { /* a deletion moves the later members up */
+    H5G_info_t members;
+    found = H5Gget_info(group, &members);
+    if (found < 0 || next >= members.nlinks) break;
+    found = H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, &next, find_numbered, &search);
+    if (found <= 0 || !erase) break;
+    found = H5Ldelete(group, search.name, H5P_DEFAULT);
+    if (found < 0) break;
+  }
+  release(group);
+  return found;
+}
+
+static herr_t drop_steps(const char *path, cli_place start, bool erase) {
+  hid_t file = open_file(path, erase ? H5F_ACC_RDWR : H5F_ACC_RDONLY);
+  if (file < 0) return -1;
+  char epoch[32];
+  snprintf(epoch, sizeof epoch, "%" PRId64, start.epoch);
+  herr_t found = drop_numbered(file, "/", start.epoch + (start.step > 0), erase);
+  if (found == 0 && H5Lexists(file, epoch, H5P_DEFAULT) > 0)
+    found = drop_numbered(file, epoch, start.step, erase);
+  return H5Fclose(file) < 0 ? -1 : found;
+}
+
+static shardeal_status rewind_dump(const char *path, cli_place start, shardeal_error *error) {
+  herr_t found = drop_steps(path, start, false);
+  if (found > 0) found = drop_steps(path, start, true);
+  return found < 0 ? fail(error, "go on with", path) : SHARDEAL_OK;
+}
+
+static const cli_rank_format format = {".h5", rewind_dump};
+
+shardeal_status cli_dump_open(const cli_rank_files *files, cli_place start, cli_dump **dump,
+                              shardeal_error *error) {
+  *dump = NULL;
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  shardeal_status status = cli_rank_files_prepare(files, &format, start, error);
+  if (status) return status;
+  cli_dump *made = malloc(sizeof *made);
+  if (!made) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the dump");
+  *made = (cli_dump){.file = H5I_INVALID_HID, .links = H5Pcreate(H5P_LINK_CREATE)};
+  H5Pset_create_intermediate_group(made->links, true);
+  H5Pset_char_encoding(made->links, H5T_CSET_UTF8);
+  cli_rank_file_path(files, &format, files->first, made->path);
+  *dump = made;
+  return SHARDEAL_OK;
+}
+
+/* The enumeration that h5py reads as numpy's bool. */
+static hid_t make_bool(void) {
+  hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
+  H5Tenum_insert(type, "FALSE", &(int8_t){0});
+  H5Tenum_insert(type, "TRUE", &(int8_t){1});
+  return type;
+}
+
+static hid_t make_float16(void) {
+  hid_t type = H5Tcopy(H5T_NATIVE_FLOAT);
+  H5Tset_fields(type, 15, 10, 5, 0, 10);
+  H5Tset_size(type, 2);
+  H5Tset_ebias(type, 15);
+  return type;
+}
+
+static hid_t make_type(shardeal_type type) {
+  switch (type) {
+  case SHARDEAL_BOOL: return make_bool();
+  case SHARDEAL_INT8: return H5Tcopy(H5T_NATIVE_INT8);
+  case SHARDEAL_INT16: return H5Tcopy(H5T_NATIVE_INT16);
+  case SHARDEAL_INT32: return H5Tcopy(H5T_NATIVE_INT32);
+  case SHARDEAL_INT64: return H5Tcopy(H5T_NATIVE_INT64);
+  case SHARDEAL_UINT8: return H5Tcopy(H5T_NATIVE_UINT8);
+  case SHARDEAL_UINT16: return H5Tcopy(H5T_NATIVE_UINT16);
+  case SHARDEAL_UINT32: return H5Tcopy(H5T_NATIVE_UINT32);
+  case SHARDEAL_UINT64: return H5Tcopy(H5T_NATIVE_UINT64);
+  case SHARDEAL_FLOAT16: return make_float16();
+  case SHARDEAL_FLOAT32: return H5Tcopy(H5T_NATIVE_FLOAT);
+  case SHARDEAL_FLOAT64: return H5Tcopy(H5T_NATIVE_DOUBLE);
+  }
+  return H5I_INVALID_HID;
+}
+
+/* Where an array goes in its step's group. NULL for the counts, which follow from `ptr`. */
+static const char *prefix_of(shardeal_role role) {
+  switch (role) {
+  case SHARDEAL_ROLE_IDS: return "";
+  case SHARDEAL_ROLE_FIELD: return "fields/";
+  case SHARDEAL_ROLE_PTR: return "ptr/";
+  case SHARDEAL_ROLE_OWNER: return "owner/";
+  case SHARDEAL_ROLE_MASK: return "mask/";
+  case SHARDEAL_ROLE_COLUMNS: return "columns/";
+  default: return NULL;
+  }
+}
+
+static bool write_array(const cli_dump *dump, hid_t group, const shardeal_array *array) {
+  if (!prefix_of(array->role)) return true;
+  char name[SHARDEAL_MAX_NAME + 16];
+  snprintf(name, sizeof name, "%s%s", prefix_of(array->role), array->name);
+  hsize_t shape[SHARDEAL_MAX_AXES];
+  for (int axis = 0; axis < array->ndim; axis++) shape[axis] = (hsize_t)array->shape[axis];
+  hid_t space = H5Screate_simple(array->ndim, shape, NULL), type = make_type(array->type);
+  hid_t stored = H5Dcreate2(group, name, type, space, dump->links, H5P_DEFAULT, H5P_DEFAULT);
+  bool written =
+      stored >= 0 && (H5Sget_simple_extent_npoints(space) == 0 ||
+                      H5Dwrite(stored, type, space, space, H5P_DEFAULT, array->data) >= 0);
+  if (stored >= 0 && H5Dclose(stored) < 0) written = false;
+  release(type);
+  release(space);
+  return written;
+}
+
+static bool write_filler(hid_t group, int64_t filler) {
+  hid_t space = H5Screate(H5S_SCALAR);
+  hid_t stored = H5Acreate2(group, "filler", H5T_NATIVE_INT64, space, H5P_DEFAULT, H5P_DEFAULT);
+  bool written = H5Awrite(stored, H5T_NATIVE_INT64, &filler) >= 0;
+  release(stored);
+  release(space);
+  return written;
+}
+
+shardeal_status cli_dump_add(cli_dump *dump, const shardeal_batch *batch, shardeal_error *error) {
+  errno = 0;
+  if (dump->file < 0) dump->file = open_file(dump->path, H5F_ACC_RDWR);
+  if (dump->file < 0) return fail(error, "write", dump->path);
+  char name[64];
+  snprintf(name, sizeof name, "%" PRId64 "/%" PRId64, shardeal_batch_epoch(batch),
+           shardeal_batch_step(batch));
+  hid_t group = H5Gcreate2(dump->file, name, dump->links, H5P_DEFAULT, H5P_DEFAULT);
+  bool written = group >= 0 && write_filler(group, shardeal_batch_filler(batch));
+  const shardeal_array *array;
+  for (int i = 0; written && (array = shardeal_batch_array(batch, i)); i++)
+    written = write_array(dump, group, array);
+  release(group);
+  if (written && H5Fflush(dump->file, H5F_SCOPE_LOCAL) >= 0) return SHARDEAL_OK;
+  return fail(error, "write", dump->path);
+}
+
+shardeal_status cli_dump_close(cli_dump *dump, shardeal_status status, shardeal_error *error) {
+  if (!dump) return status;
+  errno = 0;
+  if (dump->file >= 0 && H5Fclose(dump->file) < 0 && status >= 0)
+    status = fail(error, "write", dump->path);
+  release(dump->links);
+  free(dump);
+  return status;
+}
