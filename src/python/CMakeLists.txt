@@ -1,0 +1,31 @@
+# The extension, on the limited API of CPython 3.11. The build folder gets an importable package in
+# python/, and a wheel gets what is installed here.
+
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+
+set(package ${PROJECT_BINARY_DIR}/python/shardeal)
+file(GLOB sources CONFIGURE_DEPENDS extension/*.c)
+add_library(shardeal_python MODULE ${sources})
+set_target_properties(shardeal_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so
+                      C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${package})
+target_compile_definitions(shardeal_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_compile_options(shardeal_python PRIVATE -Wno-pedantic) # numpy calls through void pointers
+target_link_options(shardeal_python PRIVATE LINKER:--exclude-libs,ALL)
+target_link_libraries(shardeal_python PRIVATE shardeal_static Python3::Module Python3::NumPy)
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS shardeal/*.py shardeal/*.pyi shardeal/py.typed)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS shardeal_python DESTINATION shardeal)
+  # A wheel doesn't know where its scripts will lie, so the program carries the library in itself.
+  if(TARGET shardeal_cli)
+    target_link_libraries(shardeal_cli PRIVATE shardeal_objects ${private_dependencies})
+    target_link_options(shardeal_cli PRIVATE LINKER:--as-needed)
+    install(TARGETS shardeal_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  endif()
+endif()

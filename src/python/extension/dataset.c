@@ -1,0 +1,198 @@
+#include "extension.h"
+
+static shardeal_status close_dataset(void *dataset, shardeal_error *Py_UNUSED(error)) {
+  shardeal_dataset_close(dataset);
+  return SHARDEAL_OK;
+}
+
+static const shp_kind DATASET = {"data set", close_dataset};
+
+static PyObject *leave_with(shp_call *call, shardeal_status status, shardeal_dataset *dataset) {
+  return shp_leave(call, status) ? shp_wrap(&DATASET, dataset) : NULL;
+}
+
+static PyObject *open_files(PyObject *Py_UNUSED(module), PyObject *args) {
+  MPI_Comm comm;
+  PyObject *names;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&OO&", shp_to_comm, &comm, &names, shp_to_options, &options))
+    return NULL;
+  const char **paths = shp_pointers(names, shp_text);
+  if (!paths) return NULL;
+  int count = (int)PyTuple_Size(names);
+  shardeal_dataset *dataset;
+  shp_call call;
+  shp_enter(&call, NULL);
+  shardeal_status status =
+      shardeal_dataset_open(comm, paths, count, options, &dataset, &call.error);
+  PyObject *result = leave_with(&call, status, dataset);
+  PyMem_Free(paths);
+  return result;
+}
+
+static PyObject *from_arrays(PyObject *Py_UNUSED(module), PyObject *args) {
+  MPI_Comm comm;
+  shardeal_schema *schema;
+  shardeal_samples *samples;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&O&O&O&", shp_to_comm, &comm, shp_to_schema, &schema,
+                        shp_to_samples, &samples, shp_to_options, &options))
+    return NULL;
+  shardeal_dataset *dataset;
+  shp_call call;
+  shp_enter(&call, NULL);
+  shardeal_status status =
+      shardeal_dataset_from_arrays(comm, schema, samples, options, &dataset, &call.error);
+  return leave_with(&call, status, dataset);
+}
+
+static PyObject *load(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shp_call call;
+  return shp_none_if(
+      shp_leave(&call, shardeal_dataset_load(shp_enter(&call, handle), &call.error)));
+}
+
+static PyObject *get_facts(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  return Py_BuildValue("LLK", (long long)shardeal_dataset_size(handle->object),
+                       (long long)shardeal_dataset_total_bytes(handle->object),
+                       (unsigned long long)shardeal_dataset_fingerprint(handle->object));
+}
+
+static PyObject *get_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  return shp_describe_schema(shardeal_dataset_schema(handle->object));
+}
+
+static PyObject *get_notes(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  PyObject *notes = PyList_New(0);
+  for (int number = 0; notes && shardeal_dataset_note(handle->object, number); number++)
+    shp_append(&notes, PyBytes_FromString(shardeal_dataset_note(handle->object, number)));
+  return notes;
+}
+
+static PyObject *total_rows(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  const char *level;
+  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &level)) return NULL;
+  return PyLong_FromLongLong(shardeal_dataset_total_rows(handle->object, level));
+}
+
+static PyObject *fill_ids(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  long long first;
+  shp_values ids;
+  shardeal_error error;
+  return shp_none_if(
+      PyArg_ParseTuple(args, "O&LO&", shp_free_handle, &handle, &first, shp_to_values, &ids) &&
+      shp_check(shardeal_dataset_ids(handle->object, first, ids.count, ids.data, &error), &error));
+}
+
+/* A copy, because an array may outlive the data set. */
+static PyObject *row_counts(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  const char *level;
+  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &level)) return NULL;
+  const int32_t *counts;
+  shp_call call;
+  shardeal_dataset *dataset = shp_enter(&call, handle);
+  if (!shp_leave(&call, shardeal_dataset_row_counts(dataset, level, &counts, &call.error)))
+    return NULL;
+  int64_t size = shardeal_dataset_total_rows(dataset, "sample");
+  return shp_array(SHARDEAL_INT32, 1, &size, counts, NULL);
+}
+
+static PyObject *select_fields(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  PyObject *names, *new_names, *result = NULL;
+  if (!PyArg_ParseTuple(args, "O&OO", shp_free_handle, &handle, &names, &new_names)) return NULL;
+  const char **fields = shp_pointers(names, shp_text);
+  const char **renamed = fields ? shp_pointers(new_names, shp_text) : NULL;
+  if (renamed) {
+    int count = (int)PyTuple_Size(names);
+    shardeal_dataset *view;
+    shp_call call;
+    shardeal_status status = shardeal_dataset_select(shp_enter(&call, handle), fields, renamed,
+                                                     count, &view, &call.error);
+    result = leave_with(&call, status, view);
+  }
+  PyMem_Free(fields);
+  PyMem_Free(renamed);
+  return result;
+}
+
+static PyObject *slice(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  long long first, count, stride;
+  if (!PyArg_ParseTuple(args, "O&LLL", shp_free_handle, &handle, &first, &count, &stride))
+    return NULL;
+  shardeal_dataset *view;
+  shp_call call;
+  shardeal_status status =
+      shardeal_dataset_slice(shp_enter(&call, handle), first, count, stride, &view, &call.error);
+  return leave_with(&call, status, view);
+}
+
+static PyObject *split(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  shp_values weights;
+  unsigned long long seed;
+  if (!PyArg_ParseTuple(args, "O&O&K", shp_free_handle, &handle, shp_to_values, &weights, &seed))
+    return NULL;
+  shardeal_dataset **parts = PyMem_Calloc((size_t)weights.count + 1, sizeof(shardeal_dataset *));
+  if (!parts) return PyErr_NoMemory();
+  shp_call call;
+  shardeal_status status = shardeal_dataset_split(shp_enter(&call, handle), weights.data,
+                                                  (int)weights.count, seed, parts, &call.error);
+  PyObject *list = shp_leave(&call, status) ? PyList_New(0) : NULL;
+  for (int64_t i = 0; list && i < weights.count; i++)
+    shp_append(&list, shp_wrap(&DATASET, parts[i]));
+  PyMem_Free(parts);
+  return list;
+}
+
+static PyObject *subset(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  shp_values ids;
+  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &handle, shp_to_values, &ids)) return NULL;
+  shardeal_dataset *view;
+  shp_call call;
+  shardeal_status status =
+      shardeal_dataset_subset(shp_enter(&call, handle), ids.data, ids.count, &view, &call.error);
+  return leave_with(&call, status, view);
+}
+
+static PyObject *where(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  const char *field;
+  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &field)) return NULL;
+  shardeal_dataset *view;
+  shp_call call;
+  shardeal_status status =
+      shardeal_dataset_where(shp_enter(&call, handle), field, &view, &call.error);
+  return leave_with(&call, status, view);
+}
+
+PyMethodDef shp_dataset_functions[] = {
+    {"dataset_open", open_files, METH_VARARGS, NULL},
+    {"dataset_from_arrays", from_arrays, METH_VARARGS, NULL},
+    {"dataset_load", load, METH_O, NULL},
+    {"dataset_facts", get_facts, METH_O, NULL},
+    {"dataset_schema", get_schema, METH_O, NULL},
+    {"dataset_notes", get_notes, METH_O, NULL},
+    {"dataset_total_rows", total_rows, METH_VARARGS, NULL},
+    {"dataset_ids", fill_ids, METH_VARARGS, NULL},
+    {"dataset_row_counts", row_counts, METH_VARARGS, NULL},
+    {"dataset_select", select_fields, METH_VARARGS, NULL},
+    {"dataset_slice", slice, METH_VARARGS, NULL},
+    {"dataset_split", split, METH_VARARGS, NULL},
+    {"dataset_subset", subset, METH_VARARGS, NULL},
+    {"dataset_where", where, METH_VARARGS, NULL},
+    {0},
+};

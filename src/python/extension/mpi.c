@@ -1,0 +1,112 @@
+#include "extension.h"
+
+#include <limits.h>
+
+int shp_to_comm(PyObject *fortran_handle, void *comm) {
+  long number = fortran_handle == Py_None ? 0 : PyLong_AsLong(fortran_handle);
+  if (PyErr_Occurred()) return 0;
+  *(MPI_Comm *)comm = fortran_handle == Py_None ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)number);
+  return 1;
+}
+
+static PyObject *mpi_state(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  int started, ended;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  return PyUnicode_FromString(ended ? "ended" : started ? "running" : "new");
+}
+
+static PyObject *mpi_library(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+  int length;
+  MPI_Get_library_version(text, &length);
+  return PyUnicode_FromString(text);
+}
+
+static PyObject *mpi_init(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  int provided;
+  shp_call call;
+  shp_enter(&call, NULL);
+  bool failed = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided) != MPI_SUCCESS;
+  return shp_none_if(shp_leave(
+      &call, failed ? shardeal_fail(&call.error, SHARDEAL_ERROR_MPI, "MPI_Init_thread failed")
+                    : SHARDEAL_OK));
+}
+
+static PyObject *mpi_finalize(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  MPI_Finalize();
+  Py_RETURN_NONE;
+}
+
+static PyObject *mpi_abort(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  MPI_Abort(MPI_COMM_WORLD, 1);
+  Py_RETURN_NONE;
+}
+
+static int run_before_finalize(MPI_Comm Py_UNUSED(comm), int Py_UNUSED(key), void *function,
+                               void *Py_UNUSED(extra)) {
+  if (!Py_IsInitialized()) return MPI_SUCCESS;
+  PyGILState_STATE gil = PyGILState_Ensure();
+  PyObject *result = PyObject_CallNoArgs(function);
+  if (!result) PyErr_WriteUnraisable(function);
+  Py_XDECREF(result);
+  Py_DECREF((PyObject *)function);
+  PyGILState_Release(gil);
+  return MPI_SUCCESS;
+}
+
+/* MPI_Finalize first deletes the attributes of MPI_COMM_SELF, while all of MPI still works. */
+static PyObject *mpi_before_finalize(PyObject *Py_UNUSED(module), PyObject *function) {
+  int key;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, run_before_finalize, &key, NULL);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, Py_NewRef(function));
+  MPI_Comm_free_keyval(&key);
+  Py_RETURN_NONE;
+}
+
+static PyObject *mpi_place(PyObject *Py_UNUSED(module), PyObject *fortran_handle) {
+  MPI_Comm comm;
+  int rank, size;
+  if (!shp_to_comm(fortran_handle, &comm)) return NULL;
+  MPI_Comm_rank(comm, &rank);
+  MPI_Comm_size(comm, &size);
+  return Py_BuildValue("ii", rank, size);
+}
+
+static PyObject *agree(PyObject *Py_UNUSED(module), PyObject *args) {
+  MPI_Comm comm;
+  int status;
+  const char *message;
+  if (!PyArg_ParseTuple(args, "O&iy", shp_to_comm, &comm, &status, &message)) return NULL;
+  shp_call call;
+  shp_enter(&call, NULL);
+  shardeal_status own = shardeal_fail(&call.error, status, "%s", message);
+  return shp_none_if(shp_leave(&call, shardeal_agree(comm, own, &call.error)));
+}
+
+/* The agreement comes first because it can time out. */
+static PyObject *allreduce_max(PyObject *Py_UNUSED(module), PyObject *args) {
+  MPI_Comm comm;
+  shp_values words;
+  if (!PyArg_ParseTuple(args, "O&O&", shp_to_comm, &comm, shp_to_values, &words)) return NULL;
+  shp_call call;
+  shp_enter(&call, NULL);
+  shardeal_status status = shardeal_agree(comm, SHARDEAL_OK, &call.error);
+  if (!status && (words.count > INT_MAX || MPI_Allreduce(MPI_IN_PLACE, words.data, (int)words.count,
+                                                         MPI_INT64_T, MPI_MAX, comm)))
+    status = shardeal_fail(&call.error, SHARDEAL_ERROR_MPI, "MPI_Allreduce failed");
+  return shp_none_if(shp_leave(&call, status));
+}
+
+PyMethodDef shp_mpi_functions[] = {
+    {"mpi_state", mpi_state, METH_NOARGS, NULL},
+    {"mpi_library", mpi_library, METH_NOARGS, NULL},
+    {"mpi_init", mpi_init, METH_NOARGS, NULL},
+    {"mpi_finalize", mpi_finalize, METH_NOARGS, NULL},
+    {"mpi_abort", mpi_abort, METH_NOARGS, NULL},
+    {"mpi_before_finalize", mpi_before_finalize, METH_O, NULL},
+    {"mpi_place", mpi_place, METH_O, NULL},
+    {"agree", agree, METH_VARARGS, NULL},
+    {"allreduce_max", allreduce_max, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,128 @@
+/* Option objects, and the callbacks that lead from the library's threads back into Python. */
+#include "extension.h"
+
+#define OPTIONS "shardeal.options"
+#define ALIGNMENT 64
+
+/* Turns the raised exception, if there is one, into a failure, and gives up the GIL. */
+static shardeal_status return_from_python(PyGILState_STATE gil, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  if (type) {
+    PyObject *text = PyObject_Str(value ? value : type);
+    const char *message = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
+    status = shardeal_fail(error, SHARDEAL_ERROR_CALLBACK, "%s", message ? message : "it failed");
+    PyErr_Clear();
+    Py_XDECREF(text);
+  }
+  Py_XDECREF(type);
+  Py_XDECREF(value);
+  Py_XDECREF(traceback);
+  PyGILState_Release(gil);
+  return status;
+}
+
+static shardeal_status call_schedule(void *function, int64_t run_step, int64_t *size,
+                                     shardeal_error *error) {
+  PyGILState_STATE gil = PyGILState_Ensure();
+  PyObject *result = PyObject_CallFunction(function, "L", (long long)run_step);
+  if (result) *size = PyLong_AsLongLong(result);
+  Py_XDECREF(result);
+  return return_from_python(gil, error);
+}
+
+static shardeal_status call_hook(void *function, shardeal_batch *batch, shardeal_error *error) {
+  PyGILState_STATE gil = PyGILState_Ensure();
+  Py_XDECREF(PyObject_CallFunction(function, "N", shp_wrap_batch(shardeal_batch_retain(batch))));
+  return return_from_python(gil, error);
+}
+
+/* An allocator's context is the pair (function, {address: array}). Each allocation holds a
+ * reference to it, so it outlives the last batch. */
+static void *allocate(void *context, size_t bytes) {
+  PyGILState_STATE gil = PyGILState_Ensure();
+  PyObject *array =
+      PyObject_CallFunction(PyTuple_GetItem(context, 0), "n", (Py_ssize_t)bytes + ALIGNMENT);
+  shp_values block;
+  char *memory = NULL;
+  if (array && shp_to_values(array, &block)) {
+    char *aligned = (char *)block.data + -(uintptr_t)block.data % ALIGNMENT;
+    PyObject *address = PyLong_FromVoidPtr(aligned);
+    if (address && !PyDict_SetItem(PyTuple_GetItem(context, 1), address, array)) memory = aligned;
+    Py_XDECREF(address);
+  }
+  if (memory) Py_INCREF((PyObject *)context);
+  Py_XDECREF(array);
+  return_from_python(gil, NULL);
+  return memory;
+}
+
+/* A batch may be released while an exception is on its way up. */
+static void release(void *context, void *memory) {
+  PyGILState_STATE gil = PyGILState_Ensure();
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyObject *address = PyLong_FromVoidPtr(memory);
+  if (address) PyDict_DelItem(PyTuple_GetItem(context, 1), address);
+  Py_XDECREF(address);
+  Py_DECREF((PyObject *)context);
+  PyErr_Restore(type, value, traceback);
+  PyGILState_Release(gil);
+}
+
+static void destroy_options(PyObject *capsule) {
+  shardeal_options_destroy(PyCapsule_GetPointer(capsule, OPTIONS));
+  Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+int shp_to_options(PyObject *capsule, void *options) {
+  return (*(shardeal_options **)options = PyCapsule_GetPointer(capsule, OPTIONS)) != NULL;
+}
+
+/* A bad setting is remembered by the options, and so fails their next use on all ranks. */
+static bool apply(PyObject *settings, shardeal_options *options) {
+  PyObject *name, *value;
+  for (Py_ssize_t at = 0; PyDict_Next(settings, &at, &name, &value);) {
+    if (!shp_text(name) || !shp_text(value)) return false;
+    shardeal_options_set(options, shp_text(name), shp_text(value), NULL);
+  }
+  return true;
+}
+
+/* The capsule keeps the callbacks alive. */
+static PyObject *make_options(PyObject *Py_UNUSED(module), PyObject *args) {
+  PyObject *settings, *schedule, *hook, *allocator;
+  shardeal_options *options;
+  shardeal_error error;
+  if (!PyArg_ParseTuple(args, "O!OOO", &PyDict_Type, &settings, &schedule, &hook, &allocator) ||
+      !shp_check(shardeal_options_create(&options, &error), &error))
+    return NULL;
+  PyObject *capsule =
+      apply(settings, options) ? PyCapsule_New(options, OPTIONS, destroy_options) : NULL;
+  if (!capsule) {
+    shardeal_options_destroy(options);
+    return NULL;
+  }
+  PyCapsule_SetContext(capsule, Py_NewRef(args));
+  if (schedule != Py_None) shardeal_options_set_schedule(options, call_schedule, schedule);
+  if (hook != Py_None) shardeal_options_set_hook(options, call_hook, hook);
+  if (allocator != Py_None) shardeal_options_set_allocator(options, allocate, release, allocator);
+  return capsule;
+}
+
+static PyObject *describe_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  PyObject *list = PyList_New(0);
+  for (int number = 0; list && shardeal_option_at(number); number++) {
+    const shardeal_option *option = shardeal_option_at(number);
+    shp_append(&list, Py_BuildValue("szssO", option->name, option->value, option->topic,
+                                    option->help, option->opens_dataset ? Py_True : Py_False));
+  }
+  return list;
+}
+
+PyMethodDef shp_options_functions[] = {
+    {"options", make_options, METH_VARARGS, NULL},
+    {"describe_options", describe_options, METH_NOARGS, NULL},
+    {0},
+};

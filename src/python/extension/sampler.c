@@ -1,0 +1,244 @@
+/* Samplers and streams. Every call gives up the GIL, because the sampler's thread may need it for a
+ * callback while it holds the sampler's lock. */
+#include "extension.h"
+
+#define SIGNAL_CHECK_SECONDS 0.05
+
+static shardeal_status close_sampler(void *sampler, shardeal_error *error) {
+  return shardeal_sampler_close(sampler, error);
+}
+
+static const shp_kind SAMPLER = {"sampler", close_sampler};
+
+static PyObject *open_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *dataset;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &dataset, shp_to_options, &options))
+    return NULL;
+  shardeal_sampler *sampler;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_open(shp_enter(&call, dataset), options, &sampler, &call.error);
+  return shp_leave(&call, status) ? shp_wrap(&SAMPLER, sampler) : NULL;
+}
+
+/* Gives (status, batch, whether it ends its epoch), or None after a short wait, so that Python
+ * handles its signals and calls again. */
+static PyObject *next(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shardeal_batch *batch = NULL;
+  shp_call call;
+  shardeal_sampler *sampler = shp_enter(&call, handle);
+  bool ready = shardeal_sampler_poll(sampler, SIGNAL_CHECK_SECONDS);
+  shardeal_status status =
+      ready ? shardeal_sampler_next(sampler, &batch, &call.error) : SHARDEAL_OK;
+  if (!shp_leave(&call, status)) return NULL;
+  if (!ready) Py_RETURN_NONE;
+  bool ends_epoch = batch && shardeal_batch_ends_epoch(batch);
+  return Py_BuildValue("iNO", status, batch ? shp_wrap_batch(batch) : Py_NewRef(Py_None),
+                       ends_epoch ? Py_True : Py_False);
+}
+
+static PyObject *poll_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  double seconds;
+  if (!PyArg_ParseTuple(args, "O&d", shp_free_handle, &handle, &seconds)) return NULL;
+  shp_call call;
+  bool ready = shardeal_sampler_poll(shp_enter(&call, handle), seconds);
+  shp_leave(&call, SHARDEAL_OK);
+  return PyBool_FromLong(ready);
+}
+
+static PyObject *request_stop(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_open_handle(capsule, &handle)) return NULL;
+  shardeal_sampler_request_stop(handle->object);
+  Py_RETURN_NONE;
+}
+
+static PyObject *get_spec(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_open_handle(capsule, &handle)) return NULL;
+  return shp_describe_spec(shardeal_sampler_spec(handle->object));
+}
+
+static PyObject *get_place(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shp_call call;
+  const shardeal_sampler *sampler = shp_enter(&call, handle);
+  long long epoch = shardeal_sampler_epoch(sampler), step = shardeal_sampler_step(sampler),
+            run_step = shardeal_sampler_run_step(sampler);
+  unsigned long long seed = shardeal_sampler_seed(sampler);
+  shp_leave(&call, SHARDEAL_OK);
+  return Py_BuildValue("LLLK", epoch, step, run_step, seed);
+}
+
+static PyObject *steps_in_epoch(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  long long epoch;
+  if (!PyArg_ParseTuple(args, "O&L", shp_free_handle, &handle, &epoch)) return NULL;
+  int64_t steps;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_steps_in_epoch(shp_enter(&call, handle), epoch, &steps, &call.error);
+  return shp_leave(&call, status) ? PyLong_FromLongLong(steps) : NULL;
+}
+
+static PyObject *seek(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  long long epoch, step;
+  if (!PyArg_ParseTuple(args, "O&LL", shp_free_handle, &handle, &epoch, &step)) return NULL;
+  shp_call call;
+  return shp_none_if(
+      shp_leave(&call, shardeal_sampler_seek(shp_enter(&call, handle), epoch, step, &call.error)));
+}
+
+static PyObject *batch_at(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  long long epoch, step;
+  if (!PyArg_ParseTuple(args, "O&LL", shp_free_handle, &handle, &epoch, &step)) return NULL;
+  shardeal_batch *batch;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_batch_at(shp_enter(&call, handle), epoch, step, &batch, &call.error);
+  return shp_leave(&call, status) ? shp_wrap_batch(batch) : NULL;
+}
+
+static PyObject *fetch(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  shp_values ids;
+  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &handle, shp_to_values, &ids)) return NULL;
+  shardeal_batch *batch;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_fetch(shp_enter(&call, handle), ids.data, ids.count, &batch, &call.error);
+  return shp_leave(&call, status) ? shp_wrap_batch(batch) : NULL;
+}
+
+static PyObject *remap_table(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  const char *field;
+  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &field)) return NULL;
+  const int64_t *values;
+  int64_t count;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_remap_table(shp_enter(&call, handle), field, &values, &count, &call.error);
+  return shp_leave(&call, status) ? shp_array(SHARDEAL_INT64, 1, &count, values, NULL) : NULL;
+}
+
+static PyObject *statistic(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  int number;
+  if (!PyArg_ParseTuple(args, "O&i", shp_free_handle, &handle, &number)) return NULL;
+  shp_call call;
+  double value = shardeal_sampler_statistic(shp_enter(&call, handle), (shardeal_statistic)number);
+  shp_leave(&call, SHARDEAL_OK);
+  return PyFloat_FromDouble(value);
+}
+
+static PyObject *get_state(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  char bytes[SHARDEAL_MAX_STATE_SIZE];
+  size_t size;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_get_state(shp_enter(&call, handle), bytes, &size, &call.error);
+  return shp_leave(&call, status) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
+}
+
+static PyObject *set_state(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  const char *bytes;
+  Py_ssize_t size;
+  if (!PyArg_ParseTuple(args, "O&y#", shp_free_handle, &handle, &bytes, &size)) return NULL;
+  shp_call call;
+  shardeal_status status =
+      shardeal_sampler_set_state(shp_enter(&call, handle), bytes, (size_t)size, &call.error);
+  return shp_none_if(shp_leave(&call, status));
+}
+
+static PyObject *with_path(PyObject *args, shardeal_status (*act)(shardeal_sampler *, const char *,
+                                                                  shardeal_error *)) {
+  shp_handle *handle;
+  const char *path;
+  if (!PyArg_ParseTuple(args, "O&y", shp_free_handle, &handle, &path)) return NULL;
+  shp_call call;
+  return shp_none_if(shp_leave(&call, act(shp_enter(&call, handle), path, &call.error)));
+}
+
+static PyObject *save_state(PyObject *Py_UNUSED(module), PyObject *args) {
+  return with_path(args, shardeal_sampler_save_state);
+}
+
+static PyObject *load_state(PyObject *Py_UNUSED(module), PyObject *args) {
+  return with_path(args, shardeal_sampler_load_state);
+}
+
+static PyObject *open_stream(PyObject *Py_UNUSED(module), PyObject *args) {
+  MPI_Comm comm;
+  shardeal_schema *schema;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&O&O&", shp_to_comm, &comm, shp_to_schema, &schema, shp_to_options,
+                        &options))
+    return NULL;
+  shardeal_sampler *stream;
+  shp_call call;
+  shp_enter(&call, NULL);
+  shardeal_status status = shardeal_stream_open(comm, schema, options, &stream, &call.error);
+  return shp_leave(&call, status) ? shp_wrap(&SAMPLER, stream) : NULL;
+}
+
+static PyObject *push(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  shardeal_samples *samples;
+  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &handle, shp_to_samples, &samples))
+    return NULL;
+  shp_call call;
+  return shp_none_if(
+      shp_leave(&call, shardeal_stream_push(shp_enter(&call, handle), samples, &call.error)));
+}
+
+static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shp_call call;
+  shardeal_stream_finish(shp_enter(&call, handle));
+  return shp_none_if(shp_leave(&call, SHARDEAL_OK));
+}
+
+static PyObject *wanted(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shp_call call;
+  int64_t count = shardeal_stream_wanted(shp_enter(&call, handle));
+  shp_leave(&call, SHARDEAL_OK);
+  return PyLong_FromLongLong(count);
+}
+
+PyMethodDef shp_sampler_functions[] = {
+    {"sampler_open", open_sampler, METH_VARARGS, NULL},
+    {"sampler_next", next, METH_O, NULL},
+    {"sampler_poll", poll_sampler, METH_VARARGS, NULL},
+    {"sampler_request_stop", request_stop, METH_O, NULL},
+    {"sampler_spec", get_spec, METH_O, NULL},
+    {"sampler_place", get_place, METH_O, NULL},
+    {"sampler_steps_in_epoch", steps_in_epoch, METH_VARARGS, NULL},
+    {"sampler_seek", seek, METH_VARARGS, NULL},
+    {"sampler_batch_at", batch_at, METH_VARARGS, NULL},
+    {"sampler_fetch", fetch, METH_VARARGS, NULL},
+    {"sampler_remap_table", remap_table, METH_VARARGS, NULL},
+    {"sampler_statistic", statistic, METH_VARARGS, NULL},
+    {"sampler_get_state", get_state, METH_O, NULL},
+    {"sampler_set_state", set_state, METH_VARARGS, NULL},
+    {"sampler_save_state", save_state, METH_VARARGS, NULL},
+    {"sampler_load_state", load_state, METH_VARARGS, NULL},
+    {"stream_open", open_stream, METH_VARARGS, NULL},
+    {"stream_push", push, METH_VARARGS, NULL},
+    {"stream_finish", finish, METH_O, NULL},
+    {"stream_wanted", wanted, METH_O, NULL},
+    {0},
+};

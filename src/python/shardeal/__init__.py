@@ -1,0 +1,79 @@
+"""Exact, globally shuffled batches for every rank of an MPI job.
+
+    train, valid = shardeal.open("data.h5").split(9, 1)
+    for batch in train.sampler(batch_size=32, seed=0, cost="edge"):
+        graphs = batch.to_pyg()
+
+A call that says *collective* is made by all ranks, in the same order.
+"""
+
+from ._arrays import convert, neighbours
+from ._batch import Batch, join
+from ._core import VERSION as __version__
+from ._dataset import Dataset, from_arrays, open
+from ._errors import (
+    ArgumentError,
+    CallbackError,
+    ClosedError,
+    DataError,
+    Error,
+    FileError,
+    MismatchError,
+    MPIError,
+    Note,
+    OutOfMemoryError,
+    SilentRankError,
+    StateError,
+    Stopped,
+)
+from ._job import local_rank, rank, ranks, together
+from ._options import Option, options
+from ._plan import Plan, Share
+from ._sampler import Sampler, Statistics
+from ._schema import ArraySpec, Field, Schema, Spec
+from ._stream import stream
+from ._torch import init_torch_distributed
+from ._writer import Writer, read_strings, write
+
+__all__ = [
+    "ArgumentError",
+    "ArraySpec",
+    "Batch",
+    "CallbackError",
+    "ClosedError",
+    "DataError",
+    "Dataset",
+    "Error",
+    "Field",
+    "FileError",
+    "MPIError",
+    "MismatchError",
+    "Note",
+    "Option",
+    "OutOfMemoryError",
+    "Plan",
+    "Sampler",
+    "Schema",
+    "Share",
+    "SilentRankError",
+    "Spec",
+    "StateError",
+    "Statistics",
+    "Stopped",
+    "Writer",
+    "__version__",
+    "convert",
+    "from_arrays",
+    "init_torch_distributed",
+    "join",
+    "local_rank",
+    "neighbours",
+    "open",
+    "options",
+    "rank",
+    "ranks",
+    "read_strings",
+    "stream",
+    "together",
+    "write",
+]

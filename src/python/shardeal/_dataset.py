@@ -1,0 +1,243 @@
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, SupportsIndex, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core, _flat, _job, _options
+from ._arrays import Array, integers, places
+from ._batch import Batch
+from ._callbacks import Allocator, Callbacks, Schedule
+from ._errors import ArgumentError, note
+from ._handles import Resource
+from ._plan import Plan
+from ._sampler import Path, Sampler
+from ._schema import Schema
+
+T = TypeVar("T")
+
+
+class Dataset(Resource):
+    """Samples, spread over the ranks. A view is a data set too: it copies no samples, never changes
+    its parent, and keeps the ids. All ranks must make the same views."""
+
+    def __init__(self, handle: _core.Handle, group: _job.Group, told: set[str]) -> None:
+        super().__init__(handle, group, collective=False)
+        self._told = told  # the notes that this data set and its views have shown
+        self._fetcher: Sampler[Batch] | None = None
+        self._tell()
+
+    def _tell(self) -> None:
+        for text in self.notes:
+            if text not in self._told and self._group.rank == 0:
+                self._told.add(text)
+                note(text)
+
+    def _view(self, handle: _core.Handle) -> Dataset:
+        return Dataset(handle, self._group, self._told)
+
+    def close(self) -> None:
+        """Local. Views, samplers and batches stay valid."""
+        self._fetcher = None
+        super().close()
+
+    def __len__(self) -> int:
+        return _core.dataset_facts(self._handle)[0]
+
+    @property
+    def schema(self) -> Schema:
+        return Schema._read(_core.dataset_schema(self._handle))
+
+    @property
+    def ids(self) -> Array:
+        """Of this view's samples, in its order."""
+        return self._ids(0, len(self))
+
+    def _ids(self, first: int, count: int) -> Array:
+        ids = np.empty(count, np.int64)
+        _core.dataset_ids(self._handle, first, ids)
+        return ids
+
+    @property
+    def total_rows(self) -> dict[str, int]:
+        """By level, and under "sample". Of the whole data set, whatever the view."""
+        levels = ("sample", *self.schema.levels)
+        return {level: _core.dataset_total_rows(self._handle, level) for level in levels}
+
+    @property
+    def total_bytes(self) -> int:
+        """Of the whole data set, uncompressed."""
+        return _core.dataset_facts(self._handle)[1]
+
+    @property
+    def fingerprint(self) -> int:
+        """By which a saved state knows the data set."""
+        return _core.dataset_facts(self._handle)[2]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know. Rank 0 also shows each note once, as a warning."""
+        return [text.decode(errors="replace") for text in _core.dataset_notes(self._handle)]
+
+    def row_counts(self, level: str) -> Array:
+        """Collective. Each sample's rows on a level, by id. Reads no samples."""
+        return _core.dataset_row_counts(self._handle, level)
+
+    def load(self) -> None:
+        """Collective. Reads and checks the samples now, rather than for the first sampler."""
+        _core.dataset_load(self._handle)
+        self._tell()
+
+    def select(self, *fields: str, **renamed: str) -> Dataset:
+        """A view of these fields: `select("x", y="label")` also delivers `label` as `y`."""
+        names = tuple(name.encode() for name in (*fields, *renamed.values()))
+        new_names = tuple(name.encode() for name in (*fields, *renamed))
+        return self._view(_core.dataset_select(self._handle, names, new_names))
+
+    def split(self, *weights: float, seed: int = 0) -> list[Dataset]:
+        """Random views that are disjoint and cover this one. Training seeds don't change them."""
+        if not 0 <= seed < 2**64:
+            raise ArgumentError(f"a seed is from 0 to 2^64 - 1, not {seed}")
+        shares = np.array(weights, np.float64).ravel()
+        parts = _core.dataset_split(self._handle, shares, operator.index(seed))
+        return [self._view(part) for part in parts]
+
+    def subset(self, ids: Iterable[int] | Array) -> Dataset:
+        """Collective. A view of the samples with these ids, in this order."""
+        wanted = integers(ids if hasattr(ids, "__array__") else list(ids), "ids")
+        return self._view(_core.dataset_subset(self._handle, wanted))
+
+    def where(self, field: str) -> Dataset:
+        """Collective. A view of the samples for which a field with one number each is not 0."""
+        return self._view(_core.dataset_where(self._handle, field))
+
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | Array) -> Dataset: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> Batch: ...
+    def __getitem__(self, key: Any) -> Dataset | Batch:
+        """By place in this view. A slice is a view. A list or a mask is one too, and collective.
+        An integer is that sample, and collective."""
+        if isinstance(key, slice):
+            run = range(len(self))[key]
+            first = run.start if run else 0
+            return self._view(_core.dataset_slice(self._handle, first, len(run), run.step))
+        if isinstance(key, str):
+            raise TypeError(f"a data set is indexed by place; for a field, use select('{key}')")
+        chosen = places(key, len(self))
+        if np.ndim(key) == 0:
+            return self.fetch(self._ids(int(chosen[0]), 1))
+        return self.subset(self.ids[chosen])
+
+    def fetch(self, ids: Iterable[int] | Array) -> Batch:
+        """Collective. Each rank asks for any ids of the whole data set, repeated or none."""
+        if self._fetcher is None:
+            self._fetcher = self.sampler(prefetch=0, as_rank=None)
+        return self._fetcher.fetch(ids)
+
+    @overload
+    def sampler(
+        self, *, hook: Callable[[Batch], None] | None = None, **options: Any
+    ) -> Sampler[Batch]: ...
+    @overload
+    def sampler(self, *, hook: Callable[[Batch], T], **options: Any) -> Sampler[T]: ...
+    def sampler(
+        self,
+        *,
+        hook: Callable[[Batch], Any] | None = None,
+        schedule: Schedule | None = None,
+        device: object = "cpu",
+        allocator: Allocator | None = None,
+        **options: Any,
+    ) -> Sampler[Any]:
+        """Collective. `shardeal.options()` lists the options. Besides those:
+
+        hook       runs on each batch ahead of delivery; what it returns, unless None, is delivered
+        schedule   global batch sizes: a list, an iterator, or a function of the run's step
+        device     "cpu", "cuda:N" or "auto"
+        allocator  gives a writeable buffer of at least so many bytes, for batches to be built in
+        """
+        _options.refuse_misplaced(options, opens_dataset=False)
+        if "as_rank" not in options:
+            options["as_rank"] = _job.share_without_mpi(self._group)
+            if options["as_rank"] and options.get("seed") == "random":
+                raise ArgumentError("processes that MPI didn't start can't agree on a random seed")
+        epochs, steps = options.get("epochs"), options.get("steps")
+        callbacks = Callbacks(hook, device, allocator)
+        settings = {**options, "epochs": "forever" if epochs is None else epochs}
+        sampler: Sampler[Any] = Sampler(
+            self._group,
+            callbacks,
+            callbacks.options(settings, schedule),
+            lambda made: _core.sampler_open(self._handle, made),
+            epochs=epochs,
+            steps=steps,
+        )
+        self._tell()
+        return sampler
+
+    def plan(self, ranks: int, *, schedule: Schedule | None = None, **options: Any) -> Plan:
+        """Collective. Who would get what, with these options on so many ranks. Loads no samples."""
+        made = Callbacks(None, "cpu", None).options(options, schedule)
+        return Plan(_core.plan_open(self._handle, made, ranks), self._group, made, ranks)
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self)} samples; {', '.join(self.schema)})"
+
+
+def _adopt(handle: _core.Handle, group: _job.Group) -> Dataset:
+    dataset = Dataset(handle, group, set())
+    group.close_abandoned()
+    return dataset
+
+
+def open(
+    paths: Path | Iterable[Path], *more: Path, comm: _job.Comm = None, **options: Any
+) -> Dataset:
+    """Collective. Opens HDF5 files as one data set, on an mpi4py communicator or on the whole job.
+
+    The options are `fields`, `sample_axis`, `shared_memory`, `copies`, `memory` and `timeout`.
+    """
+    _options.refuse_misplaced(options, opens_dataset=True)
+    listed = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
+    names = tuple(os.fsencode(path) for path in (*listed, *more))
+    group = _job.group(comm)
+    return _adopt(_core.dataset_open(group.handle, names, _options.make(options)), group)
+
+
+def from_arrays(
+    arrays: Mapping[str, ArrayLike],
+    *,
+    levels: Mapping[str, str] | None = None,
+    indexes: Mapping[str, str | Iterable[str]] | None = None,
+    offsets: Mapping[str, ArrayLike] | None = None,
+    counts: Mapping[str, ArrayLike] | None = None,
+    comm: _job.Comm = None,
+    **options: Any,
+) -> Dataset:
+    """Collective. Copies each rank's own samples into a data set. Ids follow rank order.
+
+    The arrays are laid out as in a file. A rank without samples may pass {}.
+
+    levels   the level of each field that has more than one row per sample: {"x": "node"}
+    indexes  the level that each index field points into: {"edge_index": "node"}
+    offsets  by level, where each sample's rows start, and where the last one's end
+    counts   by level, each sample's rows, in place of offsets
+    """
+    _options.refuse_misplaced(options, opens_dataset=True)
+    group = _job.group(comm)
+    with group.together():
+        flat = _flat.Flat.of(arrays, offsets, counts)
+        own = flat.schema(levels or {}, indexes or {}) if flat.arrays or flat.counts else None
+    first = group.first(own)
+    with group.together():
+        schema = first if own is None else own
+        if schema is None:
+            raise ArgumentError("no rank has any arrays")
+        built, samples = schema._build(), flat.pack(schema)
+    made = _options.make(options)
+    return _adopt(_core.dataset_from_arrays(group.handle, built, samples, made), group)

@@ -1,0 +1,88 @@
+"""Batches on a GPU. PyTorch supplies the pinned memory, the streams and the tensors."""
+
+import re
+from typing import Any
+
+from . import _core, _job
+from ._arrays import Array
+from ._errors import ArgumentError
+from ._schema import Spec
+
+
+def _gpu_count() -> int:
+    try:
+        import torch
+    except ImportError:
+        return 0
+    return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
+
+
+def choose(device: object, gpus: int | None = None) -> str:
+    """Gives "cpu" or "cuda:N"."""
+    name = str(device)
+    if not re.fullmatch(r"cpu|auto|cuda(:\d+)?", name):
+        raise ArgumentError(f"device must be 'cpu', 'cuda', 'cuda:N' or 'auto', not '{name}'")
+    if name == "cpu":
+        return name
+    gpus = _gpu_count() if gpus is None else gpus
+    if name in ("auto", "cuda") and gpus:
+        # Slurm may show each rank only its own GPU.
+        return f"cuda:{_job.local_rank() % gpus}"
+    if name == "auto":
+        return "cpu"
+    if int(name.partition(":")[2] or 0) >= gpus:
+        seen = f"PyTorch sees {gpus}" if gpus else "PyTorch is not installed, or sees no GPU"
+        raise ArgumentError(f"device '{name}' is not there: {seen}")
+    return name
+
+
+def carve(block: Any, capsule: "_core.Batch", spec: Spec) -> dict[tuple[int, str], Any]:
+    """The batch's arrays, as views of a tensor that holds a copy of its memory."""
+    import torch
+
+    arrays = {}
+    for key, start in zip(spec._arrays, _core.batch_memory(capsule)[1], strict=True):
+        like = _core.batch_array(capsule, *key)
+        dtype = getattr(torch, like.dtype.name)
+        arrays[key] = block[start : start + like.nbytes].view(dtype).view(like.shape)
+    return arrays
+
+
+class Gpu:
+    def __init__(self, name: str) -> None:
+        import torch
+
+        self.torch = torch
+        self.name = name
+        self.stream = torch.cuda.Stream(name)
+
+    def allocate_pinned(self, size: int) -> Array:
+        with self.torch.cuda.device(self.name):
+            block: Array = self.torch.empty(size, dtype=self.torch.uint8, pin_memory=True).numpy()
+        return block
+
+    def copy(self, capsule: "_core.Batch", spec: Spec) -> "Copy":
+        return Copy(self, capsule, spec)
+
+
+class Copy:
+    """A batch's memory on a GPU, moved in one transfer on the side stream. The caller, which is the
+    sampler's background thread, waits for it, so no stream has to."""
+
+    def __init__(self, gpu: Gpu, capsule: "_core.Batch", spec: Spec) -> None:
+        self.gpu = gpu
+        self._host = gpu.torch.from_numpy(_core.batch_memory(capsule)[0])
+        with gpu.torch.cuda.stream(gpu.stream):
+            self._block = self._host.to(gpu.name, non_blocking=True)
+        gpu.stream.synchronize()
+        self.arrays = carve(self._block, capsule, spec)
+
+    def hand_over(self) -> None:
+        """Keeps the memory from being reused while the caller's stream may still read it."""
+        self._block.record_stream(self.gpu.torch.cuda.current_stream(self.gpu.name))
+
+    def to_host(self) -> None:
+        self._host.copy_(self._block)
+
+    def from_host(self) -> None:
+        self._block.copy_(self._host)

@@ -1,0 +1,27 @@
+"""Which of a batch's levels and fields make up its graphs."""
+
+from ._errors import ArgumentError
+from ._schema import Field, Schema, Spec
+
+
+def refuse_padded_levels(spec: Spec, adapter: str) -> None:
+    for name, field in spec.schema.items():
+        if field.level and len(spec[name].shape) > len(field.shape) + 1:
+            raise ArgumentError(f"{adapter} needs flat levels, but '{field.level}' is padded")
+
+
+def edge_lists(schema: Schema) -> list[Field]:
+    """The fields that hold pairs of row numbers, those named edge_index first."""
+    pairs = [field for field in schema.values() if field.level and field.indexes]
+    pairs = [field for field in pairs if field.shape == (2,)]
+    return sorted(pairs, key=lambda field: field.name.rpartition("/")[2] != "edge_index")
+
+
+def node_level(schema: Schema) -> str | None:
+    """Of graphs with one type of nodes."""
+    if "node" in schema.levels:
+        return "node"
+    indexed = [
+        field.indexes[0] for field in (*edge_lists(schema), *schema.values()) if field.indexes
+    ]
+    return next(iter((*indexed, *schema.levels)), None)

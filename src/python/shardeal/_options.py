@@ -1,0 +1,71 @@
+"""Keyword arguments, in the text form that the library checks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array
+from ._errors import ArgumentError
+
+
+class Option(NamedTuple):
+    name: str
+    value: str | None  # how the help text calls the value; None for a flag
+    topic: str
+    help: str
+    opens_dataset: bool
+
+
+def options() -> list[Option]:
+    """The options of data sets and samplers."""
+    return [Option(text[0].replace("-", "_"), *text[1:]) for text in _core.describe_options()]
+
+
+def _text(value: Any, separator: str = ",") -> str:
+    if hasattr(value, "tolist") and not isinstance(value, type):  # an array, or a tensor
+        value = value.tolist()
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, str | bytes | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, type | np.dtype):
+        return str(np.dtype(value))
+    if isinstance(value, Mapping):
+        return ",".join(
+            key if item is None else f"{key}={_text(item, ':')}" for key, item in value.items()
+        )
+    if isinstance(value, set | frozenset):  # whose order differs from rank to rank
+        value = sorted(value)
+    if isinstance(value, Iterable):
+        return separator.join(_text(item) for item in value)
+    return str(value)
+
+
+def refuse_misplaced(settings: Collection[str], *, opens_dataset: bool) -> None:
+    """The library ignores an option that doesn't concern a call, which here would be a trap."""
+    for option in options():
+        concerns_both = option.name in ("fields", "timeout")
+        if option.name in settings and option.opens_dataset != opens_dataset and not concerns_both:
+            place = "shardeal.open" if option.opens_dataset else "a sampler"
+            raise ArgumentError(f"give the option {option.name} to {place}")
+
+
+def make(
+    settings: Mapping[str, Any],
+    schedule: Callable[[int], int] | None = None,
+    hook: Callable[[_core.Batch], None] | None = None,
+    allocator: Callable[[int], Array] | None = None,
+) -> _core.Options:
+    if isinstance(settings.get("shuffle"), bool):
+        settings = {**settings, "shuffle": "global" if settings["shuffle"] else "none"}
+    texts = {
+        name.encode(): os.fsencode(_text(value))
+        for name, value in settings.items()
+        if value is not None
+    }
+    return _core.options(texts, schedule, hook, (allocator, {}) if allocator else None)

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+import os
+import socket
+from typing import TYPE_CHECKING, Any
+
+from . import _devices, _job
+from ._schema import FIELD, IDS, ROLES
+
+if TYPE_CHECKING:
+    from ._batch import Batch
+
+
+def to_torch(batch: Batch) -> dict[str, Any]:
+    import torch
+
+    tensors = {}
+    for role, name in batch.spec._arrays:
+        key = name if role in (FIELD, IDS) else f"{ROLES[role]}/{name}"
+        if role == FIELD or key not in batch.spec:
+            array = batch._array(role, name)
+            tensors[key] = torch.from_numpy(array) if batch._copy is None else array
+    return tensors
+
+
+def _shared_store(distributed: Any, group: _job.Group) -> Any:
+    """Rank 0 listens on a free port, and MPI tells the others."""
+    name = socket.gethostname()
+    (spans_hosts,) = group.maximum([name != group.first(name)])
+    host = os.environ.get("MASTER_ADDR", name if spans_hosts else "127.0.0.1")
+    store = None
+    with group.together():
+        if group.rank == 0:
+            port = int(os.environ.get("MASTER_PORT", "0"))
+            store = distributed.TCPStore(host, port, group.size, True, wait_for_workers=False)
+    address = group.first(None if store is None else (host, store.port))
+    assert address
+    return distributed.TCPStore(*address, group.size, False) if store is None else store
+
+
+def init_torch_distributed(
+    backend: str | None = None, *, device: object = "auto", comm: _job.Comm = None, **options: Any
+) -> Any:
+    """Collective. Starts torch.distributed with the ranks of the job, and returns this rank's
+    torch.device. The backend defaults to nccl on a GPU, and else to gloo. Other options go to
+    init_process_group."""
+    import torch
+    from torch import distributed
+
+    group = _job.group(comm)
+    with group.together():
+        chosen = torch.device(_devices.choose(device))
+    if chosen.type == "cuda":
+        torch.cuda.set_device(chosen)
+    if not distributed.is_initialized():
+        if comm is not None or not _job.place_without_mpi():
+            store = _shared_store(distributed, group)
+            options |= {"store": store, "rank": group.rank, "world_size": group.size}
+        distributed.init_process_group(
+            backend or ("nccl" if chosen.type == "cuda" else "gloo"), **options
+        )
+    return chosen
