@@ -1,0 +1,32 @@
+#!/bin/bash
+# Trains examples/python/train_pyg.py under DistributedDataParallel, one rank to a GPU, or on CPUs.
+# Before its time limit it saves, goes back into the queue, and goes on from the same step.
+#
+#   sbatch --gpus-per-node=4 slurm/train-ddp.sbatch proteins.h5 --epochs 100
+#
+# The arguments are the example's. $PYTHON, by default python3, needs shardeal, torch and
+# torch_geometric. The checkpoint is $CHECKPOINT, by default shardeal-JOB.pt.
+#
+#SBATCH --job-name=shardeal-ddp
+#SBATCH --output=%x-%j.out
+#SBATCH --open-mode=append
+#SBATCH --nodes=1-2
+#SBATCH --ntasks-per-node=4
+#SBATCH --cpus-per-task=2
+#SBATCH --time=04:00:00
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+set -euo pipefail
+export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
+
+# SIGTERM means that Slurm is ending the job, and then it decides about requeueing by itself.
+ended_by_slurm=false
+trap 'ended_by_slurm=true' TERM
+
+status=0
+srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+  "${PYTHON:-python3}" "${EXAMPLE:-examples/python/train_pyg.py}" "$@" \
+  --checkpoint "${CHECKPOINT:-shardeal-$SLURM_JOB_ID.pt}" || status=$?
+
+if ((status == 75)) && ! $ended_by_slurm; then scontrol requeue "$SLURM_JOB_ID"; fi
+exit $status
