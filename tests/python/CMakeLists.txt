@@ -1,0 +1,3 @@
+if(SHARDEAL_PYTHON)
+  shardeal_add_pytests(python)
+endif()

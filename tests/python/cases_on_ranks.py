@@ -1,0 +1,113 @@
+"""Tests that every rank of one job runs. test_python_launchers.py starts them."""
+
+import gc
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sample_graphs import INDEXES, LEVELS, SIZE, check_batch, flatten, joined
+
+import shardeal
+from shardeal import _job
+
+RANK, RANKS = shardeal.rank(), shardeal.ranks()
+FOLDER = Path(os.environ["FOLDER"])
+RUNS = [range(0), range(5), range(5, SIZE)]  # each rank's own samples
+
+
+def from_all(value):
+    return [_job.group().first(value if rank == RANK else None) for rank in range(RANKS)]
+
+
+@pytest.fixture(params=["auto", "off"])
+def data(request):
+    return shardeal.open(FOLDER / "graphs.h5", shared_memory=request.param, timeout=60)
+
+
+def test_the_ranks_know_their_places():
+    assert from_all((RANK, shardeal.local_rank())) == [(0, 0), (1, 1), (2, 2)]
+
+
+def test_each_epoch_is_dealt_once(data, graphs):
+    sampler = data.sampler(global_batch=13, tail="keep", cost="edge")
+    for _ in range(2):
+        batches = list(sampler)
+        for batch in batches:
+            check_batch(batch, graphs)
+            assert batch.weight == len(batch) * RANKS / batch.total_rows["sample"]
+        assert from_all(len(batches)) == [5] * RANKS
+        seen = joined(from_all(joined(batch.ids.tolist() for batch in batches)))
+        assert sorted(seen) == list(range(SIZE))
+    check_batch(data.fetch([7, 50][:RANK]), graphs, [7, 50][:RANK])
+
+
+def test_samplers_dropped_at_different_times_dont_pile_up(data):
+    counts, held = [], []
+    for number in range(12):
+        sampler = data.sampler(batch_size=8, threads=1)
+        assert len(list(sampler)) == 3
+        held = [*held[-RANK:], sampler] if RANK else []
+        del sampler
+        gc.collect()
+        if number > 3:
+            counts.append(len(os.listdir("/proc/self/task")))
+    assert counts[-1] <= counts[0] + 1
+
+
+def test_one_ranks_hook_fails_all(data):
+    sampler = data.sampler(batch_size=4, hook=lambda b: 1 / (RANK != 1 or b.step != 2))
+    next(sampler), next(sampler)
+    with pytest.raises(shardeal.CallbackError, match=r"rank 1: .*ZeroDivisionError") as failure:
+        next(sampler)
+    assert (failure.value.__cause__ is not None) == (RANK == 1)
+
+
+def test_options_that_differ_are_named(data):
+    with pytest.raises(shardeal.MismatchError, match="seed"):
+        data.sampler(batch_size=4, seed=RANK)
+
+
+def test_one_ranks_stop_is_everyones(data):
+    sampler = data.sampler(batch_size=1, epochs="forever")
+    if RANK == 2:
+        sampler.request_stop()
+    with pytest.raises(shardeal.Stopped):
+        list(sampler)
+    assert from_all(sampler.state_dict()) == [sampler.state_dict()] * RANKS
+
+
+def test_arrays_of_each_rank_or_none(graphs):
+    arrays, offsets = flatten([graphs[n] for n in RUNS[RANK]]) if RANK else ({}, {})
+    data = shardeal.from_arrays(arrays, levels=LEVELS, indexes=INDEXES, offsets=offsets)
+    check_batch(data.fetch(range(SIZE)), graphs, range(SIZE))
+    with pytest.raises(shardeal.DataError, match="rank 2: the numbers of samples differ"):
+        shardeal.from_arrays({"a": [1], "b": [1, 2] if RANK == 2 else [1]})
+
+
+def test_each_rank_writes_its_own_samples(graphs):
+    own = (graphs[n] for n in RUNS[RANK])
+    shardeal.write(FOLDER / "written.h5", own, levels=LEVELS, indexes=INDEXES)
+    check_batch(shardeal.open(FOLDER / "written.h5").fetch(range(SIZE)), graphs, range(SIZE))
+
+
+def test_writing_the_same_samples_everywhere_is_noted(recwarn):
+    shardeal.write(FOLDER / "thrice.h5", [{"y": 1}])
+    assert ["same samples" in str(shown.message) for shown in recwarn] == [True] * (RANK == 0)
+
+
+def test_one_ranks_generator_fails_the_writing_of_all():
+    samples = ({"y": 1 / (RANK != 1 or n != 700), "rank": RANK} for n in range(800))
+    with pytest.raises(shardeal.CallbackError, match="rank 1: ZeroDivisionError"):
+        shardeal.write(FOLDER / "failed.h5", samples)
+    from_all(0)
+    assert not list(FOLDER.glob("failed*")) and not list(FOLDER.glob("*.partial"))
+
+
+def test_streams_of_unequal_length_end_together():
+    lengths = [0, 5, 1000]
+    samples = ({"value": np.array([RANK, n])} for n in range(lengths[RANK]))
+    batches = list(shardeal.stream(samples, batch_size=8))
+    assert len(set(from_all(len(batches)))) == 1
+    seen = joined(from_all(joined(batch["value"].tolist() for batch in batches)))
+    assert sorted(seen) == [[rank, n] for rank, length in enumerate(lengths) for n in range(length)]

@@ -1,0 +1,52 @@
+"""Makes the build folder's package importable, here and in the programs that the tests start."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from sample_graphs import make_graphs, write_with_h5py
+
+HERE = Path(__file__).resolve().parent
+PACKAGE = Path(os.environ.get("SHARDEAL_BUILD", HERE.parent.parent / "build")).resolve() / "python"
+sys.path.insert(0, str(PACKAGE))
+os.environ["PYTHONPATH"] = os.pathsep.join([str(PACKAGE), str(HERE)])
+os.environ["KERAS_BACKEND"] = "jax"
+
+
+@pytest.fixture(scope="session")
+def graphs():
+    return make_graphs()
+
+
+@pytest.fixture(scope="session")
+def graph_file(graphs, tmp_path_factory):
+    return write_with_h5py(tmp_path_factory.mktemp("data") / "graphs.h5", graphs)
+
+
+@pytest.fixture
+def data(graph_file):
+    import shardeal
+
+    with shardeal.open(graph_file) as dataset:
+        yield dataset
+
+
+@pytest.fixture(scope="session")
+def program(shardeal, build_folder):
+    """The command, under a name that leaves `shardeal` to the package."""
+    if not (build_folder / "shardeal").exists():
+        pytest.skip("the shardeal program was not built")
+    return shardeal
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a program, and gives the words that start it."""
+
+    def write(text):
+        path = tmp_path / "script.py"
+        path.write_text(text)
+        return sys.executable, path
+
+    return write

@@ -1,0 +1,148 @@
+"""How the package starts, shares and ends a job."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from sample_graphs import SIZE, ids_of, need
+
+import shardeal
+
+OPENING = """
+import json, os, sys, time
+import shardeal
+data = shardeal.open(sys.argv[1])
+"""
+
+REPORT_SHARE = """
+for part in data.sampler(global_batch=7), data.sampler(global_batch=7):
+    steps = [batch.ids.tolist() for batch in part]
+with open(f"{sys.argv[2]}/{shardeal.rank()}.json", "w") as file:
+    json.dump(steps, file)
+"""
+
+
+def check_shares(folder, ranks, data):
+    shares = [json.loads((folder / f"{rank}.json").read_text()) for rank in range(ranks)]
+    steps = [[n for part in parts for n in part] for parts in zip(*shares, strict=True)]
+    assert steps == ids_of(data.sampler(global_batch=7))
+
+
+def test_the_cases_for_three_ranks(launch, graph_file, tmp_path):
+    shutil.copy(graph_file, tmp_path / "graphs.h5")
+    cases = Path(__file__).with_name("cases_on_ranks.py")
+    words = ("-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", cases)
+    result = launch(sys.executable, *words, ranks=3, env={"FOLDER": tmp_path}, timeout=240)
+    assert result.stdout.count(" passed") == 3
+
+
+def test_importing_starts_neither_mpi_nor_a_framework(launch, script):
+    text = """
+import sys, shardeal
+print(shardeal._core.mpi_state(), *{"torch", "jax", "keras", "mpi4py", "ase"} & set(sys.modules))
+"""
+    assert launch(*script(text)).stdout.split() == ["new"]
+
+
+def test_ranks_share_each_step_and_exit_with_samplers_open(
+    launch, script, graph_file, data, tmp_path
+):
+    result = launch(*script(OPENING + REPORT_SHARE), graph_file, tmp_path, ranks=2)
+    assert result.stderr == ""
+    check_shares(tmp_path, 2, data)
+
+
+def test_under_torchrun_each_process_gets_its_share(launch, script, graph_file, data, tmp_path):
+    need("torch")
+    _, path = script(OPENING + REPORT_SHARE)
+    torchrun = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1")
+    as_if_under_srun = {"SLURM_JOBID": 1, "SLURM_STEP_ID": 0, "SLURM_NODELIST": "localhost"}
+    words = (*torchrun, "--nproc-per-node", 3, path, graph_file, tmp_path)
+    result = launch(sys.executable, *words, env=as_if_under_srun, timeout=180)
+    assert result.stderr.count("each loads its own copy") == 1
+    check_shares(tmp_path, 3, data)
+
+
+def test_without_mpi_what_needs_agreement_is_refused(data, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(shardeal.ArgumentError, match="random seed"):
+        data.sampler(batch_size=4, seed="random")
+    with pytest.raises(shardeal.ArgumentError, match="need MPI"):
+        shardeal.stream([{"y": 1}], batch_size=4)
+    assert data[3].ids.tolist() == [3]
+
+
+@pytest.mark.parametrize("ending", ["raise KeyError('lost')", "sys.exit('lost')"])
+def test_one_ranks_failure_ends_the_job(launch, script, graph_file, ending):
+    """After an exception the other rank may be anywhere; after an exit it notices at a step."""
+    elsewhere = "time.sleep(600)" if "raise" in ending else "pass"
+    text = f"""
+with data.sampler(batch_size=2, epochs="forever") as sampler:
+    other = data.sampler(batch_size=2)
+    for batch in sampler:
+        if batch.step == 3:
+            if shardeal.rank() == 1:
+                {ending}
+            {elsewhere}
+"""
+    result = launch(*script(OPENING + text), graph_file, ranks=2, status=None)
+    assert result.returncode != 0 and "lost" in result.stderr
+
+
+def test_a_time_out_that_is_caught_still_ends_the_job(launch, script, graph_file):
+    text = """
+data = shardeal.open(sys.argv[1], timeout=3 if shardeal.rank() == 0 else 60)
+if shardeal.rank() == 1:
+    time.sleep(600)
+try:
+    data.sampler(batch_size=2)
+except TimeoutError:
+    print("timed out")
+"""
+    result = launch(*script(OPENING + text), graph_file, ranks=2, status=1)
+    assert result.stdout == "timed out\n"
+
+
+def test_exit_waits_for_a_running_hook(launch, script, graph_file):
+    text = "sampler = data.sampler(batch_size=2, hook=lambda b: time.sleep(0.05))\nnext(sampler)"
+    assert launch(*script(OPENING + text), graph_file).stderr == ""
+
+
+def test_a_forked_child_gets_an_error_and_harms_nothing(launch, script, graph_file):
+    text = """
+sampler = data.sampler(batch_size=1)
+batch = next(sampler)
+if os.fork() == 0:
+    for use in (lambda: next(sampler), lambda: len(data), lambda: shardeal.open(sys.argv[1])):
+        try:
+            use()
+        except RuntimeError as error:
+            print(error)
+    sys.exit(len(batch.ids) - 1)
+print(os.wait()[1], sum(len(next(sampler)) for _ in range(52)))
+"""
+    *errors, parent = launch(*script(OPENING + text), graph_file).stdout.splitlines()
+    assert ["forked child" in line for line in errors] == [True] * 3
+    assert parent == f"0 {SIZE - 1}"
+
+
+@pytest.mark.parametrize("ending", ["", "MPI.Finalize()"])
+def test_mpi4py_chooses_the_ranks_and_may_finalize(launch, script, graph_file, ending):
+    need("mpi4py")
+    text = f"""
+import sys
+from mpi4py import MPI
+import shardeal
+comm = MPI.COMM_WORLD.Split(MPI.COMM_WORLD.rank // 2)
+data = shardeal.open(sys.argv[1], comm=comm)
+sampler = data.sampler(batch_size=4, seed=comm.size)
+seen = comm.allreduce([n for batch in sampler for n in batch.ids.tolist()])
+assert sorted(seen) == list(range({SIZE}))
+comm.Free()
+next(data.sampler(batch_size=4))
+{ending}
+"""
+    assert launch(*script(text), graph_file, ranks=3).stderr == ""
