@@ -38,9 +38,9 @@ static option_word split_option(const char *argument) {
 static const cli_option *find_option(const cli_option *table, const option_word *word,
                                      cli_guess *guess) {
   for (const cli_option *option = table; option && option->name; option++) {
+    cli_guess_consider(guess, option->name);
     if (word->letter ? word->letter == option->letter : strcmp(word->name, option->name) == 0)
       return option;
-    cli_guess_consider(guess, option->name);
   }
   return NULL;
 }
