@@ -3,6 +3,7 @@
 #include "output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <hdf5.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,9 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SPARE_BYTES (1 << 18)
+#define SPARE_BYTES_PER_ENTRY 64 /* in a group's list of names, which doubles as it grows */
+#define SPARE_BYTES_PER_ARRAY 8192
+
 struct cli_dump {
-  hid_t file;  /* made with the first batch */
-  hid_t links; /* the properties of a link: UTF-8, with the groups on its way */
+  hid_t file;     /* made with the first batch */
+  hid_t links;    /* the properties of a link: UTF-8, with the groups on its way */
+  int descriptor; /* of the same file, for reserving room */
   char path[PATH_MAX];
 };
 
@@ -101,7 +107,8 @@ shardeal_status cli_dump_open(const cli_rank_files *files, cli_place start, cli_
   if (status) return status;
   cli_dump *made = malloc(sizeof *made);
   if (!made) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the dump");
-  *made = (cli_dump){.file = H5I_INVALID_HID, .links = H5Pcreate(H5P_LINK_CREATE)};
+  *made =
+      (cli_dump){.file = H5I_INVALID_HID, .links = H5Pcreate(H5P_LINK_CREATE), .descriptor = -1};
   H5Pset_create_intermediate_group(made->links, true);
   H5Pset_char_encoding(made->links, H5T_CSET_UTF8);
   cli_rank_file_path(files, &format, files->first, made->path);
@@ -182,10 +189,7 @@ static bool write_filler(hid_t group, int64_t filler) {
   return written;
 }
 
-shardeal_status cli_dump_add(cli_dump *dump, const shardeal_batch *batch, shardeal_error *error) {
-  errno = 0;
-  if (dump->file < 0) dump->file = open_file(dump->path, H5F_ACC_RDWR);
-  if (dump->file < 0) return fail(error, "write", dump->path);
+static bool write_batch(const cli_dump *dump, const shardeal_batch *batch) {
   char name[64];
   snprintf(name, sizeof name, "%" PRId64 "/%" PRId64, shardeal_batch_epoch(batch),
            shardeal_batch_step(batch));
@@ -195,15 +199,46 @@ shardeal_status cli_dump_add(cli_dump *dump, const shardeal_batch *batch, sharde
   for (int i = 0; written && (array = shardeal_batch_array(batch, i)); i++)
     written = write_array(dump, group, array);
   release(group);
-  if (written && H5Fflush(dump->file, H5F_SCOPE_LOCAL) >= 0) return SHARDEAL_OK;
-  return fail(error, "write", dump->path);
+  return written && H5Fflush(dump->file, H5F_SCOPE_LOCAL) >= 0;
+}
+
+/* A disk that fills in the middle of a write would leave the earlier steps unreadable too. */
+static bool reserve_room(const cli_dump *dump, const shardeal_batch *batch) {
+  size_t bytes;
+  shardeal_batch_memory(batch, &bytes);
+  off_t room = (off_t)bytes + SPARE_BYTES +
+               SPARE_BYTES_PER_ENTRY * (shardeal_batch_epoch(batch) + shardeal_batch_step(batch)) +
+               SPARE_BYTES_PER_ARRAY * shardeal_spec_array_count(shardeal_batch_spec(batch));
+  haddr_t end;
+  if (H5Fget_eoa(dump->file, &end) < 0) return false;
+  errno = posix_fallocate(dump->descriptor, (off_t)end, room);
+  if (errno == EOPNOTSUPP || errno == EINVAL) errno = 0;
+  return errno == 0;
+}
+
+shardeal_status cli_dump_add(cli_dump *dump, const shardeal_batch *batch, shardeal_error *error) {
+  errno = 0;
+  if (dump->file < 0) {
+    dump->file = open_file(dump->path, H5F_ACC_RDWR);
+    if (dump->file >= 0) dump->descriptor = open(dump->path, O_RDWR | O_CLOEXEC);
+  }
+  bool written = dump->descriptor >= 0 && reserve_room(dump, batch) && write_batch(dump, batch);
+  return written ? SHARDEAL_OK : fail(error, "write", dump->path);
+}
+
+/* HDF5 crashes at exit after a close that failed, so a file that can't be flushed stays open. */
+static bool close_file(const cli_dump *dump) {
+  haddr_t end;
+  return H5Fflush(dump->file, H5F_SCOPE_LOCAL) >= 0 && H5Fget_eoa(dump->file, &end) >= 0 &&
+         H5Fclose(dump->file) >= 0 && ftruncate(dump->descriptor, (off_t)end) == 0;
 }
 
 shardeal_status cli_dump_close(cli_dump *dump, shardeal_status status, shardeal_error *error) {
   if (!dump) return status;
   errno = 0;
-  if (dump->file >= 0 && H5Fclose(dump->file) < 0 && status >= 0)
+  if (dump->file >= 0 && !close_file(dump) && status >= 0)
     status = fail(error, "write", dump->path);
+  if (dump->descriptor >= 0) close(dump->descriptor);
   release(dump->links);
   free(dump);
   return status;
