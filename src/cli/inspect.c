@@ -1,0 +1,194 @@
+#include "inspect.h"
+
+#include "import/hdf5/contents.h"
+
+#include <string.h>
+
+#define BINS 10
+
+/* Takes the value's reference. Jansson fails only for want of memory, and then the report is void.
+ */
+static void set(json_t **report, json_t *object, const char *key, json_t *value) {
+  json_t *plain = cli_json_string(key);
+  if (json_object_set_new(*report ? object : NULL, json_string_value(plain), value) != 0) {
+    json_decref(*report);
+    *report = NULL;
+  }
+  json_decref(plain);
+}
+
+static json_t *append(json_t *list, json_t *value) {
+  if (json_array_append_new(list, value) == 0) return list;
+  json_decref(list);
+  return NULL;
+}
+
+static json_t *describe_field(const shardeal_dataset *dataset, const shardeal_field *field) {
+  const shardeal_schema *schema = shardeal_dataset_schema(dataset);
+  const char *level = shardeal_schema_level(schema, field->level);
+  json_int_t rows = shardeal_dataset_total_rows(dataset, level ? level : "sample");
+  json_t *shape = append(json_array(), json_integer(rows)), *indexes = json_array();
+  for (int axis = 0; axis < field->ndim; axis++)
+    shape = append(shape, json_integer(field->shape[axis]));
+  for (int i = 0; i < field->index_count; i++)
+    indexes = append(indexes, cli_json_string(shardeal_schema_level(schema, field->indexes[i])));
+  return json_pack("{s:s, s:o, s:o, s:o, s:I}", "type", shardeal_type_name(field->type), "shape",
+                   shape, "level", level ? cli_json_string(level) : json_null(), "indexes", indexes,
+                   "bytes",
+                   rows * field->row_elements * (json_int_t)shardeal_type_size(field->type));
+}
+
+static json_t *describe_level(const int32_t *counts, int64_t samples, json_int_t rows) {
+  json_int_t least = samples ? counts[0] : 0, most = least, bins[BINS] = {0};
+  for (int64_t i = 0; i < samples; i++) {
+    if (counts[i] < least) least = counts[i];
+    if (counts[i] > most) most = counts[i];
+  }
+  json_int_t width = (most - least) / BINS + 1;
+  for (int64_t i = 0; i < samples; i++) bins[(counts[i] - least) / width]++;
+  json_t *histogram = json_array();
+  for (json_int_t from = least; samples > 0 && from <= most; from += width)
+    histogram = append(histogram, json_pack("{s:I, s:I, s:I}", "from", from, "to",
+                                            from + width > most ? most : from + width - 1,
+                                            "samples", bins[(from - least) / width]));
+  return json_pack("{s:I, s:I, s:f, s:I, s:o}", "rows", rows, "min", least, "mean",
+                   samples ? (double)rows / (double)samples : 0.0, "max", most, "histogram",
+                   histogram);
+}
+
+/* Collective. */
+static shardeal_status describe_dataset(const cli_call *call, shardeal_dataset *dataset,
+                                        json_t **report, shardeal_error *error) {
+  const shardeal_schema *schema = shardeal_dataset_schema(dataset);
+  int64_t samples = shardeal_dataset_size(dataset);
+  set(report, *report, "samples", json_integer(samples));
+  set(report, *report, "bytes", json_integer(shardeal_dataset_total_bytes(dataset)));
+  for (int f = 0; f < shardeal_schema_field_count(schema); f++) {
+    const shardeal_field *field = shardeal_schema_field(schema, f);
+    set(report, json_object_get(*report, "fields"), field->name, describe_field(dataset, field));
+  }
+  for (int l = 0; l < shardeal_schema_level_count(schema); l++) {
+    const char *level = shardeal_schema_level(schema, l);
+    const int32_t *counts;
+    shardeal_status status = shardeal_dataset_row_counts(dataset, level, &counts, error);
+    if (status) return status;
+    if (call->rank == 0)
+      set(report, json_object_get(*report, "levels"), level,
+          describe_level(counts, samples, shardeal_dataset_total_rows(dataset, level)));
+  }
+  json_t *notes = json_array();
+  for (int n = 0; shardeal_dataset_note(dataset, n); n++)
+    notes = append(notes, cli_json_string(shardeal_dataset_note(dataset, n)));
+  set(report, *report, "notes", notes);
+  return SHARDEAL_OK;
+}
+
+static json_t *describe_arrays(const h5in_contents *contents) {
+  json_t *arrays = json_array();
+  for (int64_t i = 0; i < contents->count; i++) {
+    const h5in_item *item = &contents->items[i];
+    json_t *shape = json_array();
+    for (int axis = 0; axis < item->shape.ndim; axis++)
+      shape =
+          append(shape, axis == item->shape.ragged_axis ? json_null()
+                                                        : json_integer(item->shape.length[axis]));
+    arrays = append(arrays, json_pack("{s:o, s:s, s:o}", "path", cli_json_string(item->path),
+                                      "type", item->type_name, "shape", shape));
+  }
+  return arrays;
+}
+
+/* Lists the first file unless it claims our layout, in which case `refusal`, if any, stands. */
+static shardeal_status describe_contents(const char *path, const shardeal_error *refusal,
+                                         json_t **report, shardeal_error *error) {
+  h5in_contents contents = {0};
+  import_buffer command = {0};
+  bool reshapes = false;
+  shardeal_status status = h5in_contents_read(path, &contents, error);
+  if (!status && refusal && contents.declares_layout)
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s", refusal->message);
+  if (!status && !contents.declares_layout) {
+    status = h5in_suggest(&contents, path, &command, &reshapes, error);
+    set(report, *report, "arrays", describe_arrays(&contents));
+    set(report, *report, "lists_all_arrays", json_boolean(!contents.is_cut_short));
+  }
+  if (!status && refusal) set(report, *report, "problem", cli_json_string(refusal->message));
+  if (!status && command.size && (refusal || reshapes))
+    set(report, *report, "pack", cli_json_string(command.data));
+  import_buffer_free(&command);
+  h5in_contents_close(&contents);
+  return status;
+}
+
+static shardeal_status open_files(const cli_call *call, int count, shardeal_dataset **dataset,
+                                  shardeal_error *error) {
+  shardeal_options *options;
+  *dataset = NULL;
+  shardeal_status status = cli_agree(call, shardeal_options_create(&options, error), error);
+  if (!status) {
+    shardeal_options_set(options, "fields", cli_value(call, "fields"), NULL);
+    shardeal_options_set(options, "sample-axis", cli_value(call, "sample-axis"), NULL);
+    status = shardeal_dataset_open(call->comm, call->operands, count, options, dataset, error);
+  }
+  shardeal_options_destroy(options);
+  return status;
+}
+
+/* Whether a failure to open comes from the first file's layout, rather than from a wrong choice or
+ * from files that don't go together. */
+static bool needs_packing(const cli_call *call, shardeal_status status) {
+  if (status != SHARDEAL_ERROR_DATA || cli_value(call, "fields") || cli_value(call, "sample-axis"))
+    return false;
+  if (call->operand_count == 1) return true;
+  shardeal_dataset *first;
+  shardeal_error ignored;
+  status = open_files(call, 1, &first, &ignored);
+  shardeal_dataset_close(first);
+  return status == SHARDEAL_ERROR_DATA;
+}
+
+static shardeal_status inspect(const cli_call *call, shardeal_error *error) {
+  json_t *report = json_pack("{s:n, s:{}, s:{}}", "samples", "fields", "levels");
+  shardeal_dataset *dataset;
+  shardeal_status status = open_files(call, call->operand_count, &dataset, error);
+  shardeal_error refusal = {""};
+  if (!status)
+    status = describe_dataset(call, dataset, &report, error);
+  else if (needs_packing(call, status))
+    status = shardeal_fail(&refusal, SHARDEAL_OK, "%s", error->message);
+  shardeal_dataset_close(dataset);
+  if (!status && call->rank == 0)
+    status =
+        describe_contents(call->operands[0], *refusal.message ? &refusal : NULL, &report, error);
+  if (!status && (!report || cli_flag(call, "json"))) return cli_print_json(call, report, error);
+  if (!status && call->rank == 0) cli_inspect_print(call, report);
+  json_decref(report);
+  return status;
+}
+
+static const cli_option options[] = {
+    {.name = "fields", .value = "A,B", .help = "describe only these fields"},
+    {.name = "sample-axis",
+     .value = "FIELD",
+     .help = "where arrays differ in length, the samples run along this one's first axis"},
+    {.name = "json", .help = "print one JSON object"},
+    {0},
+};
+
+const cli_command cli_inspect = {
+    .name = "inspect",
+    .operands = "FILE...",
+    .fewest_operands = 1,
+    .most_operands = CLI_ANY_NUMBER,
+    .summary = "describe a data set, or any HDF5 file",
+    .description =
+        "Shows the samples, fields and levels of the data set that the files make, with a "
+        "histogram of the samples' sizes on each level. "
+        "It reads the offsets, and no samples.\n\n"
+        "For an HDF5 file in another layout it lists the arrays, and suggests a pack command. "
+        "Shapes can't always tell what an axis means, so read the command before you run it.",
+    .examples =
+        "shardeal inspect data.h5\nshardeal inspect cells.h5ad --sample-axis layers/counts --json",
+    .options = options,
+    .run = inspect,
+};

@@ -1,0 +1,108 @@
+/* Other HDF5 layouts, through one mapping. docs/importing-hdf5.md describes it. */
+#include "import/hdf5/samples.h"
+#include "import/hdf5/survey.h"
+#include "import/hdf5/whole.h"
+
+#include <stdlib.h>
+
+typedef struct place {
+  int64_t chunk, group, sample;
+  int64_t samples_before;
+} place;
+
+typedef struct hdf5_import {
+  h5in_inputs inputs;
+  h5in_size *sizes;
+  int64_t samples, chunk_bytes;
+  place next; /* where the next chunk starts */
+  h5in_scratch scratch;
+} hdf5_import;
+
+static bool recognises(const char *path) {
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+#if H5_VERSION_GE(1, 12, 0)
+  return H5Fis_accessible(path, H5P_DEFAULT) > 0;
+#else
+  return H5Fis_hdf5(path) > 0;
+#endif
+}
+
+static shardeal_status make_mapping(import_job *job, h5in_mapping *mapping, shardeal_error *error) {
+  const import_request *request = job->request;
+  if (request->fields.count) return h5in_mapping_parse(request, mapping, error);
+  if (request->groups || request->indexes.count || request->offsets.count ||
+      request->counts.count || request->masks.count)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "name the arrays to pack with --field NAME=PATH:AXES; shardeal inspect "
+                         "'%s' suggests a command",
+                         request->inputs.items[0]);
+  return h5in_map_whole(job, mapping, error);
+}
+
+static shardeal_status open_inputs(void *context, import_job *job, shardeal_error *error) {
+  hdf5_import *state = context;
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  shardeal_status status = make_mapping(job, &state->inputs.mapping, error);
+  if (!status)
+    status = h5in_inputs_list(&state->inputs, job->request->inputs, job->request->groups, error);
+  status = h5in_survey(status, &state->inputs, job, &state->sizes, error);
+  for (int64_t g = 0; !status && g < state->inputs.groups.count; g++)
+    state->samples += state->sizes[g].samples;
+  state->chunk_bytes = job->chunk_bytes;
+  return status;
+}
+
+static shardeal_status copy_run(hdf5_import *state, int64_t count, import_chunk *chunk,
+                                shardeal_error *error) {
+  shardeal_status status = h5in_inputs_visit(&state->inputs, state->next.group, error);
+  if (status) return status;
+  if (state->inputs.group.samples != state->sizes[state->next.group].samples)
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "it has changed, or differs between ranks");
+  else
+    status = h5in_samples_copy(&state->inputs.group, state->next.sample, count, &state->scratch,
+                               chunk, error);
+  return h5in_inputs_blame(&state->inputs, status, error);
+}
+
+/* Moves past the next chunk, and reads it unless `chunk` is NULL. */
+static shardeal_status pass_chunk(hdf5_import *state, import_chunk *chunk, shardeal_error *error) {
+  place *next = &state->next;
+  shardeal_status status = SHARDEAL_OK;
+  for (int64_t room = state->chunk_bytes;
+       !status && room > 0 && next->group < state->inputs.groups.count;) {
+    h5in_size size = state->sizes[next->group];
+    int64_t left = size.samples - next->sample, fitting = (room - 1) / size.sample_bytes + 1;
+    int64_t count = left < fitting ? left : fitting;
+    if (chunk && count > 0) status = copy_run(state, count, chunk, error);
+    room -= count * size.sample_bytes;
+    next->samples_before += count;
+    next->sample = count < left ? next->sample + count : 0;
+    next->group += count == left;
+  }
+  next->chunk++;
+  return status;
+}
+
+static shardeal_status read_chunk(void *context, int64_t number, import_chunk *chunk, double *done,
+                                  shardeal_error *error) {
+  hdf5_import *state = context;
+  while (state->next.chunk < number) pass_chunk(state, NULL, error);
+  if (state->next.samples_before == state->samples) return SHARDEAL_END;
+  shardeal_status status = pass_chunk(state, chunk, error);
+  *done = (double)state->next.samples_before / (double)state->samples;
+  return status;
+}
+
+static void close_inputs(void *context) {
+  hdf5_import *state = context;
+  h5in_scratch_free(&state->scratch);
+  h5in_inputs_close(&state->inputs);
+  free(state->sizes);
+}
+
+const importer import_hdf5 = {.name = "hdf5",
+                              .recognises = recognises,
+                              .state_size = sizeof(hdf5_import),
+                              .open = open_inputs,
+                              .read = read_chunk,
+                              .close = close_inputs};

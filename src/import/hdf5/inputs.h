@@ -1,0 +1,34 @@
+/* The groups of all the input files, in order, with one of them open at a time. */
+#ifndef IMPORT_HDF5_INPUTS_H
+#define IMPORT_HDF5_INPUTS_H
+
+#include "import/hdf5/group.h"
+#include "import/hdf5/paths.h"
+
+/* Starts out zeroed. */
+typedef struct h5in_inputs {
+  import_list files;
+  h5in_mapping mapping;
+  h5in_paths groups;
+  int64_t *ends; /* by file: the number after its last group's */
+
+  int file_number;
+  hid_t file;
+  int64_t group_number;
+  h5in_group group;
+} h5in_inputs;
+
+/* `pattern` is NULL for the root of each file. */
+shardeal_status h5in_inputs_list(h5in_inputs *inputs, import_list files, const char *pattern,
+                                 shardeal_error *error);
+
+/* Makes `group` the one with this number. */
+shardeal_status h5in_inputs_visit(h5in_inputs *inputs, int64_t number, shardeal_error *error);
+
+/* Starts the message of a failure with the file and the group that were visited last. */
+shardeal_status h5in_inputs_blame(const h5in_inputs *inputs, shardeal_status status,
+                                  shardeal_error *error);
+
+void h5in_inputs_close(h5in_inputs *inputs);
+
+#endif

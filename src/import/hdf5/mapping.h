@@ -1,0 +1,45 @@
+/* Which arrays of a group become which fields, and what cuts them into samples. */
+#ifndef IMPORT_HDF5_MAPPING_H
+#define IMPORT_HDF5_MAPPING_H
+
+#include "import/hdf5/source.h"
+#include "import/import.h"
+
+/* The arrays that may give a level's rows. */
+typedef enum h5in_cut { H5IN_OFFSETS, H5IN_COUNTS, H5IN_MASK, H5IN_CUTS } h5in_cut;
+
+typedef struct h5in_level {
+  char *name;
+  char *cuts[H5IN_CUTS]; /* paths, or NULL */
+} h5in_level;
+
+typedef struct h5in_field {
+  char *name, *path;
+  char *indexes; /* or NULL */
+  bool has_sample_axis;
+  int level; /* or SHARDEAL_PER_SAMPLE */
+} h5in_field;
+
+/* Starts out zeroed. Fields and levels have the numbers that they get in the schema. */
+typedef struct h5in_mapping {
+  h5in_field *fields;
+  int field_count;
+  h5in_level levels[SHARDEAL_MAX_LEVELS];
+  int level_count;
+} h5in_mapping;
+
+/* From --field, --indexes, --offsets, --counts and --mask. */
+shardeal_status h5in_mapping_parse(const import_request *request, h5in_mapping *mapping,
+                                   shardeal_error *error);
+
+/* The mapping that copies a file which is a data set already. */
+shardeal_status h5in_mapping_copy(const shardeal_schema *schema, h5in_mapping *mapping,
+                                  shardeal_error *error);
+
+void h5in_mapping_free(h5in_mapping *mapping);
+
+static inline bool h5in_level_is_counted(const h5in_level *level) {
+  return level->cuts[H5IN_OFFSETS] || level->cuts[H5IN_COUNTS];
+}
+
+#endif

@@ -1,0 +1,238 @@
+#include "import/hdf5/source.h"
+
+#include <shardeal/foreign.h>
+#include <stdlib.h>
+#include <string.h>
+
+shardeal_status h5in_check(int64_t result, const char *action, const char *path,
+                           shardeal_error *error) {
+  if (result >= 0) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't %s '%s'; is the file damaged?", action,
+                       path);
+}
+
+void h5in_release(hid_t handle) {
+  if (handle > 0) H5Idec_ref(handle);
+}
+
+int64_t h5in_elements(const h5in_shape *shape, int axis) {
+  int64_t product = 1;
+  for (; axis < shape->ndim; axis++)
+    if (__builtin_mul_overflow(product, shape->length[axis], &product)) product = INT64_MAX;
+  return product;
+}
+
+static bool add_axes(h5in_shape *shape, int count, const hsize_t *lengths) {
+  if (count < 0 || shape->ndim + count > H5IN_MAX_AXES) return false;
+  for (int axis = 0; axis < count; axis++)
+    shape->length[shape->ndim++] = lengths[axis] > INT64_MAX ? INT64_MAX : (int64_t)lengths[axis];
+  return true;
+}
+
+/* Adds a type's axes to the shape, and makes the same type in native numbers, if it has numbers. */
+static shardeal_status unwrap(hid_t type, bool is_outermost, h5in_shape *shape, hid_t *reading,
+                              shardeal_error *error) {
+  H5T_class_t kind = H5Tget_class(type);
+  if (kind != H5T_ARRAY && kind != H5T_VLEN)
+    return shardeal_foreign_element(type, &shape->type, reading, error);
+  hsize_t lengths[H5S_MAX_RANK];
+  int count = kind == H5T_ARRAY ? H5Tget_array_dims2(type, lengths) : 0;
+  if (!add_axes(shape, count, lengths)) return SHARDEAL_OK;
+  if (kind == H5T_VLEN) {
+    if (!is_outermost || shape->ndim > 1) return SHARDEAL_OK;
+    shape->ragged_axis = shape->ndim;
+    shape->length[shape->ndim++] = H5IN_RAGGED;
+  }
+  hid_t base = H5Tget_super(type), inner = 0;
+  shardeal_status status = unwrap(base, false, shape, &inner, error);
+  if (inner > 0)
+    *reading = count ? H5Tarray_create2(inner, (unsigned)count, lengths) : H5Tvlen_create(inner);
+  h5in_release(inner);
+  h5in_release(base);
+  return status;
+}
+
+/* Finds the member at `rest`, which is "" or "/a/b", and makes a type that reads it alone. */
+static shardeal_status narrow(hid_t type, const char *rest, h5in_shape *shape, hid_t *reading,
+                              shardeal_error *error) {
+  bool is_compound = H5Tget_class(type) == H5T_COMPOUND;
+  if (!*rest && is_compound)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "it is a compound: name a member, as PATH/MEMBER");
+  if (!*rest) return unwrap(type, true, shape, reading, error);
+  shardeal_status status = SHARDEAL_END;
+  for (int m = 0; is_compound && status == SHARDEAL_END && m < H5Tget_nmembers(type); m++) {
+    char *name = H5Tget_member_name(type, (unsigned)m);
+    const char *after =
+        name && strncmp(rest + 1, name, strlen(name)) == 0 ? rest + 1 + strlen(name) : "?";
+    hid_t member = H5Tget_member_type(type, (unsigned)m), inner = 0;
+    if (!*after || (*after == '/' && H5Tget_class(member) == H5T_COMPOUND))
+      status = narrow(member, after, shape, &inner, error);
+    if (inner > 0) {
+      *reading = H5Tcreate(H5T_COMPOUND, H5Tget_size(inner));
+      status = h5in_check(H5Tinsert(*reading, name, 0, inner), "choose", name, error);
+    }
+    h5in_release(inner);
+    h5in_release(member);
+    H5free_memory(name);
+  }
+  if (status != SHARDEAL_END) return status;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "the array has no member '%s'", rest + 1);
+}
+
+static shardeal_status describe(hid_t type, hid_t space, const char *member, h5in_shape *shape,
+                                hid_t *reading, shardeal_error *error) {
+  *shape = (h5in_shape){.ragged_axis = -1};
+  hsize_t lengths[H5S_MAX_RANK];
+  if (H5Sget_simple_extent_type(space) == H5S_NULL ||
+      !add_axes(shape, H5Sget_simple_extent_dims(space, lengths, NULL), lengths))
+    return SHARDEAL_OK;
+  return narrow(type, member, shape, reading, error);
+}
+
+shardeal_status h5in_shape_of(hid_t type, hid_t space, h5in_shape *shape, shardeal_error *error) {
+  hid_t reading = 0;
+  shardeal_status status = describe(type, space, "", shape, &reading, error);
+  h5in_release(reading);
+  return status;
+}
+
+static bool is_data_set(hid_t group, const char *path) {
+  hid_t object = H5Oopen(group, path, H5P_DEFAULT);
+  bool found = object > 0 && H5Iget_type(object) == H5I_DATASET;
+  h5in_release(object);
+  return found;
+}
+
+/* Opens what the path starts with, and cuts it before the name of a member. Names may hold '@' and
+ * '/', so the file decides which reading is right. */
+static shardeal_status locate(hid_t group, char *path, h5in_source *source, shardeal_error *error) {
+  for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+    *end = '\0';
+    if (is_data_set(group, path))
+      return shardeal_foreign_open_array(group, path, &source->handle, error);
+    char *at = strrchr(path, '@');
+    if (!at) continue;
+    *at = '\0';
+    source->handle = H5Aopen_by_name(group, *path ? path : ".", at + 1, H5P_DEFAULT, H5P_DEFAULT);
+    *at = '@';
+    source->is_attribute = source->handle > 0;
+    if (source->is_attribute) return SHARDEAL_OK;
+  }
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "there is no such array or attribute; shardeal inspect lists them");
+}
+
+shardeal_status h5in_source_open(hid_t group, const char *path, h5in_source *source,
+                                 shardeal_error *error) {
+  *source = (h5in_source){.path = path};
+  shardeal_status status = SHARDEAL_OK;
+  char *found = import_allocate((int64_t)strlen(path) + 1, 1, &status, error);
+  if (status) return status;
+  status = locate(group, memcpy(found, path, strlen(path) + 1), source, error);
+  if (!status) {
+    hid_t type = source->is_attribute ? H5Aget_type(source->handle) : H5Dget_type(source->handle);
+    source->space =
+        source->is_attribute ? H5Aget_space(source->handle) : H5Dget_space(source->handle);
+    source->stored_axes = H5Sget_simple_extent_ndims(source->space);
+    status = describe(type, source->space, path + strlen(found), &source->shape, &source->reading,
+                      error);
+    h5in_release(type);
+  }
+  free(found);
+  if (!status && source->reading <= 0)
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                           "it holds no numbers that a field can take, but strings or the like");
+  return status ? shardeal_fail(error, status, "'%s': %s", path, error->message) : SHARDEAL_OK;
+}
+
+void h5in_source_close(h5in_source *source) {
+  h5in_release(source->reading);
+  h5in_release(source->space);
+  h5in_release(source->handle);
+  *source = (h5in_source){0};
+}
+
+/* Reads stored items, which may be arrays or variable-length entries, into an emptied buffer. */
+static shardeal_status read_items(const h5in_source *source, int64_t first, int64_t count,
+                                  import_buffer *items, shardeal_error *error) {
+  hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, lengths[H5S_MAX_RANK];
+  h5in_shape box = source->shape;
+  box.ndim = source->stored_axes;
+  if (count != H5IN_WHOLE) box.length[0] = count;
+  for (int axis = 0; axis < box.ndim; axis++) lengths[axis] = (hsize_t)box.length[axis];
+  shardeal_status status = SHARDEAL_OK;
+  items->size = 0;
+  void *data = import_buffer_extend(items, h5in_elements(&box, 0), H5Tget_size(source->reading),
+                                    &status, error);
+  if (status || items->size == 0) return status;
+  if (source->is_attribute)
+    return h5in_check(H5Aread(source->handle, source->reading, data), "read", source->path, error);
+  hid_t memory = H5Screate_simple(box.ndim, lengths, NULL);
+  herr_t result =
+      box.ndim ? H5Sselect_hyperslab(source->space, H5S_SELECT_SET, start, NULL, lengths, NULL) : 0;
+  if (result >= 0)
+    result = H5Dread(source->handle, source->reading, memory, source->space, H5P_DEFAULT, data);
+  h5in_release(memory);
+  return h5in_check(result, "read", source->path, error);
+}
+
+/* Joins the entries from `first` on, and frees all. */
+static shardeal_status join_entries(const h5in_shape *shape, shardeal_status status, int64_t first,
+                                    int64_t count, h5in_block *block, shardeal_error *error) {
+  size_t row_bytes =
+      (size_t)h5in_elements(shape, shape->ragged_axis + 1) * shardeal_type_size(shape->type);
+  const hvl_t *entries = block->entries.data;
+  for (int64_t i = 0; i < (int64_t)(block->entries.size / sizeof *entries); i++) {
+    int64_t length = (int64_t)entries[i].len;
+    bool is_wanted = count == H5IN_WHOLE || (i >= first && i < first + count);
+    if (!status && is_wanted)
+      status = import_buffer_append(&block->lengths, &length, sizeof length, error);
+    if (!status && is_wanted && length > 0)
+      status =
+          import_buffer_append(&block->values, entries[i].p, entries[i].len * row_bytes, error);
+    H5free_memory(entries[i].p);
+  }
+  return status;
+}
+
+shardeal_status h5in_source_read(const h5in_source *source, int64_t first, int64_t count,
+                                 h5in_block *block, shardeal_error *error) {
+  const h5in_shape *shape = &source->shape;
+  /* HDF5 can't read a part of an attribute, or of one item. */
+  bool cuts_later = count != H5IN_WHOLE && (source->is_attribute || source->stored_axes == 0);
+  block->values.size = block->lengths.size = 0;
+  shardeal_status status =
+      read_items(source, cuts_later ? 0 : first, cuts_later ? H5IN_WHOLE : count,
+                 shape->ragged_axis < 0 ? &block->values : &block->entries, error);
+  if (shape->ragged_axis >= 0)
+    return join_entries(shape, status, cuts_later ? first : 0, count, block, error);
+  if (status || !cuts_later || block->values.size == 0) return status;
+  size_t row_bytes = (size_t)h5in_elements(shape, 1) * shardeal_type_size(shape->type);
+  block->values.size = (size_t)count * row_bytes;
+  memmove(block->values.data, (char *)block->values.data + (size_t)first * row_bytes,
+          block->values.size);
+  return SHARDEAL_OK;
+}
+
+shardeal_status h5in_source_read_as(const h5in_source *source, int64_t first, int64_t count,
+                                    shardeal_type type, import_buffer *values,
+                                    shardeal_error *error) {
+  h5in_block block = {0};
+  shardeal_status status = h5in_source_read(source, first, count, &block, error);
+  int64_t elements = (int64_t)(block.values.size / shardeal_type_size(source->shape.type));
+  values->size = 0;
+  void *converted =
+      import_buffer_extend(values, elements, shardeal_type_size(type), &status, error);
+  if (!status && elements > 0 &&
+      shardeal_convert(block.values.data, source->shape.type, converted, type, elements, error))
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "'%s': %s", source->path, error->message);
+  h5in_block_free(&block);
+  return status;
+}
+
+void h5in_block_free(h5in_block *block) {
+  import_buffer_free(&block->values);
+  import_buffer_free(&block->lengths);
+  import_buffer_free(&block->entries);
+}

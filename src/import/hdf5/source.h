@@ -1,0 +1,67 @@
+/* An array of numbers in someone else's file: a data set, a compound's member or an attribute. */
+#ifndef IMPORT_HDF5_SOURCE_H
+#define IMPORT_HDF5_SOURCE_H
+
+#include "import/buffer.h"
+
+#include <hdf5.h>
+#include <shardeal/schema.h>
+
+#define H5IN_MAX_AXES (SHARDEAL_MAX_ROW_AXES + 2) /* a row's, and those of sample and level */
+#define H5IN_RAGGED (-1)
+
+typedef struct h5in_shape {
+  shardeal_type type; /* 0 if it holds no numbers, or has too many axes */
+  int ndim;
+  int ragged_axis;               /* the one of variable length, which is 0 or 1; or -1 */
+  int64_t length[H5IN_MAX_AXES]; /* H5IN_RAGGED on that axis */
+} h5in_shape;
+
+/* The product of the lengths from `axis` on. It sticks at INT64_MAX. */
+int64_t h5in_elements(const h5in_shape *shape, int axis);
+
+/* Starts out zeroed. */
+typedef struct h5in_source {
+  const char *path;
+  hid_t handle, reading, space;
+  bool is_attribute;
+  int stored_axes; /* the others belong to its type */
+  h5in_shape shape;
+} h5in_source;
+
+/* `path` is "a/b", "a/b/MEMBER", "@ATTRIBUTE" or "a/b@ATTRIBUTE", and must outlive the source.
+ * Close the source whatever the outcome. */
+shardeal_status h5in_source_open(hid_t group, const char *path, h5in_source *source,
+                                 shardeal_error *error);
+void h5in_source_close(h5in_source *source);
+
+/* Values in the source's own type. Starts out zeroed, and is reused from read to read. */
+typedef struct h5in_block {
+  import_buffer values;
+  import_buffer lengths; /* int64_t: of each variable-length entry */
+  import_buffer entries; /* scratch */
+} h5in_block;
+
+#define H5IN_WHOLE (-1)
+
+/* Reads `count` rows along the first axis, or with H5IN_WHOLE everything. */
+shardeal_status h5in_source_read(const h5in_source *source, int64_t first, int64_t count,
+                                 h5in_block *block, shardeal_error *error);
+
+/* The same, converted into `values`, which it replaces. A loss is an error. */
+shardeal_status h5in_source_read_as(const h5in_source *source, int64_t first, int64_t count,
+                                    shardeal_type type, import_buffer *values,
+                                    shardeal_error *error);
+void h5in_block_free(h5in_block *block);
+
+/* The shape that a stored type gives to an array with this data space. */
+shardeal_status h5in_shape_of(hid_t type, hid_t space, h5in_shape *shape, shardeal_error *error);
+
+/* Turns the result of an HDF5 call into a status: "can't ACTION 'PATH'". */
+shardeal_status h5in_check(int64_t result, const char *action, const char *path,
+                           shardeal_error *error);
+
+/* Closes a handle of any kind, if there is one. */
+void h5in_release(hid_t handle);
+
+#endif
