@@ -6,8 +6,8 @@
 #include <string.h>
 
 /* In the order in which they are tried: the later ones take more. */
-static const importer *const formats[] = {&import_tu, &import_xyz, &import_conll, &import_csv,
-                                          NULL};
+static const importer *const formats[] = {&import_hdf5,  &import_tu,  &import_xyz,
+                                          &import_conll, &import_csv, NULL};
 
 static const importer *recognise(const char *path) {
   const importer *const *format = formats;

@@ -88,7 +88,10 @@ def graphs(path, changes=None, attributes=None):
         "offsets/node": np.array([0, 2, 2, 6], ">u2"),
         "offsets/edge": np.array([0, 1, 1, 2], "i1"),
     }
-    declared = {"x": {"level": "node"}, "edge_index": {"level": np.bytes_("edge"), "indexes": "node"}}
+    declared = {
+        "x": {"level": "node"},
+        "edge_index": {"level": np.bytes_("edge"), "indexes": "node"},
+    }
     return write(path, arrays | (changes or {}), declared | (attributes or {}))
 
 
@@ -113,7 +116,9 @@ def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, rank
         file.create_dataset("holes", (40, 5), "f4", chunks=(4, 5), fillvalue=7)[8:12] = 1
         file["none"] = np.zeros((40, 0, 2))
         file["alias"] = h5py.SoftLink("/rows/>f8")
-        file["outside"] = h5py.ExternalLink(write(tmp_path / "other.h5", {"a": range(40)}).name, "a")
+        file["outside"] = h5py.ExternalLink(
+            write(tmp_path / "other.h5", {"a": range(40)}).name, "a"
+        )
         file["rows/circle"] = file["/"]
         file["nowhere"] = h5py.SoftLink("/missing")
         file["version"] = 3
@@ -152,7 +157,13 @@ def test_a_choice_settles_the_sample_axis_and_not_the_fields(read, tmp_path):
     beside = graphs(tmp_path / "b.h5", {"statistics/mean": [1.0, 2.0]})
     many = write(tmp_path / "many.h5", {f"g{n}/a": [n] for n in range(4200)})
     ambiguous, by_field, by_axis, other, nested, crowded, picked = read(
-        path, (path, "/x", ""), (path, "", "x"), (path, "", "mean"), beside, many, (many, "g7/a", "")
+        path,
+        (path, "/x", ""),
+        (path, "", "x"),
+        (path, "", "mean"),
+        beside,
+        many,
+        (many, "g7/a", ""),
     )
     for words in ["5 in 'x', 'y'", "2 in 'mean'", "--fields", "--sample-axis", "shardeal pack"]:
         assert words in ambiguous.error
@@ -192,7 +203,12 @@ def test_a_broken_layout_is_named(read, tmp_path):
 
 def test_a_file_that_cannot_be_read_says_why(read, tmp_path):
     good = write(tmp_path / "good.h5", {"x": np.arange(9000)}).read_bytes()
-    for name, content in {"cut": good[:9000], "empty": b"", "csv": b"a,b\n", "bin": bytes(99)}.items():
+    for name, content in {
+        "cut": good[:9000],
+        "empty": b"",
+        "csv": b"a,b\n",
+        "bin": bytes(99),
+    }.items():
         (tmp_path / name).write_bytes(content)
     with zipfile.ZipFile(tmp_path / "zip", "w") as archive:
         archive.writestr("a", "b")
@@ -223,7 +239,9 @@ def test_a_file_that_cannot_be_read_says_why(read, tmp_path):
 def test_a_chunk_that_one_rank_cannot_inflate_fails_all(read, tmp_path, compression):
     path = tmp_path / "damaged.h5"
     with h5py.File(path, "w") as file:
-        array = file.create_dataset("x", data=np.arange(900), chunks=(100,), compression=compression)
+        array = file.create_dataset(
+            "x", data=np.arange(900), chunks=(100,), compression=compression
+        )
         array.id.write_direct_chunk((800,), b"not compressed")
     (outcome,) = read(path, ranks=3)
     assert "rank 2: " in outcome.error

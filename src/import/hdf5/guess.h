@@ -18,6 +18,7 @@ typedef struct h5in_guessed_field {
   bool has_sample_axis;
   int level;          /* or SHARDEAL_PER_SAMPLE */
   bool indexes_nodes; /* the rows of the level "node" */
+  bool is_transposed;
 } h5in_guessed_field;
 
 /* Starts out zeroed. Its paths point into the contents. */

@@ -118,8 +118,9 @@ static bool is_cut(const h5in_guess *guess, const h5in_item *item) {
 static void add_field(table *found, const h5in_item *item) {
   h5in_guess *guess = found->guess;
   const h5in_shape *shape = &item->shape;
-  h5in_guessed_field field = {item->path, shape->length[0] == found->samples, SHARDEAL_PER_SAMPLE,
-                              false};
+  h5in_guessed_field field = {.path = item->path,
+                              .has_sample_axis = shape->length[0] == found->samples,
+                              .level = SHARDEAL_PER_SAMPLE};
   if (shape->ragged_axis >= 0) {
     if (!field.has_sample_axis || guess->level_count == SHARDEAL_MAX_LEVELS) return;
     field.level = guess->level_count++;

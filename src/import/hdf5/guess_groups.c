@@ -123,9 +123,10 @@ static axis find_sample_axis(const grid *table) {
   return (axis){-1, 0};
 }
 
-static bool is_pairs(const grid *table, int column) {
+static bool is_pairs(const grid *table, int column, int along) {
   const h5in_shape *shape = &cell(table, 0, column)->shape;
-  return shardeal_type_is_integer(shape->type) && shape->ndim == 2 && shape->length[1] == 2;
+  return shardeal_type_is_integer(shape->type) && shape->ndim == 2 && shape->length[along] == 2 &&
+         !varies(table, (axis){column, along});
 }
 
 static bool indexes(const grid *table, int column, axis nodes) {
@@ -147,10 +148,12 @@ typedef struct sorting {
 static void add_field(sorting *sorted, int column) {
   const grid *table = sorted->table;
   h5in_guess *guess = sorted->guess;
-  h5in_guessed_field field = {table->paths[column],
-                              is_same(table, (axis){column, 0}, sorted->samples),
-                              SHARDEAL_PER_SAMPLE, false};
-  axis rows = {column, field.has_sample_axis};
+  h5in_guessed_field field = {.path = table->paths[column],
+                              .has_sample_axis = is_same(table, (axis){column, 0}, sorted->samples),
+                              .level = SHARDEAL_PER_SAMPLE};
+  field.is_transposed =
+      !field.has_sample_axis && is_pairs(table, column, 0) && varies(table, (axis){column, 1});
+  axis rows = {column, field.has_sample_axis || field.is_transposed};
   for (int later = rows.number + 1; later < H5IN_MAX_AXES; later++)
     if (varies(table, (axis){column, later})) return;
   if (varies(table, rows)) {
@@ -170,7 +173,8 @@ static void name_levels(const sorting *sorted) {
   for (int f = 0; f < guess->field_count; f++) {
     if (guess->fields[f].level < 0) continue;
     fields[guess->fields[f].level]++;
-    if (pairs < 0 && guess->level_count > 1 && is_pairs(sorted->table, sorted->columns[f]))
+    if (pairs < 0 && guess->level_count > 1 &&
+        is_pairs(sorted->table, sorted->columns[f], !guess->fields[f].is_transposed))
       pairs = f;
   }
   int edges = pairs < 0 ? -1 : guess->fields[pairs].level;

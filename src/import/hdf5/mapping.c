@@ -39,12 +39,13 @@ static shardeal_status parse_axes(h5in_mapping *mapping, h5in_field *field, cons
                                   shardeal_error *error) {
   size_t length = strcspn(axes, ",");
   field->has_sample_axis = is_word(axes, length, SAMPLE_AXIS);
-  if (field->has_sample_axis) axes += length + (axes[length] == ',');
+  field->is_transposed = is_word(axes, length, "_") && axes[length] && axes[length + 1];
+  if (field->has_sample_axis || field->is_transposed) axes += length + (axes[length] == ',');
   if (!*axes) return SHARDEAL_OK;
   if (strchr(axes, ',') || strcmp(axes, SAMPLE_AXIS) == 0)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "the axes are 'sample', 'LEVEL' or 'sample,LEVEL'; those after them must "
-                         "have one length throughout");
+                         "the axes are 'sample', 'LEVEL', 'sample,LEVEL' or '_,LEVEL'; all others "
+                         "must have one length throughout");
   return add_level(mapping, axes, strlen(axes), &field->level, error);
 }
 

@@ -17,7 +17,8 @@ typedef struct h5in_field {
   char *name, *path;
   char *indexes; /* or NULL */
   bool has_sample_axis;
-  int level; /* or SHARDEAL_PER_SAMPLE */
+  bool is_transposed; /* its rows run along its second axis */
+  int level;          /* or SHARDEAL_PER_SAMPLE */
 } h5in_field;
 
 /* Starts out zeroed. Fields and levels have the numbers that they get in the schema. */

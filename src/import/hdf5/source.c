@@ -153,14 +153,29 @@ void h5in_source_close(h5in_source *source) {
   *source = (h5in_source){0};
 }
 
+shardeal_status h5in_source_transpose(h5in_source *source, shardeal_error *error) {
+  h5in_shape *shape = &source->shape;
+  if (source->is_attribute || source->stored_axes != 2 || shape->ndim != 2)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "'%s' must be an array with two axes, to have the axes _,LEVEL",
+                         source->path);
+  int64_t columns = shape->length[0];
+  shape->length[0] = shape->length[1];
+  shape->length[1] = columns;
+  source->is_transposed = true;
+  return SHARDEAL_OK;
+}
+
 /* Reads stored items, which may be arrays or variable-length entries, into an emptied buffer. */
 static shardeal_status read_items(const h5in_source *source, int64_t first, int64_t count,
                                   import_buffer *items, shardeal_error *error) {
-  hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, lengths[H5S_MAX_RANK];
+  hsize_t start[H5S_MAX_RANK] = {0}, lengths[H5S_MAX_RANK];
+  start[source->is_transposed] = (hsize_t)first;
   h5in_shape box = source->shape;
   box.ndim = source->stored_axes;
   if (count != H5IN_WHOLE) box.length[0] = count;
-  for (int axis = 0; axis < box.ndim; axis++) lengths[axis] = (hsize_t)box.length[axis];
+  for (int axis = 0; axis < box.ndim; axis++)
+    lengths[source->is_transposed ? 1 - axis : axis] = (hsize_t)box.length[axis];
   shardeal_status status = SHARDEAL_OK;
   items->size = 0;
   void *data = import_buffer_extend(items, h5in_elements(&box, 0), H5Tget_size(source->reading),
@@ -182,8 +197,8 @@ static shardeal_status join_entries(const h5in_shape *shape, shardeal_status sta
                                     int64_t count, h5in_block *block, shardeal_error *error) {
   size_t row_bytes =
       (size_t)h5in_elements(shape, shape->ragged_axis + 1) * shardeal_type_size(shape->type);
-  const hvl_t *entries = block->entries.data;
-  for (int64_t i = 0; i < (int64_t)(block->entries.size / sizeof *entries); i++) {
+  const hvl_t *entries = block->stored.data;
+  for (int64_t i = 0; i < (int64_t)(block->stored.size / sizeof *entries); i++) {
     int64_t length = (int64_t)entries[i].len;
     bool is_wanted = count == H5IN_WHOLE || (i >= first && i < first + count);
     if (!status && is_wanted)
@@ -196,15 +211,28 @@ static shardeal_status join_entries(const h5in_shape *shape, shardeal_status sta
   return status;
 }
 
+static shardeal_status read_transposed(const h5in_source *source, int64_t first, int64_t count,
+                                       h5in_block *block, shardeal_error *error) {
+  shardeal_status status = read_items(source, first, count, &block->stored, error);
+  size_t size = shardeal_type_size(source->shape.type), items = block->stored.size / size;
+  size_t columns = (size_t)source->shape.length[1];
+  const char *from = block->stored.data;
+  char *to = import_buffer_extend(&block->values, (int64_t)items, size, &status, error);
+  for (size_t i = 0; !status && i < items; i++)
+    memcpy(to + i * size, from + (i % columns * (items / columns) + i / columns) * size, size);
+  return status;
+}
+
 shardeal_status h5in_source_read(const h5in_source *source, int64_t first, int64_t count,
                                  h5in_block *block, shardeal_error *error) {
   const h5in_shape *shape = &source->shape;
   /* HDF5 can't read a part of an attribute, or of one item. */
   bool cuts_later = count != H5IN_WHOLE && (source->is_attribute || source->stored_axes == 0);
   block->values.size = block->lengths.size = 0;
+  if (source->is_transposed) return read_transposed(source, first, count, block, error);
   shardeal_status status =
       read_items(source, cuts_later ? 0 : first, cuts_later ? H5IN_WHOLE : count,
-                 shape->ragged_axis < 0 ? &block->values : &block->entries, error);
+                 shape->ragged_axis < 0 ? &block->values : &block->stored, error);
   if (shape->ragged_axis >= 0)
     return join_entries(shape, status, cuts_later ? first : 0, count, block, error);
   if (status || !cuts_later || block->values.size == 0) return status;
@@ -234,5 +262,5 @@ shardeal_status h5in_source_read_as(const h5in_source *source, int64_t first, in
 void h5in_block_free(h5in_block *block) {
   import_buffer_free(&block->values);
   import_buffer_free(&block->lengths);
-  import_buffer_free(&block->entries);
+  import_buffer_free(&block->stored);
 }

@@ -24,7 +24,7 @@ int64_t h5in_elements(const h5in_shape *shape, int axis);
 typedef struct h5in_source {
   const char *path;
   hid_t handle, reading, space;
-  bool is_attribute;
+  bool is_attribute, is_transposed;
   int stored_axes; /* the others belong to its type */
   h5in_shape shape;
 } h5in_source;
@@ -35,11 +35,14 @@ shardeal_status h5in_source_open(hid_t group, const char *path, h5in_source *sou
                                  shardeal_error *error);
 void h5in_source_close(h5in_source *source);
 
+/* Makes a data set with two axes appear with them swapped. */
+shardeal_status h5in_source_transpose(h5in_source *source, shardeal_error *error);
+
 /* Values in the source's own type. Starts out zeroed, and is reused from read to read. */
 typedef struct h5in_block {
   import_buffer values;
   import_buffer lengths; /* int64_t: of each variable-length entry */
-  import_buffer entries; /* scratch */
+  import_buffer stored;  /* scratch, for items that have to be rearranged */
 } h5in_block;
 
 #define H5IN_WHOLE (-1)

@@ -66,11 +66,11 @@ static void put_field(draft *line, int number) {
   const h5in_guessed_field *field = &line->guess.fields[number];
   bool has_level = field->level != SHARDEAL_PER_SAMPLE,
        has_axes = has_level || field->has_sample_axis;
+  const char *first_axis = field->has_sample_axis ? "sample" : field->is_transposed ? "_" : "";
   name_field(line, number);
   put_option(line, " --field", "%s=%s%s%s%s%s", line->names[number], field->path,
-             has_axes || strchr(field->path, ':') ? ":" : "",
-             field->has_sample_axis ? "sample" : "", has_level && field->has_sample_axis ? "," : "",
-             has_level ? line->levels[field->level] : "");
+             has_axes || strchr(field->path, ':') ? ":" : "", first_axis,
+             has_level && *first_axis ? "," : "", has_level ? line->levels[field->level] : "");
   if (field->indexes_nodes) put_option(line, " --indexes", "%s=node", line->names[number]);
 }
 
