@@ -40,7 +40,7 @@ static int64_t locate(const shd_run *run, int64_t number, hsize_t *start, hsize_
   for (int axis = box.ndim - 1; axis >= 0; axis--) {
     int64_t length = run_length(run, axis), step = (int64_t)box.length[axis];
     int64_t steps = shd_divide_up(length, step), corner = number % steps * step;
-    start[axis] = (hsize_t)(corner + (axis == 0 ? run->first : 0));
+    start[axis] = (hsize_t)corner + (axis == 0 ? (hsize_t)run->first : 0);
     count[axis] = (hsize_t)shd_min(step, length - corner);
     offset += corner * stride;
     stride *= length;

@@ -239,7 +239,7 @@ def test_data_sets_are_joined_with_their_strings(check, shardeal, tmp_path):
 @pytest.mark.parametrize(
     ("options", "status", "words"),
     [
-        ("--field x", 2, "NAME=PATH"),
+        ("--field x", 2, "NAME=PATH:AXES"),
         ("--field x=x:a,b", 2, "'sample,LEVEL'"),
         ("--field x=x:node --counts nod=n", 2, "level 'nod'"),
         ("--field x=x:node --indexes z=node", 2, "no --field has that name"),

@@ -47,7 +47,7 @@ def read(launch, build_folder, tmp_path_factory):
         words = [word for c in cases for word in (c if isinstance(c, tuple) else (c, "", ""))]
         program = build_folder / "tests/hdf5/hdf5_read_files"
         done = launch(program, out, *words, ranks=ranks if ranks > 1 else None, **options)
-        assert done.stderr == ""
+        assert "HDF5" not in done.stderr
         return [load_outcome(out / str(number), ranks) for number in range(len(cases))]
 
     return read

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 #include <glob.h>
 #include <hdf5.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <shardeal/writer.h>
 #include <stdio.h>
@@ -41,11 +42,12 @@ static int64_t first_node_of(int64_t id) {
   return id / 7 * 21 + id % 7 * (id % 7 - 1) / 2;
 }
 
-/* Each rank adds counts[rank]; `stray` is the id of a sample whose index is out of range, or -1. */
+/* Each rank adds counts[rank % 3]; `stray` is the id of a sample whose index is out of range, or
+ * -1. */
 static shardeal_status append(shardeal_writer *writer, int64_t *total, const int64_t *counts,
                               int64_t stray) {
-  int64_t first = 0, count = counts[rank];
-  for (int r = 0; r < ranks; *total += counts[r++])
+  int64_t first = 0, count = counts[rank % 3];
+  for (int r = 0; r < ranks; *total += counts[r++ % 3])
     if (r == rank) first = *total;
   int64_t values = (first_node_of(first + count) - first_node_of(first)) * WIDTH;
   int64_t *nodes = calloc((size_t)count + 1, sizeof *nodes);
@@ -164,9 +166,9 @@ static void a_bad_sample_fails_all_ranks_and_keeps_the_old_file(void **state) {
   int64_t total = 0;
   expect_ok(append(writer, &total, (int64_t[]){MANY, 0, 0}, -1));
   char words[64];
-  snprintf(words, sizeof words, "field 'targets/last', sample %d:", MANY + 2 * ranks - 1);
-  expect_failure(append(writer, &total, (int64_t[]){2, 2, 2}, MANY + 2 * ranks - 1),
-                 SHARDEAL_ERROR_DATA, words);
+  int64_t stray = total + 2 * ranks - 1;
+  snprintf(words, sizeof words, "field 'targets/last', sample %" PRId64 ":", stray);
+  expect_failure(append(writer, &total, (int64_t[]){2, 2, 2}, stray), SHARDEAL_ERROR_DATA, words);
   expect_failure(shardeal_writer_commit(writer, &error), SHARDEAL_ERROR_ARGUMENT, "only be closed");
   shardeal_writer_close(writer);
   assert_int_equal(count_files(), 1);
@@ -177,7 +179,7 @@ static void a_file_that_cannot_grow_fails_all_ranks(void **state) {
   (void)state;
   struct rlimit before;
   getrlimit(RLIMIT_FSIZE, &before);
-  for (rlim_t limit = 1024; limit < 32 << 20; limit *= 5) {
+  for (rlim_t limit = 4 << 20; limit < 40 << 20; limit *= 3) { /* MPI needs some room too */
     shardeal_writer *writer = begin("full.h5", 0);
     if (rank == 0) setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, before.rlim_max});
     shardeal_status status = SHARDEAL_OK;
