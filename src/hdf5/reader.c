@@ -68,8 +68,9 @@ static shardeal_status open_alone(shd_reader *reader, const char *path, shardeal
 static shardeal_status open_together(shd_reader *reader, shardeal_status status, const char *path,
                                      shd_team *team, shardeal_error *error) {
   uint64_t version = 0;
-  if (!status) status = hash_version(reader->descriptor, &version, error);
-  if (!status) reader->transfer = shd_collective_transfer(&status, error);
+  if (reader && !status) status = hash_version(reader->descriptor, &version, error);
+  if (reader && !status) reader->transfer = shd_collective_transfer(&status, error);
+  /* HDF5 can hang in opening a file that differs between ranks. */
   status = shd_match(team, status, "the file's content", version, error);
   int64_t suits = shd_path_suits_mpi(path);
   status = shd_allreduce(team, status, READING, &suits, 1, MPI_MIN, error);

@@ -23,6 +23,14 @@ def load(path):
     return fields
 
 
+def strings(path):
+    with h5py.File(path) as file:
+        names = []
+        file["shardeal_strings"].visit(names.append)
+        items = {name: file["shardeal_strings"][name] for name in names}
+        return {name: list(item) for name, item in items.items() if isinstance(item, h5py.Dataset)}
+
+
 @pytest.fixture
 def check(shardeal, tmp_path):
     """Packs, alone and on three ranks in small chunks, and compares with the expected fields."""
@@ -228,10 +236,8 @@ def test_data_sets_are_joined_with_their_strings(check, shardeal, tmp_path):
         shardeal("pack", tmp_path / f"{name}.conll", "-o", tmp_path / f"{name}.h5")
     first = tmp_path / "a.h5"
     check([first, first], "--gzip", {name: samples * 2 for name, samples in load(first).items()})
-    with h5py.File(first) as before, h5py.File(tmp_path / "out.h5") as after:
-        assert len(before["shardeal_strings"]) == 2
-        for name, words in before["shardeal_strings"].items():
-            assert list(after["shardeal_strings"][name]) == list(words)
+    assert len(strings(first)) == 2
+    assert strings(tmp_path / "out.h5") == strings(first)
     refused = shardeal("pack", first, tmp_path / "b.h5", "-o", tmp_path / "c.h5", status=1)
     assert "store different lists" in refused.stderr
 
