@@ -20,4 +20,16 @@ shd_in_context(shardeal_error *error, shardeal_status status, const char *format
 __attribute__((format(printf, 3, 4))) shardeal_status
 shd_fail_errno(shardeal_error *error, int code, const char *format, ...);
 
+/* A failure that is kept for later, or sent to other ranks. Zeroed, it is none. */
+typedef struct shd_failure {
+  shardeal_status status;
+  shardeal_error error;
+} shd_failure;
+
+/* Returns the kept status, and gives its message if it is a failure. */
+static inline shardeal_status shd_recall(const shd_failure *failure, shardeal_error *error) {
+  return failure->status ? shardeal_fail(error, failure->status, "%s", failure->error.message)
+                         : SHARDEAL_OK;
+}
+
 #endif

@@ -9,8 +9,7 @@
 struct shardeal_options {
   shd_settings settings;
   char *texts[SHD_OPTION_COUNT];
-  shardeal_status failure; /* of the first setter that failed */
-  shardeal_error cause;
+  shd_failure failure; /* of the first setter that failed */
 };
 
 static int find_option(const char *name) {
@@ -179,15 +178,13 @@ void shardeal_options_destroy(shardeal_options *options) {
 
 shardeal_status shardeal_options_set(shardeal_options *options, const char *name, const char *value,
                                      shardeal_error *error) {
-  shardeal_error cause;
+  shd_failure outcome;
   int number = find_option(name);
-  shardeal_status status = number >= 0 ? assign(options, number, value, &cause)
-                                       : shardeal_fail(&cause, SHARDEAL_ERROR_ARGUMENT,
-                                                       "unknown option '%s'", name ? name : "");
-  if (!status) return SHARDEAL_OK;
-  if (!options->failure)
-    options->failure = shardeal_fail(&options->cause, status, "%s", cause.message);
-  return shardeal_fail(error, status, "%s", cause.message);
+  outcome.status = number >= 0 ? assign(options, number, value, &outcome.error)
+                               : shardeal_fail(&outcome.error, SHARDEAL_ERROR_ARGUMENT,
+                                               "unknown option '%s'", name ? name : "");
+  if (outcome.status && !options->failure.status) options->failure = outcome;
+  return shd_recall(&outcome, error);
 }
 
 shardeal_status shardeal_options_set_int(shardeal_options *options, const char *name, int64_t value,
@@ -224,8 +221,7 @@ void shardeal_options_set_allocator(shardeal_options *options,
 shardeal_status shd_options_copy(const shardeal_options *options, shardeal_options **copy,
                                  shardeal_error *error) {
   *copy = NULL;
-  if (options && options->failure)
-    return shardeal_fail(error, options->failure, "%s", options->cause.message);
+  if (options && options->failure.status) return shd_recall(&options->failure, error);
   shardeal_status status = shardeal_options_create(copy, error);
   if (status || !options) return status;
   for (int number = 0; !status && number < SHD_OPTION_COUNT; number++)

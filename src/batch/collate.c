@@ -140,10 +140,14 @@ SHD_KERNEL shardeal_status fill_places(const shd_collator *collator, const shd_p
                                        shardeal_batch *batch, int64_t first, int64_t end,
                                        shardeal_error *error) {
   const int64_t *sums = collator->byte_sums.data, records_end = shd_min(end, parcel->count);
+  int64_t upcoming = collator->recipe->layout->level_count ? parcel->upcoming : 0;
   for (int64_t place = first, asked = first; place < end; place++) {
     if (place < records_end) {
       for (; asked < records_end && sums[asked] < sums[place + 1] + PREFETCH_DISTANCE; asked++)
         shd_prefetch(parcel->records[asked], shd_min(sums[asked + 1] - sums[asked], PREFETCH_MOST));
+      /* The next step starts by reading these row counts, on one thread and with nothing else to
+       * do. */
+      if (place < upcoming) __builtin_prefetch(parcel->records[parcel->count + place], 0, 2);
       shardeal_status status = move_fields(collator, parcel->records[place], batch, place, error);
       if (status) return status;
     }

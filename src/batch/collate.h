@@ -10,7 +10,8 @@ typedef struct shd_parcel {
   int64_t count, filler; /* the filler comes last, and is part of the count */
   const int64_t *ids;
   const char *const *records;
-  uint64_t seed; /* these three draw the columns */
+  int64_t upcoming; /* how many more records follow, for later steps */
+  uint64_t seed;    /* these three draw the columns */
   int64_t epoch, step;
 } shd_parcel;
 

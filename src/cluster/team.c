@@ -87,17 +87,14 @@ shardeal_status shd_agree(shd_team *team, shardeal_status status, const char *wh
   shardeal_status voted = find_first_failed(team, status < 0, what, &first, error);
   if (voted || first == team->size) return voted ? voted : status;
 
-  struct {
-    shardeal_status status;
-    shardeal_error error;
-  } verdict = {status, {""}};
+  shd_failure verdict = {status, {""}};
   if (first == team->rank) {
     shardeal_fail(&verdict.error, status, "%s",
                   error ? error->message : shardeal_status_name(status));
     shd_sign(team, status, &verdict.error);
   }
   voted = shd_mpi(MPI_Bcast(&verdict, sizeof verdict, MPI_BYTE, first, team->comm), error);
-  return voted ? voted : shardeal_fail(error, verdict.status, "%s", verdict.error.message);
+  return voted ? voted : shd_recall(&verdict, error);
 }
 
 /* Fills in a team for a communicator that stays the caller's. */

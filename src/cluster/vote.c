@@ -4,7 +4,7 @@
 
 /* A ballot travels as words. The first LEAST_WORDS are reduced to their minimum, so a maximum goes
  * negated; the rest are summed: for each step its load and its rows. */
-enum { END, NO_STOP, PER_STEP, LEAST_WORDS = PER_STEP + 3 * SHD_VOTE_STEPS };
+enum { END, FIRST_FAILED, NO_STOP, PER_STEP, LEAST_WORDS = PER_STEP + 3 * SHD_VOTE_STEPS };
 
 /* END holds a rank's steps, halt and number, in falling order of weight. */
 enum { HALT_SHIFT = 32, STEPS_SHIFT = 40 };
@@ -64,6 +64,7 @@ static void write_words(shd_vote *vote) {
   const shd_ballot *paper = &vote->paper;
   vote->words[END] =
       (int64_t)paper->steps << STEPS_SHIFT | (int64_t)paper->halt << HALT_SHIFT | vote->team->rank;
+  vote->words[FIRST_FAILED] = paper->has_failed ? vote->team->rank : vote->team->size;
   vote->words[NO_STOP] = !paper->stop;
   for (int s = 0; s < paper->steps; s++) {
     const shd_tally *tally = &paper->tallies[s];
@@ -80,6 +81,11 @@ static void read_words(shd_vote *vote) {
   paper->steps = (int)(vote->words[END] >> STEPS_SHIFT);
   paper->halt = (shd_halt)(uint8_t)(vote->words[END] >> HALT_SHIFT);
   paper->halted_rank = (int)(vote->words[END] & INT32_MAX);
+  /* The rank that starved the others may have had a step more than they. */
+  if (paper->halt == SHD_HALT_STARVED && vote->words[FIRST_FAILED] < vote->team->size) {
+    paper->halt = SHD_HALT_FAILED;
+    paper->halted_rank = (int)vote->words[FIRST_FAILED];
+  }
   paper->stop = !vote->words[NO_STOP];
   for (int s = 0; s < paper->steps; s++) {
     shd_tally *tally = &paper->tallies[s];

@@ -28,6 +28,7 @@ typedef struct shd_ballot {
   int steps;       /* that are built */
   shd_halt halt;   /* after those steps */
   int halted_rank; /* in a verdict */
+  bool has_failed; /* on a ballot: at any step, perhaps a later one */
   bool stop;
   shd_tally tallies[SHD_VOTE_STEPS];
 } shd_ballot;
@@ -45,10 +46,7 @@ shd_ballot *shd_vote_paper(shd_vote *vote);
 shardeal_status shd_vote_start(shd_vote *vote, shardeal_error *error);
 
 /* After a verdict of SHD_HALT_FAILED: starts to send that rank's failure to all, in place. */
-typedef struct shd_failure {
-  shardeal_status status;
-  shardeal_error error;
-} shd_failure;
+
 shardeal_status shd_vote_share_failure(shd_vote *vote, shd_failure *failure, shardeal_error *error);
 
 /* Tests whichever of the two is under way. */

@@ -13,6 +13,7 @@ typedef struct dataset_feed {
   const shd_request *request;
   shd_planner planner;
   shd_cursor cursor;
+  shd_failure refusal;    /* of the step at the cursor */
   int64_t window_samples; /* over all ranks */
   shd_fetch fetch;
   /* From files: the window's slots, and the windows of the files that they lie in. Those from `leg`
@@ -33,9 +34,7 @@ static shardeal_status count_absent_rows(dataset_feed *self, shd_window *window,
       shd_buffer_grow(&window->absent_rows, kept + 1 + levels, kept, sizeof *rows, &status, error);
   if (!rows) return status;
   rows = memset(rows + kept, 0, (size_t)(1 + levels) * sizeof *rows);
-  for (int rank = 0;
-       !status && !(self->request && self->request->has_ids) && rank < self->planner.rules->ranks;
-       rank++) {
+  for (int rank = 0; !status && rank < self->planner.rules->ranks; rank++) {
     shd_hand hand = {0};
     if (rank != supply->rank) status = shd_plan_hand(&self->planner, rank, &hand, error);
     rows[0] += hand.count - hand.filler;
@@ -67,11 +66,10 @@ static bool goes_by_slots(const dataset_feed *self) {
   return self->supply->is_from_files && !self->request;
 }
 
-static shardeal_status add_step(dataset_feed *self, shd_cursor cursor, shd_window *window,
-                                shardeal_error *error) {
+/* Adds the planner's step. */
+static shardeal_status add_step(dataset_feed *self, shd_window *window, shardeal_error *error) {
   shd_hand hand;
-  shardeal_status status = shd_plan_step(&self->planner, cursor, error);
-  if (!status && stands_in(self)) status = count_absent_rows(self, window, error);
+  shardeal_status status = stands_in(self) ? count_absent_rows(self, window, error) : SHARDEAL_OK;
   if (!status) status = shd_plan_hand(&self->planner, self->supply->rank, &hand, error);
   if (!status && goes_by_slots(self)) status = note_slots(self, window, &hand, error);
   return status ? status : shd_window_add(window, &self->planner.step, &hand, error);
@@ -79,23 +77,27 @@ static shardeal_status add_step(dataset_feed *self, shd_cursor cursor, shd_windo
 
 static shardeal_status add_request(dataset_feed *self, shd_window *window, shardeal_error *error) {
   const shd_request *request = self->request;
-  if (!request->has_ids) return add_step(self, request->cursor, window, error);
-  shardeal_status status = stands_in(self) ? count_absent_rows(self, window, error) : SHARDEAL_OK;
-  return status
-             ? status
-             : shd_window_add(window, &(shd_step){.at = request->cursor, .next = request->cursor},
-                              &(shd_hand){.count = request->count, .ids = request->ids}, error);
+  if (!request->has_ids) {
+    shardeal_status status = shd_plan_step(&self->planner, request->cursor, error);
+    return status ? status : add_step(self, window, error);
+  }
+  shd_buffer_free(&window->absent_rows);
+  return shd_window_add(window, &(shd_step){.at = request->cursor, .next = request->cursor},
+                        &(shd_hand){.count = request->count, .ids = request->ids}, error);
 }
 
 /* Where a window ends depends on nothing but the steps, so it is the same on all ranks. A step that
- * the schedule or the tail refuses is left for the next window, so that those before it are still
- * delivered; every rank is refused the same step. */
+ * can't be planned fails the next window, so that those before it are still delivered. */
 static shardeal_status add_steps(dataset_feed *self, shd_window *window, shardeal_error *error) {
   const shd_step *step = &self->planner.step;
+  shd_failure *refusal = &self->refusal;
   for (int64_t samples = 0; samples < self->window_samples && window->lot_count < MOST_STEPS;) {
-    shardeal_status status = add_step(self, self->cursor, window, error);
-    if (status)
-      return window->lot_count > 0 && status == SHARDEAL_ERROR_ARGUMENT ? SHARDEAL_OK : status;
+    if (!refusal->status)
+      refusal->status = shd_plan_step(&self->planner, self->cursor, &refusal->error);
+    if (refusal->status && window->lot_count > 0) break;
+    shardeal_status status =
+        refusal->status ? shd_recall(refusal, error) : add_step(self, window, error);
+    if (status) return status;
     self->cursor = step->next;
     samples += step->samples + step->filler;
     if (shd_run_is_over(self->planner.rules, self->cursor) ||

@@ -9,7 +9,7 @@
 /* Collective. Ends the run's pipeline and starts another at `cursor`, under `rules` if given. */
 static shardeal_status restart(shardeal_sampler *sampler, const shd_rules *rules, shd_cursor cursor,
                                shardeal_error *error) {
-  shardeal_error *cause = &sampler->cause;
+  shardeal_error *cause = &sampler->failure.error;
   shardeal_status status = shd_pipeline_close(sampler->run, cause);
   sampler->run = NULL;
   sampler->cursor = cursor;
@@ -23,9 +23,8 @@ static shardeal_status restart(shardeal_sampler *sampler, const shd_rules *rules
   }
   shd_feed *feed = NULL;
   if (!status) status = shd_dataset_feed_open(&sampler->supply, cursor, NULL, &feed, cause);
-  sampler->failure = shd_pipeline_open(&sampler->setup, status, feed, &sampler->run, cause);
-  return sampler->failure ? shardeal_fail(error, sampler->failure, "%s", cause->message)
-                          : SHARDEAL_OK;
+  sampler->failure.status = shd_pipeline_open(&sampler->setup, status, feed, &sampler->run, cause);
+  return shd_recall(&sampler->failure, error);
 }
 
 /* Collective and agreed. */

@@ -255,8 +255,7 @@ shardeal_status shd_pipeline_close(shd_pipeline *p, shardeal_error *error) {
   p->waiting_since = 0;
   shd_quit_transfers(p);
   shd_pipeline_wait(p, INFINITY);
-  shardeal_status status =
-      p->is_broken ? shardeal_fail(error, p->end.status, "%s", p->end.error.message) : SHARDEAL_OK;
+  shardeal_status status = p->is_broken ? shd_recall(&p->end, error) : SHARDEAL_OK;
   destroy(p);
   return status;
 }

@@ -26,11 +26,12 @@ static shardeal_status call_hook(void *context, shardeal_batch *batch, shardeal_
 
 static void destroy(shardeal_sampler *sampler) {
   if (!sampler) return;
+  bool has_timed_out = sampler->control.timed_out;
   shd_planner_free(&sampler->planner);
   shd_recipe_free(&sampler->recipe);
   shd_team_close(&sampler->control);
   /* After a time-out, MPI may still be sending from the store. */
-  if (sampler->failure != SHARDEAL_ERROR_TIMEOUT) {
+  if (!has_timed_out) {
     shd_scheme_free(&sampler->scheme);
     shd_stream_free(sampler->stream);
   }
@@ -104,10 +105,7 @@ shardeal_status shardeal_sampler_close(shardeal_sampler *sampler, shardeal_error
         shd_roll_call_end(&sampler->control, "to close the sampler", &sampler->closed_by, error);
   if (status) shd_pipeline_abandon(sampler->errands);
   status = first_of(status, shd_pipeline_close(sampler->errands, status ? NULL : error));
-  if (status) {
-    sampler->control.timed_out = true;
-    sampler->failure = SHARDEAL_ERROR_TIMEOUT;
-  }
+  if (status) sampler->control.timed_out = true;
   destroy(sampler);
   return status;
 }
@@ -143,7 +141,7 @@ bool shardeal_sampler_poll(shardeal_sampler *sampler, double seconds) {
 shardeal_status shardeal_sampler_next(shardeal_sampler *sampler, shardeal_batch **batch,
                                       shardeal_error *error) {
   *batch = NULL;
-  if (!sampler->run) return shardeal_fail(error, sampler->failure, "%s", sampler->cause.message);
+  if (!sampler->run) return shd_recall(&sampler->failure, error);
   if (shd_run_is_over(&sampler->scheme.rules, sampler->cursor))
     return shd_sampler_autosave(
         sampler, shardeal_fail(error, SHARDEAL_END, "%s", shardeal_status_name(SHARDEAL_END)),

@@ -29,8 +29,7 @@ struct shardeal_sampler {
    * hand. So a rank that leaves early can't hang the others, whichever call they are in. */
   shd_team control;
   int closed_by; /* the rank that did; -1 for none */
-  shardeal_status failure;
-  shardeal_error cause;
+  shd_failure failure;
 
   /* The caller's callbacks, which never run on two threads at once. */
   pthread_mutex_t callback_lock;

@@ -35,6 +35,7 @@ static shardeal_status build_lot(shd_pipeline *p, const shd_window *window, shd_
                        lot->filler,
                        (const int64_t *)window->ids.data + lot->first,
                        (const char *const *)window->records.data + lot->first,
+                       window->sample_count - lot->first - lot->count,
                        rules->order.seed,
                        lot->step.at.epoch,
                        lot->step.at.step};
@@ -179,6 +180,7 @@ static bool fill_in_ballot(shd_pipeline *p, shd_ballot *ballot) {
   ballot->halt = p->is_closing            ? SHD_HALT_CLOSED
                  : ready > SHD_VOTE_STEPS ? SHD_HALT_NONE
                                           : own_halt(p);
+  ballot->has_failed = p->own_failure.status != SHARDEAL_OK;
   unlock(p);
   if (ballot->steps == 0 && ballot->halt == SHD_HALT_NONE) return false;
   ballot->stop = p->carries_stop = p->setup.stop && atomic_exchange(p->setup.stop, false);
