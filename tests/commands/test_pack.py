@@ -85,6 +85,8 @@ def test_inputs_that_cannot_be_packed(pack, tmp_path):
     pack.refuses(("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), saying="doesn't look like any")
     pack.refuses(("a.xyz", TEXT + "\0\0\0"), saying="a.xyz:12001: this is not text")
     pack.refuses(("a.xyz.gz", gzip.compress(TEXT.encode())[:-99]), saying="can't read .*a.xyz.gz")
+    changed = gzip.compress(TEXT.encode(), compresslevel=0).replace(b"=7.5", b"=8.5")
+    pack.refuses(("a.xyz.gz", changed), saying="can't read .*a.xyz.gz: it is damaged")
     pack.refuses(("a.csv", "a,b\n1,2\n"), "--cutoff", 3, saying="--cutoff: it needs a field 'pos'")
     os.mkfifo(tmp_path / "pipe.xyz")
     pack.refuses(tmp_path / "pipe.xyz", saying="no regular file")
@@ -115,14 +117,18 @@ def peak_mebibytes(launch, build_folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"), [("a.xyz", TEXT), ("a.csv", "1.5,22.25,333.125,4\n" * 5000)], ids=["xyz", "csv"]
+    ("name", "text"),
+    [("a.xyz", TEXT), ("a.csv", "1.5,22.25,333.125,4\n" * 5000)],
+    ids=["xyz", "csv"],
 )
 def test_memory_stays_flat(pack, peak_mebibytes, name, text):
     small, _ = peak_mebibytes(pack.write(name, text * 100))
     large, notes = peak_mebibytes(pack.write(name, text * 500))
     assert large <= small + 8, notes
     with h5py.File(pack.folder / "out.h5") as file:
-        assert len(file["energy" if "xyz" in name else "x"]) == 500 * (3000 if "xyz" in name else 5000)
+        assert len(file["energy" if "xyz" in name else "x"]) == 500 * (
+            3000 if "xyz" in name else 5000
+        )
 
 
 @pytest.mark.parametrize(

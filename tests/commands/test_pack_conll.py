@@ -34,7 +34,7 @@ def test_spaces_documents_and_hashes(pack):
 
 
 def test_tabs_allow_spaces_in_tokens_and_names_choose_columns(pack):
-    text = "#\tx\tO\nNew York\tx\tB-LOC\n\n# a remark\n\"\tx\tO\n"
+    text = '#\tx\tO\nNew York\tx\tB-LOC\n\n# a remark\n"\tx\tO\n'
     packed = pack(("a.tsv", text), "--names", "word,-,ner")
     assert decode(packed, "word") == [["#", "New York"], ['"']]
     assert set(packed.attributes) == {"word", "ner", "offsets/token"}
@@ -45,8 +45,12 @@ def universal(*rows):
 
 
 def test_universal_dependencies(pack):
-    first = universal(("1-2", "zum", "_"), (1, "zu", 3), (2, "dem", 3), (3, "Haus", 0), (3.1, "x", "_"))
-    packed = pack(("a.conllu", f"# text = zum Haus\n{first}# sent_id = 2\n{universal((1, '#', 0))}"))
+    first = universal(
+        ("1-2", "zum", "_"), (1, "zu", 3), (2, "dem", 3), (3, "Haus", 0), (3.1, "x", "_")
+    )
+    packed = pack(
+        ("a.conllu", f"# text = zum Haus\n{first}# sent_id = 2\n{universal((1, '#', 0))}")
+    )
     assert decode(packed, "tokens") == [["zu", "dem", "Haus"], ["#"]]
     assert packed["head"].tolist() == [2, 2, -1, -1]
     assert packed.attributes["head"]["indexes"] == "token"
@@ -57,7 +61,10 @@ def test_universal_dependencies(pack):
     ("text", "saying"),
     [
         ("a\tO\nb O\n", "a.conll:2: the line has 1 column between tabs, and the first token has 2"),
-        (universal((1, "a", 2)), "a.conll:2: the sentence that ends here has 1 tokens, and the head"),
+        (
+            universal((1, "a", 2)),
+            "a.conll:2: the sentence that ends here has 1 tokens, and the head",
+        ),
         ("\n\n", "a.conll holds no tokens"),
     ],
 )

@@ -66,6 +66,10 @@ FORMS = {
     "group names": save([["shape", "shape", "other", "other", "other"], *ROWS]),
     "Excel's hint": "sep=;\n" + save(delimiter=";"),
     "remarks": "# made by a script\n# " + save() + "# the end\n",
+    "code fence": f"```csv\n{save()}```\n",
+    "no units": save([ROWS[0], ["-", "-", "", "-", "-"], *ROWS[1:]]),
+    "accounting": save(change=grouped).replace("-2.25", "($2.25)").replace("0.125", "12.5%"),
+    "euros": save(change=german, delimiter=";").replace("-2,25", "2,25-").replace("5,5", "5,5 €"),
     "joined files": save(ROWS[:3]) + "\ufeff" + save(ROWS[:1] + ROWS[3:]),
 }
 
@@ -125,7 +129,7 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
         ("1,5;2\n3,25;4\n", [], [[1.5, 2], [3.25, 4]]),
         ("Measured\n1,2,3\n4,5,6\n", [], [[1, 2, 3], [4, 5, 6]]),
         ("value\n1\n\n2\n", [], [[1], [2]]),
-        (",0,1\n0,5.5,6\n1,7,8\n", ["--drop", ""], [[5.5, 6], [7, 8]]),
+        (",0,1\n0,5.5,6\n1,7,8\n", ["--drop", "column 1"], [[5.5, 6], [7, 8]]),
         ('"a" "b" "c"\n"1" 2 3 4\n"2" 5 6 7\n', ["--drop", 1, "--drop", "c"], [[2, 3], [5, 6]]),
         ("u,v\na,b\nb,b\n", [], [[0, 0], [1, 0]]),
         ("a,b\nb,b\n", [], [[0, 0], [1, 0]]),

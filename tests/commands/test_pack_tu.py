@@ -85,7 +85,9 @@ def test_graphs_without_nodes_or_edges_stay_in_place(pack, scattered):
         "graph_labels": random.integers(-1, 2, (len(sizes), 1)),
         "graph_attributes": random.normal(size=(len(sizes), 2)),
     }
-    texts = {k: "\n".join(", ".join(map(str, row)) for row in v.tolist()) for k, v in tables.items()}
+    texts = {
+        k: "\n".join(", ".join(map(str, row)) for row in v.tolist()) for k, v in tables.items()
+    }
     folder = write_set(pack, texts)
     assert_same(pack.shared(folder, chunk_bytes=200), read_plainly(folder))
 
@@ -105,7 +107,7 @@ def test_a_zip_from_a_mac_with_windows_line_ends(pack, tmp_path):
         for part, text in SMALL.items():
             archive.writestr(f"größe/S_{part}.txt", "\ufeff" + text.replace("\n", "\r\n") + "\r\n")
             archive.writestr(f"__MACOSX/größe/._S_{part}.txt", b"\0\5\x16\7")
-    assert_same(pack(tmp_path / "set.zip"), read_plainly(write_set(pack, SMALL)))
+    assert_same(pack(tmp_path), read_plainly(write_set(pack, SMALL)))
 
 
 @pytest.mark.parametrize(
@@ -117,6 +119,7 @@ def test_a_zip_from_a_mac_with_windows_line_ends(pack, tmp_path):
         ({"node_labels": "1\n2.5\n3\n"}, "S_node_labels.txt:2: 2.5 is not a whole number"),
         ({"node_attributes": "1, 2\n3, 4\n5\n"}, "attributes.txt:3: expected 2 numbers, not 1"),
         ({"graph_indicator": "1\n1\n2000000000\n"}, "indicator.txt:3: there is no graph 2000"),
+        ({"graph_indicator": "", "graph_labels": ""}, "S_A.txt:1: there is no node 1"),
         ({"other_A": "1, 1\n"}, "belong to two data sets"),
     ],
 )

@@ -105,7 +105,11 @@ Properties=Z:I:1:pos:R:3 m="_JSON [[1, 2, 3], [4, 5, 6.5]]" text=a\ b id=1d23 La
     packed = pack.shared(("a.xyz", text), chunk_bytes=1)
     assert_equals_ase(packed, ase.io.read(io.StringIO(text), ":", format="extxyz"))
     assert "text is left out: name, id, note, text" in packed.notes
-    assert [packed[name].dtype.name for name in ("tag", "fixed", "a")] == ["int64", "bool", "float64"]
+    assert [packed[name].dtype.name for name in ("tag", "fixed", "a")] == [
+        "int64",
+        "bool",
+        "float64",
+    ]
 
 
 def test_forms_beyond_ase(pack):
@@ -138,7 +142,9 @@ def test_numbers_round_as_python_rounds_them(pack):
 
 
 def assert_edges_equal_ase(packed, frames, cutoff):
-    edges = zip(packed.samples("edge_index", "edge"), packed.samples("edge_shift", "edge"), strict=True)
+    edges = zip(
+        packed.samples("edge_index", "edge"), packed.samples("edge_shift", "edge"), strict=True
+    )
     for atoms, (pairs, shifts) in zip(frames, edges, strict=True):
         expected = np.column_stack(neighbor_list("ijS", atoms, cutoff))
         assert sorted(np.hstack([pairs, shifts]).tolist()) == sorted(expected.tolist())

@@ -1,4 +1,5 @@
-/* Saved states: any bytes, and, since no fuzzer guesses a hash, sound states made of those bytes. */
+/* Saved states: any bytes, and, since no fuzzer guesses a hash, sound states made of those bytes.
+ */
 #include "fuzz.h"
 #include "plan/state.h"
 

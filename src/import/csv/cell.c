@@ -24,7 +24,7 @@ static bool parse_plain(const char *cell, text_number *number) {
   return end && !*end;
 }
 
-bool table_parse_number(const char *cell, char decimal, text_number *number) {
+static bool parse_marked(const char *cell, char decimal, text_number *number) {
   if ((decimal == '.' || !strchr(cell, '.')) && parse_plain(cell, number)) return true;
   size_t sign = strncmp(cell, "\xe2\x88\x92", 3) == 0 ? 3 : *cell == '-' || *cell == '+';
   size_t digits = strspn(cell + sign, "0123456789"), length = sign + digits;
@@ -39,6 +39,52 @@ bool table_parse_number(const char *cell, char decimal, text_number *number) {
   memcpy(plain + length, rest, strlen(rest) + 1);
   if (*rest) plain[length] = '.';
   return parse_plain(plain, number);
+}
+
+static size_t measure_currency(const char *text) {
+  static const char *const signs[] = {"$", "\xc2\xa3", "\xc2\xa5", "\xe2\x82\xac"};
+  for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
+    if (strncmp(text, signs[i], strlen(signs[i])) == 0) return strlen(signs[i]);
+  return 0;
+}
+
+/* Copies a cell without the dress of a spreadsheet's formats: (12), 12-, $12 and 12% become -12,
+ * -12, 12 and 12e-2. False if it has none. */
+static bool undress(const char *cell, char bare[LONGEST_MARKED + 8]) {
+  size_t length = strlen(cell), size = 0;
+  if (length < 2 || length > LONGEST_MARKED) return false;
+  bool bracketed = cell[0] == '(' && cell[length - 1] == ')', trailing = cell[length - 1] == '-';
+  bool percent = cell[length - 1] == '%', currency = false;
+  const char *end = cell + length - (bracketed || trailing || percent);
+  if (bracketed || trailing) bare[size++] = '-';
+  for (const char *c = cell + bracketed; c < end;) {
+    size_t sign = currency ? 0 : measure_currency(c);
+    if (sign && (c + sign == end || size == (size_t)(size && bare[0] == '-'))) {
+      currency = true;
+      c += sign + (c[sign] == ' ');
+    } else {
+      bare[size++] = *c++;
+    }
+  }
+  bare[size] = '\0';
+  if (!bracketed && !trailing && !percent && !currency) return false;
+  size = (size_t)(text_trim(bare) - bare);
+  size += strlen(bare + size);
+  if (percent) memcpy(bare + size, "e-2", sizeof "e-2");
+  return true;
+}
+
+bool table_is_dressed(const char *cell) {
+  char bare[LONGEST_MARKED + 8];
+  size_t length = strlen(cell);
+  bool plain = length && text_is_digit(cell[*cell == '-']) && text_is_digit(cell[length - 1]);
+  return !plain && undress(cell, bare);
+}
+
+bool table_parse_number(const char *cell, char decimal, text_number *number) {
+  char bare[LONGEST_MARKED + 8];
+  return parse_marked(cell, decimal, number) ||
+         (table_is_dressed(cell) && undress(cell, bare) && parse_marked(bare, decimal, number));
 }
 
 table_kind table_classify(const char *cell) {

@@ -24,7 +24,11 @@ static inline bool table_is_number(table_kind kind) {
 }
 
 /* Reads a whole cell with the decimal mark '.' or ','. The other mark, a space or an apostrophe may
- * group the thousands. */
+ * group the thousands, and the number may be dressed. */
 bool table_parse_number(const char *cell, char decimal, text_number *number);
+
+/* Whether a number has the form (12) or 12- for a negative one, a currency sign, or a percent sign.
+ */
+bool table_is_dressed(const char *cell);
 
 #endif

@@ -35,8 +35,9 @@ static bool names_match(const char *a, const char *b) {
 static int count_named(const table_columns *columns, const char *name, bool exactly, int *found) {
   int count = 0;
   for (int c = 0; c < columns->count; c++) {
-    const char *own = columns->items[c].name;
-    if ((!*own && c > 0) || !(exactly ? strcmp(own, name) == 0 : names_match(own, name))) continue;
+    table_title title = table_column_title(columns, c);
+    const char *own = *columns->items[c].name ? columns->items[c].name : title.text;
+    if (!(exactly ? strcmp(own, name) == 0 : names_match(own, name))) continue;
     count++;
     *found = c;
   }
@@ -138,6 +139,7 @@ shardeal_status table_columns_survey(table_columns *columns, const table_row *ro
     table_kind kind = table_classify(cell);
     int64_t *counts = columns->counts[c];
     counts[kind]++;
+    counts[TABLE_DRESSED] += table_is_number(kind) && table_is_dressed(cell);
     counts[TABLE_LONG_INTEGERS] += kind == TABLE_INTEGER && !fits_double(cell);
     if (kind == TABLE_MISSING || counts[TABLE_OVERFLOWS] ||
         (table_is_number(kind) && column->use != TABLE_CATEGORIES))

@@ -114,13 +114,20 @@ static shardeal_status read_row(table *self, const table_row *row, shardeal_erro
   return status;
 }
 
+/* A row of dashes underlines the header, or says that the columns have no units. */
+static bool is_rule(const table_row *row) {
+  for (int c = 0; c < row->extent; c++)
+    if (row->cells[c][strspn(row->cells[c], "-=")]) return false;
+  return row->filled > 1;
+}
+
 static shardeal_status pass_row(void *state, text_mode mode, shardeal_error *error) {
   table *self = state;
   const table_layout *layout = &self->layout;
   const table_row *row = &self->rows.row;
   shardeal_status status = table_rows_next(&self->rows, mode != TEXT_SKIP, error);
   if (status || mode == TEXT_SKIP) return status;
-  if (row->filled == 0) {
+  if (row->filled == 0 || is_rule(row)) {
     self->counts[EMPTY_ROWS] += row->count > 1 || layout->width == 1;
   } else if (table_is_remark(row, layout->sample.width)) {
     self->counts[REMARKS]++;
@@ -151,7 +158,7 @@ static shardeal_status survey(table *self, shardeal_status status, shardeal_erro
 }
 
 static void note_rows(const table *self, const import_job *job) {
-  static const char *const names[] = {"empty", "remarks", "repeated headers"};
+  static const char *const names[] = {"empty or only dashes", "remarks", "repeated headers"};
   text_listing rows = {0};
   for (int kind = 0; kind < TOTALS; kind++)
     if (self->counts[kind]) text_list(&rows, "%s (%" PRId64 ")", names[kind], self->counts[kind]);

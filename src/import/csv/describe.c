@@ -123,7 +123,8 @@ static void note_layout(const table_layout *layout, const import_job *job) {
 }
 
 static void note_columns(const table_columns *columns, const import_job *job) {
-  text_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, rounded = {0};
+  text_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, rounded = {0},
+               dressed = {0};
   for (int c = 0; c < columns->count; c++) {
     const table_column *column = &columns->items[c];
     const int64_t *counts = columns->counts[c];
@@ -135,6 +136,7 @@ static void note_columns(const table_columns *columns, const import_job *job) {
       text_list(&coded, "%.80s (%" PRId64 ")", title.text, column->distinct);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
     if (numbers && !whole && counts[TABLE_LONG_INTEGERS]) text_list(&rounded, "%s", title.text);
+    if (numbers && counts[TABLE_DRESSED]) text_list(&dressed, "%s", title.text);
     if (is_stored(column) && gaps)
       text_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps, whole ? ", as -1" : "");
     if (numbers && column->decimal && !job->request->decimal &&
@@ -147,6 +149,9 @@ static void note_columns(const table_columns *columns, const import_job *job) {
   if (missing.count) import_note(job, "missing values, stored as NaN: %s", missing.text);
   if (rounded.count)
     import_note(job, "integers that float64 can't hold are rounded: %s", rounded.text);
+  if (dressed.count)
+    import_note(job, "forms such as $5, 5%%, (5) and 5- are read as 5, 0.05, -5 and -5: %s",
+                dressed.text);
   if (grouped.count)
     import_note(job, "by the other numbers, a mark before three digits groups thousands in: %s",
                 grouped.text);
@@ -159,7 +164,7 @@ shardeal_status table_describe(const table_columns *columns, const table_layout 
   if (layout->header && is_stored(first) && !first->chosen &&
       text_is_among(first->name, "|Unnamed: 0"))
     import_note(job, "the first column has no name; if it numbers the rows, give --drop '%s'",
-                first->name);
+                table_column_title(columns, 0).text);
   note_columns(columns, job);
   if (columns->widths[TABLE_X] + columns->widths[TABLE_Y] == 0)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s has no column of numbers or categories",

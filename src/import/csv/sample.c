@@ -14,7 +14,7 @@ void table_sample_free(table_sample *sample) {
 
 bool table_is_remark(const table_row *row, int width) {
   if (row->line == 1 && strncasecmp(row->cells[0], "sep=", 4) == 0) return true;
-  return row->cells[0][0] == '#' && row->count != width;
+  return row->count != width && (row->cells[0][0] == '#' || strncmp(row->cells[0], "```", 3) == 0);
 }
 
 static shardeal_status keep_row(table_sample *sample, const table_row *row, shardeal_error *error) {

@@ -20,7 +20,8 @@ shardeal_status table_sample_take(table_sample *sample, const import_request *re
                                   shardeal_error *error);
 void table_sample_free(table_sample *sample);
 
-/* Whether a row is a remark: it starts with '#' and lacks the table's width, or is Excel's "sep=".
+/* Whether a row is a remark: it lacks the table's width and starts with '#' or a code fence, or it
+ * is Excel's "sep=".
  */
 bool table_is_remark(const table_row *row, int width);
 

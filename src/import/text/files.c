@@ -1,6 +1,5 @@
 #include "import/text/files.h"
 
-#include <archive.h>
 #include <archive_entry.h>
 #include <dirent.h>
 #include <errno.h>
@@ -9,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_DEPTH = 16, DISK_BLOCK = 1 << 16 };
+enum { MAX_DEPTH = 16 };
 
 struct text_path {
   char *path;
@@ -44,7 +43,8 @@ static bool takes_member(text_files *files, const char *path) {
   bool plain =
       text_has_ending(name, ".txt .dat .data") || !memchr(name, '.', without_compression(name));
   if (plain && !files->choice.strict) return true;
-  files->passed_over++;
+  /* The output may be in the folder too, and comes into being between two passes. */
+  files->passed_over += !text_has_ending(name, ".h5 .partial");
   return false;
 }
 
@@ -135,7 +135,7 @@ void text_files_close(text_files *files) {
   struct text_path *paths = files->paths.data;
   for (size_t i = 0; i < files->paths.size / sizeof *paths; i++) free(paths[i].path);
   import_buffer_free(&files->paths);
-  if (files->archive) archive_read_free(files->archive);
+  text_unpacker_close(&files->unpacker);
   if (files->utf8) freelocale(files->utf8);
   *files = (text_files){0};
 }
@@ -145,12 +145,8 @@ static const struct text_path *current_path(const text_files *files) {
 }
 
 static shardeal_status fail_archive(const text_files *files, shardeal_error *error) {
-  const char *cause = archive_error_string(files->archive);
-  bool denied = archive_errno(files->archive) == EACCES;
   return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't read %s: %s", files->name,
-                       denied  ? strerror(EACCES)
-                       : cause ? cause
-                               : "it is damaged or cut off");
+                       text_unpacker_cause(&files->unpacker));
 }
 
 static shardeal_status open_archive(text_files *files, shardeal_error *error) {
@@ -158,36 +154,26 @@ static shardeal_status open_archive(text_files *files, shardeal_error *error) {
   files->next_path++;
   files->inflated = 0;
   snprintf(files->name, sizeof files->name, "%s", current_path(files)->path);
-  struct archive *archive = files->archive = archive_read_new();
-  if (!archive) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "out of memory for an archive");
-  archive_read_support_filter_gzip(archive);
-  archive_read_support_filter_xz(archive);
-  archive_read_support_filter_bzip2(archive);
-  archive_read_support_filter_zstd(archive);
-  archive_read_support_format_zip(archive);
-  archive_read_support_format_tar(archive);
-  archive_read_support_format_empty(archive);
-  archive_read_support_format_raw(archive);
-  if (archive_read_open_filename(archive, current_path(files)->path, DISK_BLOCK) < ARCHIVE_WARN)
-    return fail_archive(files, error);
-  return SHARDEAL_OK;
+  return text_unpacker_open(&files->unpacker, current_path(files)->path)
+             ? SHARDEAL_OK
+             : fail_archive(files, error);
 }
 
 /* Moves to the archive's next entry, and says whether to read it. */
 static shardeal_status next_entry(text_files *files, bool *wanted, shardeal_error *error) {
   const struct text_path *path = current_path(files);
   struct archive_entry *entry;
-  int result = archive_read_next_header(files->archive, &entry);
+  int result = archive_read_next_header(files->unpacker.archive, &entry);
   if (result == ARCHIVE_EOF) {
     /* An empty file has no entry, but it is still a file. */
-    bool empty = archive_format(files->archive) == ARCHIVE_FORMAT_EMPTY;
-    archive_read_free(files->archive);
-    files->archive = NULL;
+    bool empty = archive_format(files->unpacker.archive) == ARCHIVE_FORMAT_EMPTY;
+    if (!text_unpacker_finish(&files->unpacker)) return fail_archive(files, error);
+    text_unpacker_close(&files->unpacker);
     files->finished += path->size;
     *wanted = empty && (!files->choice.strict || takes_member(files, path->path));
   } else if (result < ARCHIVE_WARN) {
     return fail_archive(files, error);
-  } else if (archive_format(files->archive) == ARCHIVE_FORMAT_RAW) {
+  } else if (archive_format(files->unpacker.archive) == ARCHIVE_FORMAT_RAW) {
     *wanted = path->in_folder || !files->choice.strict || takes_member(files, path->path);
   } else {
     const char *member = archive_entry_pathname(entry);
@@ -202,7 +188,7 @@ shardeal_status text_files_next(text_files *files, shardeal_error *error) {
   locale_t previous = uselocale(files->utf8);
   shardeal_status status = SHARDEAL_OK;
   for (bool wanted = false; !status && !wanted;) {
-    if (!files->archive) status = open_archive(files, error);
+    if (!files->unpacker.archive) status = open_archive(files, error);
     if (!status) status = next_entry(files, &wanted, error);
   }
   uselocale(previous);
@@ -211,8 +197,8 @@ shardeal_status text_files_next(text_files *files, shardeal_error *error) {
 
 shardeal_status text_files_read(text_files *files, char *bytes, size_t capacity, size_t *size,
                                 shardeal_error *error) {
-  for (*size = 0; files->archive && *size < capacity;) {
-    la_ssize_t got = archive_read_data(files->archive, bytes + *size, capacity - *size);
+  for (*size = 0; files->unpacker.archive && *size < capacity;) {
+    la_ssize_t got = archive_read_data(files->unpacker.archive, bytes + *size, capacity - *size);
     if (got < 0) return fail_archive(files, error);
     if (got == 0) break;
     *size += (size_t)got;
@@ -228,6 +214,6 @@ shardeal_status text_files_read(text_files *files, char *bytes, size_t capacity,
 }
 
 double text_files_fraction(const text_files *files) {
-  int64_t done = files->finished + (files->archive ? archive_filter_bytes(files->archive, -1) : 0);
+  int64_t done = files->finished + text_unpacker_position(&files->unpacker);
   return done < files->total ? (double)done / (double)files->total : 1;
 }

@@ -5,6 +5,7 @@
 
 #include "import/buffer.h"
 #include "import/import.h"
+#include "import/text/unpack.h"
 
 #include <locale.h>
 
@@ -25,7 +26,7 @@ typedef struct text_files {
   text_choice choice;
   import_buffer paths; /* struct text_path: the files on disk, folders expanded */
   size_t next_path;
-  struct archive *archive;
+  text_unpacker unpacker;
   locale_t utf8;
   int64_t inflated;        /* from this archive */
   int64_t total, finished; /* bytes on disk */

@@ -1,5 +1,6 @@
 #include "import/text/input.h"
 
+#include "import/text/number.h"
 #include "import/text/words.h"
 
 #include <errno.h>
@@ -136,6 +137,12 @@ static shardeal_status read_block(text_input *input, shardeal_error *error) {
   return encoding ? open_decoder(&input->decoder, encoding, error) : SHARDEAL_OK;
 }
 
+static shardeal_status pad(import_buffer *text, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  if (import_buffer_extend(text, TEXT_PADDING, 1, &status, error)) text->size -= TEXT_PADDING;
+  return status;
+}
+
 /* Drops the used lines and adds a block. The file's last line gets a line end if it has none. */
 static shardeal_status refill(text_input *input, shardeal_error *error) {
   import_buffer *text = &input->text;
@@ -149,7 +156,7 @@ static shardeal_status refill(text_input *input, shardeal_error *error) {
   tidy(input, kept);
   if (input->ended && text->size && ((char *)text->data)[text->size - 1] != '\n')
     status = import_buffer_append(text, "\n", 1, error);
-  return status;
+  return status ? status : pad(text, error);
 }
 
 /* Text that isn't UTF-8 most often comes from a spreadsheet on Western Windows. */
@@ -163,6 +170,7 @@ static shardeal_status repair(text_input *input, size_t length, shardeal_error *
   if (!status) status = convert(input->fallback, &bytes, &size, &input->repaired, &cause, error);
   if (!status && cause)
     return text_fail(input, error, "this is not UTF-8; name the file's encoding with --encoding");
+  if (!status) status = pad(&input->repaired, error);
   input->last = input->repaired.data;
   input->guessed = true;
   return status;

@@ -36,8 +36,8 @@ void text_close(text_input *input);
 /* Moves to the first or next file. SHARDEAL_END after the last. */
 shardeal_status text_next_file(text_input *input, shardeal_error *error);
 
-/* The file's next line, which the caller may change until the next call. SHARDEAL_END after the
- * last. The second form passes over blank lines. */
+/* The file's next line, which the caller may change until the next call, and which TEXT_PADDING
+ * bytes follow. SHARDEAL_END after the last. The second form passes over blank lines. */
 shardeal_status text_next_line(text_input *input, char **line, shardeal_error *error);
 shardeal_status text_next_filled_line(text_input *input, char **line, shardeal_error *error);
 

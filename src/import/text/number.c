@@ -18,7 +18,7 @@ enum {
 typedef struct decimal {
   const char *first, *end; /* the digits, and perhaps a point among them */
   uint64_t digits;         /* their value, if there are at most EXACT_DIGITS */
-  int64_t count;           /* without leading zeros */
+  int64_t count;           /* of the digits, which may leave out leading zeros */
   int64_t scale;
 } decimal;
 
@@ -26,9 +26,11 @@ typedef struct decimal {
 static double round_slowly(const decimal *number) {
   char text[DECIDING_DIGITS + 32];
   int length = 0;
+  int64_t count = 0;
   bool rest = false;
   for (const char *c = number->first; c < number->end; c++) {
     if (*c == '.' || (*c == '0' && length == 0)) continue;
+    count++;
     if (length < DECIDING_DIGITS)
       text[length++] = *c;
     else
@@ -36,7 +38,7 @@ static double round_slowly(const decimal *number) {
   }
   if (rest) text[length++] = '1';
   snprintf(text + length, sizeof text - (size_t)length, "e%lld",
-           (long long)(number->scale + number->count - length));
+           (long long)(number->scale + count - length));
   return strtod(text, NULL);
 }
 
@@ -56,7 +58,7 @@ static double divide_exactly(uint64_t digits, int places) {
 }
 #endif
 
-static double round_to_double(const decimal *number) {
+static inline double round_to_double(const decimal *number) {
   static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
@@ -65,8 +67,8 @@ static double round_to_double(const decimal *number) {
   if (number->count > EXACT_DIGITS || scale < -22 || scale > 22) return round_slowly(number);
   /* Both operands are exact here, so the one operation rounds correctly. */
   if (FLT_EVAL_METHOD == 0 && number->digits <= (uint64_t)1 << 53)
-    return scale < 0 ? (double)number->digits / powers[-scale]
-                     : (double)number->digits * powers[scale];
+    return scale < 0 ? (double)(int64_t)number->digits / powers[-scale]
+                     : (double)(int64_t)number->digits * powers[scale];
 #ifdef __SIZEOF_INT128__
   if (scale <= 0) return divide_exactly(number->digits, (int)-scale);
 #endif
@@ -138,6 +140,60 @@ const char *text_scan_number(const char *text, text_number *number) {
 const char *text_scan_number_word(const char *text, text_number *number) {
   const char *end = text_scan_number(text, number);
   return end && text_ends_word(*end) ? end : NULL;
+}
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* The first byte is the lowest. */
+static uint64_t load_eight(const char *text) {
+  uint64_t bytes;
+  memcpy(&bytes, text, sizeof bytes);
+  return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? bytes : __builtin_bswap64(bytes);
+}
+
+static int count_zero_bytes(uint64_t bytes) {
+  return bytes ? __builtin_ctzll(bytes) / 8 : 8;
+}
+
+/* Eight digits, each a byte from 0 to 9, as a number. */
+static uint64_t join_digits(uint64_t bytes) {
+  bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ffU;
+  bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffffU;
+  return (uint32_t)(bytes * 10000 + (bytes >> 32));
+}
+
+/* Appends a run of digits to *digits, with few branches on its length, which is hard to predict. */
+static inline const char *scan_digits_by_eight(const char *text, uint64_t *digits) {
+  static const uint32_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
+  do {
+    uint64_t bytes = load_eight(text) ^ EACH_BYTE('0');
+    uint64_t others = (bytes | (bytes + EACH_BYTE(6))) & EACH_BYTE(0xf0);
+    if (others) {
+      int count = count_zero_bytes(others);
+      *digits = *digits * tens[count] + join_digits(bytes << (56 - 8 * count) << 8);
+      return text + count;
+    }
+    *digits = *digits * 100000000 + join_digits(bytes);
+    text += 8;
+  } while (text_is_digit(*text));
+  return text;
+}
+
+const char *text_scan_padded(const char *text, text_number *number) {
+  text += count_zero_bytes(load_eight(text) ^ EACH_BYTE(' '));
+  text = text_skip_spaces(text);
+  uint64_t negative = *text == '-', digits = 0, bits;
+  const char *first = text + negative, *point = scan_digits_by_eight(first, &digits);
+  const char *end = *point == '.' ? scan_digits_by_eight(point + 1, &digits) : first;
+  int64_t count = end - first - 1;
+  if (count < 1 || count > EXACT_DIGITS || !digits || !text_ends_word(*end))
+    return text_scan_number_word(text, number);
+  double real = round_to_double(&(decimal){first, end, digits, count, point + 1 - end});
+  memcpy(&bits, &real, sizeof bits);
+  bits |= negative << 63;
+  memcpy(&number->real, &bits, sizeof bits);
+  number->is_integer = false;
+  return end;
 }
 
 bool text_make_integer(text_number *number) {

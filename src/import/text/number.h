@@ -19,6 +19,11 @@ const char *text_scan_number(const char *text, text_number *number);
 /* The same, for a number that is a whole word. */
 const char *text_scan_number_word(const char *text, text_number *number);
 
+/* As text_scan_number_word, but it skips the spaces before the word, and is faster on the usual
+ * "-1.25". It reads eight bytes at a time, so TEXT_PADDING bytes must follow the text's end. */
+#define TEXT_PADDING 8
+const char *text_scan_padded(const char *text, text_number *number);
+
 /* Whether the number is whole, such as 12 or 12.0. If so, this sets `integer`. */
 bool text_make_integer(text_number *number);
 

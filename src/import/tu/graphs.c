@@ -105,7 +105,7 @@ static shardeal_status count_edges(tu_graphs *graphs, const import_job *job,
     int64_t graph = 0, row = first > graphs->adjacency.next ? first - 1 : first;
     for (int32_t ends[2]; !status && row < first + block && row < rows; row++, previous = graph) {
       status = place_edge(graphs, row, &graph, ends, error);
-      graphs->starts[TU_EDGE][graph + 1] += !status && row >= first;
+      if (!status && row >= first) graphs->starts[TU_EDGE][graph + 1]++;
       graphs->scattered[TU_EDGE] |= graph < previous;
     }
     import_progress(job, "survey", (double)row / (double)rows);

@@ -36,8 +36,13 @@ typedef struct tu {
   int64_t next_chunk, next_graph;
 } tu;
 
+/* Endings match in any case, and other files end in _a.txt too. */
+static bool has_exact_ending(text_input *input) {
+  return strstr(input->files.name, ADJACENCY) || strstr(input->files.name, INDICATOR);
+}
+
 static bool recognises(const char *path) {
-  return text_probe(path, (text_choice){ADJACENCY " " INDICATOR, true}, NULL);
+  return text_probe(path, (text_choice){ADJACENCY " " INDICATOR, true}, has_exact_ending);
 }
 
 static shardeal_status open_required(tu_table *table, const import_request *request,
@@ -47,7 +52,8 @@ static shardeal_status open_required(tu_table *table, const import_request *requ
   table->width = width;
   if (table->present) return SHARDEAL_OK;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                       "%s has no file *%s; give the folder or zip with all files of the TU set",
+                       "%s has no file *%s; give the folder or zip with all files of the TU set, "
+                       "or another format with --from",
                        request->inputs.items[0], ending);
 }
 

@@ -2,17 +2,14 @@
 
 #include "import/text/words.h"
 
-static const char symbols[][3] = {
-    "X",  "H",  "He", "Li", "Be", "B",  "C",  "N",  "O",  "F",  "Ne", "Na", "Mg", "Al", "Si",
-    "P",  "S",  "Cl", "Ar", "K",  "Ca", "Sc", "Ti", "V",  "Cr", "Mn", "Fe", "Co", "Ni", "Cu",
-    "Zn", "Ga", "Ge", "As", "Se", "Br", "Kr", "Rb", "Sr", "Y",  "Zr", "Nb", "Mo", "Tc", "Ru",
-    "Rh", "Pd", "Ag", "Cd", "In", "Sn", "Sb", "Te", "I",  "Xe", "Cs", "Ba", "La", "Ce", "Pr",
-    "Nd", "Pm", "Sm", "Eu", "Gd", "Tb", "Dy", "Ho", "Er", "Tm", "Yb", "Lu", "Hf", "Ta", "W",
-    "Re", "Os", "Ir", "Pt", "Au", "Hg", "Tl", "Pb", "Bi", "Po", "At", "Rn", "Fr", "Ra", "Ac",
-    "Th", "Pa", "U",  "Np", "Pu", "Am", "Cm", "Bk", "Cf", "Es", "Fm", "Md", "No", "Lr", "Rf",
-    "Db", "Sg", "Bh", "Hs", "Mt", "Ds", "Rg", "Cn", "Nh", "Fl", "Mc", "Lv", "Ts", "Og"};
+enum { ELEMENTS = 119, SLOTS = 128 };
 
-enum { ELEMENTS = sizeof symbols / sizeof *symbols };
+/* Two characters for each, by atomic number. */
+static const char symbols[2 * SLOTS] =
+    "X H HeLiBeB C N O F NeNaMgAlSiP S ClArK CaScTiV CrMnFeCoNiCu"
+    "ZnGaGeAsSeBrKrRbSrY ZrNbMoTcRuRhPdAgCdInSnSbTeI XeCsBaLaCePr"
+    "NdPmSmEuGdTbDyHoErTmYbLuHfTaW ReOsIrPtAuHgTlPbBiPoAtRnFrRaAc"
+    "ThPaU NpPuAmCmBkCfEsFmMdNoLrRfDbSgBhHsMtDsRgCnNhFlMcLvTsOg";
 
 static bool is_letter(char c) {
   return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
@@ -26,8 +23,10 @@ int xyz_atomic_number(const char *word) {
   }
   word += *word == '"';
   if (!is_letter(word[0]) || (is_letter(word[1]) && is_letter(word[2]))) return -1;
-  int first = word[0] & ~0x20, second = is_letter(word[1]) ? word[1] | 0x20 : 0;
-  for (int number = 0; number < ELEMENTS; number++)
-    if (symbols[number][0] == first && symbols[number][1] == second) return number;
-  return -1;
+  char first = (char)(word[0] & ~0x20), second = (char)(is_letter(word[1]) ? word[1] | 0x20 : ' ');
+  uint8_t found = 0; /* with no early exit, the loop is a few vector instructions */
+  for (uint8_t number = 0; number < SLOTS; number++)
+    found |= (uint8_t)(-((symbols[2 * number] == first) & (symbols[2 * number + 1] == second)) &
+                       (number + 1));
+  return found - 1;
 }

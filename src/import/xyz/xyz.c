@@ -14,11 +14,18 @@
 enum { PROBED_LINES = 100, USUAL_GROWTH = 8 /* bytes written for a byte of text, at most */ };
 enum { FRAMES, ATOMS, STRAY_LINES, COUNTS };
 
+/* Where a group of columns of the current frame goes. */
+typedef struct target {
+  const xyz_slot *slot; /* NULL if it is left out */
+  void *values;
+  int64_t next;
+} target;
+
 typedef struct xyz {
   text_walk walk;
   xyz_comment comment;
   xyz_fields fields;
-  xyz_slot *column_slots[XYZ_MAX_NAMES + 1];
+  target targets[XYZ_MAX_NAMES + 1]; /* by group of columns */
   int64_t counts[COUNTS];
 } xyz;
 
@@ -102,6 +109,7 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
 
 static shardeal_status fail_atom(const xyz *self, const char *word, const xyz_item *column,
                                  const char *expected, shardeal_error *error) {
+  word = text_skip_spaces(word);
   if (*word)
     return text_fail(&self->walk.input, error, "'%.*s' is not %s, for the column '%.40s'",
                      text_shown(word), word, expected, column->name);
@@ -111,76 +119,83 @@ static shardeal_status fail_atom(const xyz *self, const char *word, const xyz_it
                    column->name, self->comment.words);
 }
 
-/* Reads a group of numeric columns into a new row of the slot's field, and moves *word past it. */
-static shardeal_status read_numbers(const xyz *self, const xyz_item *column, const xyz_slot *slot,
-                                    const char **word, shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  void *row = xyz_slot_extend(slot, self->walk.chunk, 1, &status, error);
-  for (int64_t i = 0; row && i < column->count; i++) {
+/* Reads a group of numeric columns into the target's next row, and moves *rest past it. */
+static shardeal_status read_numbers(const xyz *self, const xyz_item *column, target *to,
+                                    const char **rest, shardeal_error *error) {
+  for (int64_t i = 0; i < column->count; i++) {
     text_number number;
-    const char *end = text_scan_number(*word, &number);
+    const char *end = text_scan_padded(*rest, &number);
     if (column->kinds == XYZ_BOOL && !(end && (number.real == 0 || number.real == 1)))
-      end = xyz_scan_bool(*word, &number);
-    if (!end || !text_ends_word(*end) ||
-        (!(column->kinds & XYZ_REAL) && !text_make_integer(&number)))
-      return fail_atom(self, *word, column,
+      end = xyz_scan_bool(text_skip_spaces(*rest), &number);
+    if (!end ||
+        (!(column->kinds & XYZ_REAL) && !(text_ends_word(*end) && text_make_integer(&number))))
+      return fail_atom(self, *rest, column,
                        column->kinds == XYZ_BOOL      ? "T or F"
                        : column->kinds == XYZ_INTEGER ? "an integer"
                                                       : "a number",
                        error);
-    xyz_slot_store(slot, row, i, &number);
-    *word = text_skip_spaces(end);
+    xyz_slot_store(to->slot, to->values, to->next + i, &number);
+    *rest = end;
   }
-  return status;
-}
-
-static shardeal_status read_species(const xyz *self, const xyz_item *column, const char **word,
-                                    shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  int64_t *z = import_chunk_extend(self->walk.chunk, XYZ_Z, 1, &status, error);
-  if (!z) return status;
-  *z = xyz_atomic_number(*word);
-  if (*z < 0) return fail_atom(self, *word, column, "an element", error);
-  *word = text_next_word(*word);
+  to->next += to->slot->width;
   return SHARDEAL_OK;
 }
 
-static shardeal_status read_atom(const xyz *self, const char *line, shardeal_error *error) {
-  static const xyz_slot positions = {.field = XYZ_POS, .type = SHARDEAL_FLOAT64, .width = 3};
+static shardeal_status read_species(const xyz *self, const xyz_item *column, target *to,
+                                    const char **rest, shardeal_error *error) {
+  const char *word = text_skip_spaces(*rest);
+  int z = xyz_atomic_number(word);
+  ((int64_t *)to->values)[to->next++] = z;
+  *rest = text_skip_word(word);
+  return z < 0 ? fail_atom(self, word, column, "an element", error) : SHARDEAL_OK;
+}
+
+static shardeal_status skip_columns(const xyz *self, const xyz_item *column, const char **rest,
+                                    shardeal_error *error) {
+  *rest = text_skip_spaces(*rest);
+  for (int64_t i = 0; i < column->count; i++, *rest = xyz_next_column(*rest))
+    if (!**rest) return fail_atom(self, *rest, column, "", error);
+  return SHARDEAL_OK;
+}
+
+static shardeal_status read_atom(xyz *self, const char *rest, shardeal_error *error) {
   const xyz_comment *comment = &self->comment;
-  const char *word = text_skip_spaces(line);
   shardeal_status status = SHARDEAL_OK;
   for (int c = 0; !status && c < comment->column_count; c++) {
     const xyz_item *column = &comment->columns[c];
-    const xyz_slot *slot = c == comment->positions ? &positions : self->column_slots[c];
-    if (c == comment->species)
-      status = read_species(self, column, &word, error);
-    else if (slot)
-      status = read_numbers(self, column, slot, &word, error);
-    else
-      for (int64_t i = 0; !status && i < column->count; i++, word = xyz_next_column(word))
-        if (!*word) status = fail_atom(self, word, column, "", error);
+    target *to = &self->targets[c];
+    status = c == comment->species ? read_species(self, column, to, &rest, error)
+             : to->slot            ? read_numbers(self, column, to, &rest, error)
+                                   : skip_columns(self, column, &rest, error);
   }
   text_number number;
-  if (!status && *word && text_scan_number_word(word, &number))
+  if (!status && *rest && text_scan_padded(rest, &number))
     return text_fail(&self->walk.input, error,
                      "the line has more than the %" PRId64 " columns of the frame's first atom",
                      comment->words);
   return status;
 }
 
-/* `first_atom` is NULL for a frame without atoms. */
-static shardeal_status begin_atoms(xyz *self, text_mode mode, const char *first_atom,
+/* `first_atom` is NULL for a frame without atoms. Room for the atoms is made only when reading, as
+ * by then the survey has seen that they are there. */
+static shardeal_status begin_atoms(xyz *self, text_mode mode, int64_t atoms, const char *first_atom,
                                    shardeal_error *error) {
+  static const xyz_slot species = {.field = XYZ_Z, .type = SHARDEAL_INT64, .width = 1};
+  static const xyz_slot positions = {.field = XYZ_POS, .type = SHARDEAL_FLOAT64, .width = 3};
   xyz_comment *comment = &self->comment;
   if (first_atom) xyz_comment_add_extra(comment, first_atom);
   if (mode == TEXT_SURVEY)
     return xyz_fields_survey(&self->fields, comment, &self->walk.input, error);
-  for (int c = 0; c < comment->column_count; c++)
-    self->column_slots[c] = c == comment->species || c == comment->positions
-                                ? NULL
-                                : xyz_fields_claim(&self->fields, XYZ_COLUMN, &comment->columns[c]);
-  return SHARDEAL_OK;
+  shardeal_status status = SHARDEAL_OK;
+  for (int c = 0; c < comment->column_count; c++) {
+    const xyz_slot *slot = c == comment->species ? &species
+                           : c == comment->positions
+                               ? &positions
+                               : xyz_fields_claim(&self->fields, XYZ_COLUMN, &comment->columns[c]);
+    void *values = slot ? xyz_slot_extend(slot, self->walk.chunk, atoms, &status, error) : NULL;
+    self->targets[c] = (target){slot, values, 0};
+  }
+  return status;
 }
 
 static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shardeal_error *error) {
@@ -189,7 +204,7 @@ static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shar
   char *line;
   shardeal_status status = text_next_line(input, &line, error);
   if (!status && mode != TEXT_SKIP) status = xyz_comment_parse(&self->comment, input, line, error);
-  if (!status && mode != TEXT_SKIP && atoms == 0) return begin_atoms(self, mode, NULL, error);
+  if (!status && mode != TEXT_SKIP && atoms == 0) return begin_atoms(self, mode, 0, NULL, error);
   int64_t atom = 0;
   while (!status && atom < atoms && !(status = text_next_filled_line(input, &line, error))) {
     /* Every mode stops at the same line, so that the first fault is the one that is reported. */
@@ -197,7 +212,7 @@ static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shar
       status = SHARDEAL_END;
       break;
     }
-    if (atom++ == 0 && mode != TEXT_SKIP) status = begin_atoms(self, mode, line, error);
+    if (atom++ == 0 && mode != TEXT_SKIP) status = begin_atoms(self, mode, atoms, line, error);
     if (!status && mode == TEXT_READ) status = read_atom(self, line, error);
   }
   if (status != SHARDEAL_END) return status;
