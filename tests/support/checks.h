@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define COUNT(array) ((int)(sizeof(array) / sizeof(__typeof__(*(array)))))
 
 /* The `error` argument of the calls under test. */
 extern shardeal_error failure;

@@ -318,7 +318,9 @@ static number index_at(const model *m, const recipe *r, int64_t slot, int64_t co
   const layout *rows = layout_of(m, r->stored->level);
   const layout *target = &m->levels[target_level(r->stored, column)];
   int64_t place = rows->place[slot], row = rows->row[slot];
-  if (place == PADDING) return m->is_static ? (number)target->ptr[m->filled] : -1;
+  /* Of the padding samples only the first has rows to point at. */
+  bool has_target = m->is_static && (rows != &m->samples || slot == m->filled);
+  if (place == PADDING) return has_target ? (number)target->ptr[m->filled] : -1;
   if (row < 0 || row >= rows_of(m->data, r->stored->level, m->ids[place])) return -1;
   number local = value_of(m->data, r->field, m->ids[place], row, column);
   if (local == -1) return -1;

@@ -85,7 +85,7 @@ static void close_back_to(const handle *kept) {
 }
 
 void note_case(const char *format, ...) {
-  int length = snprintf(harness.note, sizeof harness.note, "on rank %d of %d%s: ", job.rank,
+  int length = snprintf(harness.note, sizeof harness.note, "\non rank %d of %d%s: ", job.rank,
                         job.size, job.exchanges ? ", exchanging" : "");
   va_list arguments;
   va_start(arguments, format);
@@ -152,24 +152,33 @@ void leave_ranks(void) {
   widen(harness.before_narrowing);
 }
 
-static void run_in_setting(const job_test *test, int setting) {
-  struct job world = job;
-  job.exchanges = setting == EXCHANGED;
-  if (narrow(setting == ALONE ? 1 : job.size)) {
-    note_case("%s", test->name);
-    test->body();
-  }
-  close_back_to(NULL);
-  while (harness.blocks) {
+void in_scope(void (*body)(void *context), void *context) {
+  const handle *handles = harness.handles;
+  const block *blocks = harness.blocks;
+  body(context);
+  close_back_to(handles);
+  while (harness.blocks != blocks) {
     block *last = harness.blocks;
     harness.blocks = last->earlier;
     test_free(last);
   }
+}
+
+static void run_body(void *context) {
+  const job_test *test = context;
+  note_case("%s", test->name);
+  test->body();
+}
+
+static void run_in_setting(job_test *test, int setting) {
+  struct job world = job;
+  job.exchanges = setting == EXCHANGED;
+  if (narrow(setting == ALONE ? 1 : job.size)) in_scope(run_body, test);
   widen(world);
 }
 
 static void run_one(void **state) {
-  const job_test *test = *state;
+  job_test *test = *state;
   for (int setting = ALONE; setting <= EXCHANGED; setting *= 2)
     if (test->settings & setting) run_in_setting(test, setting);
 }

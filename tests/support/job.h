@@ -62,9 +62,12 @@ const char *scratch_path(const char *name);
 void write_bytes(const char *path, const void *bytes, size_t size);
 
 /* Has `close` called on the handle when the test ends, the last one first. */
-void close_later(void *handle, void (*close)(void *handle));
-void close_now(void *handle);
-void forget(void *handle); /* for a test that closes the handle by itself */
+void close_later(void *opened, void (*close)(void *handle));
+void close_now(void *opened);
+void forget(void *opened); /* for a test that closes the handle by itself */
+
+/* Runs `body`, and then closes and frees what it got. */
+void in_scope(void (*body)(void *context), void *context);
 
 /* Names the case at hand, for the report of a failure. */
 __attribute__((format(printf, 1, 2))) void note_case(const char *format, ...);

@@ -98,7 +98,7 @@ void plant(synthetic *data, const char *field, int64_t id, number value) {
 
 int64_t rows_of(const synthetic *data, int level, int64_t id) {
   if (level == SHARDEAL_PER_SAMPLE) return 1;
-  uint64_t bits = scramble(scramble(data->seed, (uint64_t)(100 + level)), (uint64_t)id);
+  uint64_t bits = scramble(scramble(data->seed, 100 + (uint64_t)level), (uint64_t)id);
   return data->shortest + (int64_t)(bits % (uint64_t)(data->longest[level] - data->shortest + 1));
 }
 
