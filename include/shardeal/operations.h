@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* Joins batches in order. `fields` chooses among their fields; NULL takes all of the first batch.
- * The chosen fields must agree in type, row shape, level and layout. */
+ * The chosen fields must agree in type, row shape, columns, level, markers and padding. */
 SHARDEAL_CHECKED shardeal_status shardeal_batch_join(shardeal_batch *const *batches, int64_t count,
                                                      const char *const *fields, int field_count,
                                                      shardeal_batch **joined,

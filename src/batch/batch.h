@@ -15,6 +15,7 @@ struct shardeal_batch {
   shardeal_spec *spec;
   char *memory;
   int64_t capacity, bytes;
+  int64_t payload; /* the bytes without the gaps between arrays */
 
   int64_t size, filler;
   int64_t extents[SHARDEAL_MAX_LEVELS]; /* a level's rows; if it is padded, the longest sample's */

@@ -109,13 +109,15 @@ static void frame_field(shardeal_batch *batch, int field, int64_t place) {
 
 void shd_frame_sample(shardeal_batch *batch, int64_t place) {
   const shardeal_spec *spec = batch->spec;
+  bool is_real =
+      !spec->has_sample_mask || ((const uint8_t *)batch->arrays[spec->sample_mask].data)[place];
   for (int f = 0; f < spec->schema->field_count; f++) frame_field(batch, f, place);
   for (int l = 0; l < spec->schema->level_count; l++) {
     if (!spec->levels[l].has_mask) continue;
     int64_t count = shd_batch_count(batch, l, place);
     uint8_t *mask =
         (uint8_t *)batch->arrays[spec->levels[l].mask].data + shd_batch_start(batch, l, place);
-    memset(mask, shd_batch_words(batch, 0)[place] >= 0, (size_t)count);
+    memset(mask, is_real, (size_t)count);
     if (spec->levels[l].is_padded) memset(mask + count, 0, (size_t)(batch->extents[l] - count));
   }
 }

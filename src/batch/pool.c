@@ -85,27 +85,26 @@ static shardeal_batch *take_idle_or_new(shd_pool *pool, shardeal_status *status,
   if (batch) pool->idle = batch->next_idle;
   pthread_mutex_unlock(&pool->lock);
   if (!batch) {
-    size_t array_bytes = (size_t)pool->spec->array_count * sizeof *batch->arrays;
-    batch = shd_allocate(1, sizeof *batch + array_bytes, status, error);
+    size_t descriptors = (size_t)pool->spec->array_count * sizeof *batch->arrays;
+    batch = shd_allocate(1, sizeof *batch + descriptors, status, error);
     if (!batch) return NULL;
     batch->pool = pool;
     batch->spec = pool->spec;
-    memcpy(batch->arrays, pool->spec->arrays, array_bytes);
+    memcpy(batch->arrays, pool->spec->arrays, descriptors);
   }
   atomic_fetch_add(&pool->references, 1);
   atomic_store(&batch->references, 1);
   return batch;
 }
 
-static int64_t room_for(const shardeal_array *array) {
-  int64_t size = (int64_t)shardeal_type_size(array->type);
-  return shd_round_up(shd_multiply(shardeal_array_elements(array), size), SHD_ALIGNMENT);
+static int64_t array_bytes(const shardeal_array *array) {
+  return shd_multiply(shardeal_array_elements(array), (int64_t)shardeal_type_size(array->type));
 }
 
-/* Closes the open axes, and returns the bytes that the arrays need. */
-static int64_t shape_arrays(shardeal_batch *batch) {
+/* Closes the open axes, and adds up the bytes that the arrays need. */
+static void shape_arrays(shardeal_batch *batch) {
   const shardeal_spec *spec = batch->spec;
-  int64_t bytes = 0;
+  batch->bytes = batch->payload = 0;
   for (int a = 0; a < spec->array_count; a++) {
     shardeal_array *array = &batch->arrays[a];
     int level = spec->array_levels[a];
@@ -114,9 +113,10 @@ static int64_t shape_arrays(shardeal_batch *batch) {
       array->shape[array->row_axis] = batch->extents[level];
     else if (array->role != SHARDEAL_ROLE_COLUMNS)
       array->shape[0] = batch->size + (array->role == SHARDEAL_ROLE_PTR);
-    bytes = shd_add(bytes, room_for(array));
+    int64_t bytes = array_bytes(array);
+    batch->payload = shd_add(batch->payload, bytes);
+    batch->bytes = shd_add(batch->bytes, shd_round_up(bytes, SHD_ALIGNMENT));
   }
-  return bytes;
 }
 
 /* A block grows to the largest batch so far, with headroom, so that the pool soon stops growing. */
@@ -147,15 +147,17 @@ shardeal_status shd_pool_take(shd_pool *pool, int64_t size, const int64_t *exten
   taken->size = size;
   memcpy(taken->extents, extents, levels * sizeof *extents);
   memset(taken->totals, 0, (levels + 1) * sizeof *taken->totals);
-  taken->bytes = shape_arrays(taken);
+  shape_arrays(taken);
   status = provide_memory(taken, error);
   if (status) {
     shardeal_batch_release(taken);
     return status;
   }
   char *next = taken->memory;
-  for (int a = 0; a < pool->spec->array_count; next += room_for(&taken->arrays[a++]))
+  for (int a = 0; a < pool->spec->array_count; a++) {
     taken->arrays[a].data = next;
+    next += shd_round_up(array_bytes(&taken->arrays[a]), SHD_ALIGNMENT);
+  }
   *batch = taken;
   return SHARDEAL_OK;
 }

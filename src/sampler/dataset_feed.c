@@ -201,14 +201,14 @@ shardeal_status shd_dataset_feed_open(const shd_supply *supply, shd_cursor start
   int64_t bytes = shd_window_bytes(scheme, root->cluster.fewest_shards);
   int64_t samples = shd_clamp(bytes / shd_source_mean_bytes(root->source, root->schema), 1,
                               store->is_at_hand ? SAMPLES_AT_HAND : MOST_SAMPLES);
-  *self =
-      (dataset_feed){.feed = {resume, close_feed, bytes, supply->is_from_files, request != NULL},
-                     .supply = supply,
-                     .request = request,
-                     .planner = {.rules = &scheme->rules},
-                     .cursor = start,
-                     .window_samples = samples * scheme->rules.ranks,
-                     .fetch = {store, &root->layout, supply->is_from_files}};
+  *self = (dataset_feed){
+      .feed = {resume, close_feed, bytes, supply->is_from_files, request != NULL},
+      .supply = supply,
+      .request = request,
+      .planner = {.rules = &scheme->rules},
+      .cursor = start,
+      .window_samples = samples * scheme->rules.ranks,
+      .fetch = {.store = store, .layout = &root->layout, .copies_own = supply->is_from_files}};
   return supply->is_from_files ? shd_blocks_init(&self->blocks, scheme, supply->window_bytes, error)
                                : SHARDEAL_OK;
 }

@@ -156,7 +156,7 @@ shardeal_status shardeal_sampler_next(shardeal_sampler *sampler, shardeal_batch 
   sampler->cursor = delivery.next;
   sampler->steps++;
   sampler->samples += delivery.batch->rows[0];
-  sampler->bytes += delivery.batch->bytes;
+  sampler->bytes += delivery.batch->payload;
   sampler->total_load += (double)delivery.total_load;
   sampler->most_load += (double)delivery.most_load;
   return SHARDEAL_OK;

@@ -57,7 +57,7 @@ static shardeal_status build_lot(shd_pipeline *p, const shd_window *window, shd_
     batch->totals[t] = ((const int64_t *)window->absent_rows.data)[p->next_lot * tiers + t];
   *entry = (shd_entry){{batch, lot->step.next, 0, 0},
                        lot->step.planned,
-                       rules->costs ? lot->cost : batch->bytes,
+                       rules->costs ? lot->cost : batch->payload,
                        false};
   return SHARDEAL_OK;
 }
