@@ -119,11 +119,19 @@ static void batches_of_different_samplers_join_on_chosen_fields(void) {
   check_batch(all.data, some.options, join((shardeal_batch *[]){batches[1], batches[0]}, 2));
 }
 
+static void a_join_takes_the_index_layout_of_its_first_batch(void) {
+  loader columns = loader_with(""), rows = loader_with("index-layout=rows");
+  shardeal_batch *batches[] = {next_batch(columns), next_batch(rows), NULL};
+  batches[2] = batches[0];
+  check_batch(columns.data, columns.options, join(batches, 2));
+  check_batch(rows.data, rows.options, join(batches + 1, 2));
+}
+
 static void batches_that_disagree_do_not_join(void) {
   const char *cases[][2] = {{"fields=x", "element"},
                             {"cast=y=float32", "'y'"},
                             {"as-column=label", "label"},
-                            {"index-layout=rows", "edge_index"},
+
                             {"pad=node", ""},
                             {"markers=node=1", ""}};
   shardeal_batch *batches[2] = {next_batch(loader_with(""))}, *both;
@@ -256,6 +264,7 @@ int main(int argc, char **argv) {
       TEST(filler_and_padding_keep_their_marks, EVERYWHERE),
       TEST(a_mark_follows_its_sample_to_any_place, ALONE),
       TEST(batches_of_different_samplers_join_on_chosen_fields, EVERYWHERE),
+      TEST(a_join_takes_the_index_layout_of_its_first_batch, ALONE),
       TEST(batches_that_disagree_do_not_join, ALONE),
       TEST(batches_with_different_drawn_columns_do_not_join, ALONE),
       TEST(one_samples_values_can_be_overwritten, EVERYWHERE),

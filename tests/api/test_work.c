@@ -178,7 +178,7 @@ static void static_shapes_pad_every_batch_to_one_shape(void) {
       assert_equal(shardeal_array_elements(shardeal_spec_array(spec, i)),
                    shardeal_array_elements(shardeal_batch_array(empty, i)));
     assert_agreed(shardeal_sampler_fetch(from.sampler, id_range(0, 20).ids, 20, &empty, &failure),
-                  SHARDEAL_ERROR_ARGUMENT, "budget");
+                  SHARDEAL_ERROR_DATA, "budget");
   }
 }
 

@@ -33,10 +33,15 @@ static int64_t real_size(const shardeal_options *options, int64_t left, int64_t 
   return half < size ? half : size;
 }
 
-static void check_counts(const traced_step *step, int ranks, int64_t total) {
-  for (int rank = 0; rank < ranks; rank++)
-    assert_equal(step->real[rank].count + step->filler[rank].count,
-                 total / ranks + (rank < total % ranks));
+/* Under a local shuffle the ranks take turns at getting one more, so that all shards last. */
+static void check_counts(const traced_step *step, int ranks, int64_t total, bool is_local) {
+  for (int rank = 0; rank < ranks; rank++) {
+    int64_t count = step->real[rank].count + step->filler[rank].count;
+    if (is_local)
+      assert_in_range(count, total / ranks, (total + ranks - 1) / ranks);
+    else
+      assert_equal(count, total / ranks + (rank < total % ranks));
+  }
 }
 
 static void check_step(const traced_step *step, int ranks, const shardeal_options *options,
@@ -53,8 +58,9 @@ static void check_step(const traced_step *step, int ranks, const shardeal_option
       assert_true(step->real[rank].count + step->filler[rank].count > 0);
     return;
   }
-  check_counts(step, ranks, real.count + filler_count);
-  if (option_entry(options, "shuffle", "local")) return;
+  bool is_local = option_entry(options, "shuffle", "local");
+  check_counts(step, ranks, real.count + filler_count, is_local);
+  if (is_local) return;
   assert_same_list(ids_of_step(step), real);
   assert_same_list(filler, expected_filler);
 }
