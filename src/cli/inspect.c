@@ -147,6 +147,15 @@ static bool needs_packing(const cli_call *call, shardeal_status status) {
   return status == SHARDEAL_ERROR_DATA;
 }
 
+/* The library's message ends in a clause that sends the user here. */
+static shardeal_status keep_refusal(const shardeal_error *error, shardeal_error *refusal) {
+  *refusal = *error;
+  char *end = strstr(refusal->message, "shardeal inspect '");
+  while (end && end > refusal->message && *end != '.' && *end != ';') end--;
+  if (end && end > refusal->message) *end = '\0';
+  return SHARDEAL_OK;
+}
+
 static shardeal_status inspect(const cli_call *call, shardeal_error *error) {
   json_t *report = json_pack("{s:n, s:{}, s:{}}", "samples", "fields", "levels");
   shardeal_dataset *dataset;
@@ -155,7 +164,7 @@ static shardeal_status inspect(const cli_call *call, shardeal_error *error) {
   if (!status)
     status = describe_dataset(call, dataset, &report, error);
   else if (needs_packing(call, status))
-    status = shardeal_fail(&refusal, SHARDEAL_OK, "%s", error->message);
+    status = keep_refusal(error, &refusal);
   shardeal_dataset_close(dataset);
   if (!status && call->rank == 0)
     status =

@@ -109,6 +109,25 @@ def test_the_suggested_command_survives_odd_names_and_links(shardeal, tmp_path):
     assert {"path": "sample 2@label", "type": "int64", "shape": []} in listed["arrays"]
 
 
+def test_the_suggested_command_passes_over_other_groups(shardeal, tmp_path):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        for size in range(1, 13):
+            file[f"mol_{size}/pos"] = np.ones((size, 3))
+        file["metadata/mean"] = [0.0, 1.0]
+        file.create_group("empty")
+    report = pack_as_suggested(shardeal, tmp_path / "in.h5", tmp_path)
+    assert (report["samples"], report["levels"]["node"]["rows"]) == (12, 78)
+
+
+def test_each_sparse_matrix_keeps_its_own_offsets(shardeal, tmp_path):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        for name, offsets in {"a": [0, 1, 7], "b": [0, 3, 7], "c": [0, 2, 2]}.items():
+            file[f"{name}/{name}_starts"] = offsets
+            file[f"{name}/{name}_values"] = np.ones(offsets[-1])
+    report = pack_as_suggested(shardeal, tmp_path / "in.h5", tmp_path)
+    assert [report["levels"][f["level"]]["max"] for f in report["fields"].values()] == [6, 4, 2]
+
+
 def test_a_file_without_numbers_is_described(shardeal, tmp_path):
     with h5py.File(tmp_path / "words.h5", "w") as file:
         file["words"] = ["a", "b"]

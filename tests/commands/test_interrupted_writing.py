@@ -51,8 +51,8 @@ def kill_at(process, folder, known, size):
 @pytest.mark.parametrize(("command", "ranks"), [("pack", None), ("pack", 2), ("generate", 2)])
 def test_a_kill_leaves_the_old_file_or_the_new(shardeal, source, tmp_path, command, ranks):
     out, interrupted, finished = tmp_path / "out.h5", 0, []
-    inputs = [source, "--gzip"] if command == "pack" else ["mol", "--samples", 15000]
-    words = [command, *inputs, "-o", out, "--force"]
+    inputs = [source, "--gzip", "--force"] if command == "pack" else ["mol", "--samples", 15000]
+    words = [command, *inputs, "-o", out]
     for size in [0, 1, 4e6, 12e6, 16e6]:
         out.write_bytes(OLD)
         known = set(tmp_path.glob("*.partial"))

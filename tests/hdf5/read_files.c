@@ -8,10 +8,30 @@
 #include "hdf5/catalog.h"
 #include "hdf5/reader.h"
 
+#include <errno.h>
 #include <hdf5.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Takes the place of the C library's, also for HDF5, to stand in for a file system without locks.
+ */
+int flock(int descriptor, int operation) {
+  if (!getenv("WITHOUT_LOCKS")) return (int)syscall(SYS_flock, descriptor, operation);
+  errno = ENOLCK;
+  return -1;
+}
+
+static int collective_reads;
+
+int MPI_File_read_at_all(MPI_File file, MPI_Offset offset, void *buffer, int count,
+                         MPI_Datatype type, MPI_Status *status) {
+  collective_reads++;
+  return PMPI_File_read_at_all(file, offset, buffer, count, type, status);
+}
 
 typedef struct reading {
   shd_team *team;
@@ -48,11 +68,13 @@ static shardeal_status read_field(const reading *job, int number, shardeal_error
   char *data = shd_allocate(count, (size_t)bytes, &status, error);
   shd_reader_announce(job->reader, number, first, count);
   const int64_t cuts[] = {0, count / 3, count};
+  collective_reads = 0;
   for (int part = 0; !status && part < 2; part++) {
     status = shd_reader_rows(job->reader, number, first + cuts[part], cuts[part + 1] - cuts[part],
                              count ? data + cuts[part] * bytes : NULL, error);
     status = shd_agree(job->team, status, "rows", error);
   }
+  if (collective_reads) fprintf(job->outcome, "collective\t%s\n", field->name);
   if (!status) save(job, number, data, count * bytes);
   free(data);
   return status;

@@ -23,6 +23,7 @@ class Outcome:
     arrays: dict
     notes: str
     error: str
+    collective: set
 
 
 def load_outcome(stem, ranks):
@@ -35,7 +36,9 @@ def load_outcome(stem, ranks):
         if not said["error"]:
             data = b"".join(stem.with_suffix(f".{r}.{number}").read_bytes() for r in range(ranks))
             arrays[name] = np.frombuffer(data, dtype).reshape([int(n) for n in shape.split(",")])
-    return Outcome(arrays, said["note"], said["error"])
+    return Outcome(
+        arrays, said["note"], said["error"], {x[1] for x in lines if x[0] == "collective"}
+    )
 
 
 @pytest.fixture
@@ -126,6 +129,8 @@ def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, rank
     assert_as_stored(outcome, path, len(STORAGES) * len(TYPES) * 2 + 9)
     for words in ["'records/name': strings", "'rows/circle'", "'nowhere'", "'version'", "'holes'"]:
         assert words in outcome.notes
+    plain = {name for name in outcome.arrays if name.startswith(("contiguous/", "rows/"))}
+    assert outcome.collective == (plain | {"alias", "colour", "vectors"} if ranks > 1 else set())
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -256,3 +261,23 @@ def test_long_and_odd_paths_read(read, tmp_path):
     for outcome in read(path, "data.h5", "nfs:data.h5", ranks=3, cwd=deep):
         assert_as_stored(outcome, path, 5)
     assert len(list(deep.iterdir())) == 2
+
+
+def test_a_file_system_without_locks_reads(read, tmp_path):
+    path = graphs(tmp_path / "data.h5")
+    assert_as_stored(*read(path, ranks=2, env={"WITHOUT_LOCKS": 1}), path, 5)
+
+
+def test_filtered_chunks_are_read_once(launch, build_folder, tmp_path):
+    """Reads in sequence begin inside a chunk, which is larger than HDF5's default cache."""
+    path = tmp_path / "data.h5"
+    with h5py.File(path, "w") as file:
+        values = np.random.default_rng(6).random((200_000, 4))
+        file.create_dataset("x", data=values, chunks=(200_000, 2), compression="lzf")
+    count = '"$@" && grep rchar /proc/$$/io'  # a shell's count includes its children's
+    program = build_folder / "tests/hdf5/hdf5_read_files"
+    once, never = (
+        int(launch("sh", "-c", count, "sh", program, tmp_path, *case).stdout.split()[-1])
+        for case in ([path, "", ""], [])
+    )
+    assert 0.9 < (once - never) / path.stat().st_size < 1.3

@@ -6,6 +6,7 @@
 #include "import/hdf5/mapping.h"
 
 #define H5IN_MOST_GUESSED 256 /* fields */
+#define H5IN_PATTERN_SIZE 256
 
 typedef struct h5in_guessed_level {
   const char *name;     /* NULL to have it numbered */
@@ -23,7 +24,7 @@ typedef struct h5in_guessed_field {
 
 /* Starts out zeroed. Its paths point into the contents. */
 typedef struct h5in_guess {
-  int depth; /* of the groups that hold the samples; 0 for the root */
+  char groups[H5IN_PATTERN_SIZE]; /* the pattern of those that hold the samples, or "" */
   h5in_guessed_level levels[SHARDEAL_MAX_LEVELS];
   h5in_guessed_field fields[H5IN_MOST_GUESSED];
   int level_count, field_count;

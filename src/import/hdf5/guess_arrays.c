@@ -50,10 +50,20 @@ static int count_of_length(const table *found, int64_t length) {
   return count;
 }
 
-static int find_level(const table *found, bool is_masked, int64_t length) {
+static size_t group_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (size_t)(slash - path) : 0;
+}
+
+/* With `beside`, only a level that is cut by an array in the same group as that path. */
+static int find_level(const table *found, bool is_masked, int64_t length, const char *beside) {
   for (int l = 0; l < found->guess->level_count; l++) {
-    const h5in_guessed_level *level = &found->guess->levels[l];
-    if (level->cut_path && (level->cut == H5IN_MASK) == is_masked && found->lengths[l] == length)
+    const char *path = found->guess->levels[l].cut_path;
+    if (!path || (found->guess->levels[l].cut == H5IN_MASK) != is_masked ||
+        found->lengths[l] != length)
+      continue;
+    if (!beside || (group_length(path) == group_length(beside) &&
+                    strncmp(path, beside, group_length(path)) == 0))
       return l;
   }
   return -1;
@@ -63,7 +73,8 @@ static void add_cut(table *found, h5in_cut cut, const h5in_item *item, int64_t s
                     int64_t length) {
   h5in_guess *guess = found->guess;
   if (found->samples >= 0 && found->samples != samples) return;
-  if (guess->level_count == SHARDEAL_MAX_LEVELS || find_level(found, cut == H5IN_MASK, length) >= 0)
+  if (guess->level_count == SHARDEAL_MAX_LEVELS ||
+      find_level(found, cut == H5IN_MASK, length, cut == H5IN_COUNTS ? NULL : item->path) >= 0)
     return;
   found->samples = samples;
   found->lengths[guess->level_count] = length;
@@ -81,8 +92,10 @@ static void find_flat_cuts(table *found, h5in_cut cut) {
     h5in_summary summary = h5in_summarise(found->contents, item);
     bool fits = cut == H5IN_OFFSETS ? summary.rises && summary.lowest == 0 : summary.lowest >= 0;
     int64_t rows = cut == H5IN_OFFSETS ? summary.highest : summary.sum;
-    if (summary.is_known && fits && rows != samples && rows != entries &&
-        count_of_length(found, rows) > 0)
+    /* As many rows as samples is no sign of a cut, unless it has a group of its own. */
+    bool stands_out = (rows != samples && rows != entries) ||
+                      (cut == H5IN_OFFSETS && found->samples >= 0 && group_length(item->path) > 0);
+    if (summary.is_known && fits && stands_out && count_of_length(found, rows) > 0)
       add_cut(found, cut, item, samples, rows);
   }
 }
@@ -119,16 +132,17 @@ static void add_field(table *found, const h5in_item *item) {
   h5in_guess *guess = found->guess;
   const h5in_shape *shape = &item->shape;
   h5in_guessed_field field = {.path = item->path,
-                              .has_sample_axis = shape->length[0] == found->samples,
-                              .level = SHARDEAL_PER_SAMPLE};
+                              .level = find_level(found, false, shape->length[0], item->path)};
+  field.has_sample_axis =
+      shape->length[0] == found->samples && (field.level < 0 || shape->ragged_axis >= 0);
   if (shape->ragged_axis >= 0) {
     if (!field.has_sample_axis || guess->level_count == SHARDEAL_MAX_LEVELS) return;
     field.level = guess->level_count++;
-  } else if (!field.has_sample_axis) {
-    field.level = find_level(found, false, shape->length[0]);
-    if (field.level < 0) return;
-  } else if (shape->ndim > 1) {
-    field.level = find_level(found, true, shape->length[1]);
+  } else if (field.level < 0 && (!field.has_sample_axis || shape->ndim > 1)) {
+    int64_t length = shape->length[field.has_sample_axis];
+    field.level = find_level(found, field.has_sample_axis, length, item->path);
+    if (field.level < 0) field.level = find_level(found, field.has_sample_axis, length, NULL);
+    if (field.level < 0 && !field.has_sample_axis) return;
   }
   guess->fields[guess->field_count++] = field;
 }

@@ -85,7 +85,7 @@ static void put_command(draft *line, const char *path) {
   const h5in_guess *guess = &line->guess;
   put_option(line, "shardeal pack", "%s%s", *path == '-' ? "./" : "", path);
   put_option(line, " -o", "packed.h5");
-  if (guess->depth) put_option(line, " --groups", "%.*s", 2 * guess->depth, "/*/*/*/*");
+  if (*guess->groups) put_option(line, " --groups", "%s", guess->groups);
   for (int l = 0, numbered = 0; l < guess->level_count; l++) {
     const h5in_guessed_level *level = &guess->levels[l];
     if (level->name || guess->level_count == 1)

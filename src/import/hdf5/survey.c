@@ -152,7 +152,7 @@ static shardeal_status measure_share(findings *found, h5in_size *sizes, shardeal
   for (int64_t g = first; !status && g < end; g++) {
     status = h5in_inputs_visit(found->inputs, g, error);
     if (!status) status = measure(found, &sizes[g], error);
-    import_progress(job, "surveying", (double)(g + 1 - first) / (double)(end - first));
+    import_progress(job, "survey", (double)(g + 1 - first) / (double)(end - first));
   }
   h5in_group_close(&found->inputs->group); /* its counts have been added up to their end */
   return status;
