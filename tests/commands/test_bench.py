@@ -1,0 +1,94 @@
+"""shardeal bench: which cases it measures, and its arithmetic. No test here depends on a speed."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from statistics import median
+
+import pytest
+
+BRIEF = ["--seconds", 0.002, "--repeats", 3]
+THREADS = {"2 threads": {"one core"}} if len(os.sched_getaffinity(0)) > 1 else {}
+
+
+def checked(result):
+    """Checks each median against the repeats. Returns {data: {case: its baselines}}."""
+    results = json.loads(result.stdout)["results"]
+    rates = {(entry["data"], entry["case"]): entry["repeats"] for entry in results}
+    found = {}
+    for entry in results:
+        assert len(entry["repeats"]) == 3 and min(entry["repeats"]) > 0
+        assert entry["median"] == median(entry["repeats"])
+        assert entry["unit"] != "share" or entry["median"] <= 1
+        for baseline, ratio in entry["ratios"].items():
+            pairs = zip(entry["repeats"], rates[entry["data"], baseline], strict=True)
+            assert ratio == median(own / other for own, other in pairs)
+        found.setdefault(entry["data"], {})[entry["case"]] = set(entry["ratios"])
+    return found
+
+
+@pytest.fixture(scope="module")
+def mol(shardeal, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bench") / "mol.h5"
+    shardeal("generate", "mol", "-o", path, "--samples", 2000)
+    return path
+
+
+def test_without_a_file_it_measures_all_workloads_and_leaves_nothing(shardeal, tmp_path):
+    result = shardeal("bench", *BRIEF, "--samples", 100, "--json", cwd=tmp_path)
+    cases = THREADS | {
+        "memcpy": set(),
+        "one core": {"memcpy"},
+        "80% split": {"one core"},
+        "uniform draw": {"one core"},
+        "H5Dread": set(),
+        "open and load": {"H5Dread"},
+    }
+    assert checked(result) == dict.fromkeys(["mol", "cat", "table", "tokens"], cases)
+    assert "mpirun -np 2 shardeal bench" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_job_measures_one_rank_and_then_all(shardeal, mol):
+    parts = ["--parts", "ranks,exchange,overlap", "--funneled"]
+    result = shardeal("bench", mol, *BRIEF, *parts, "--json", ranks=2)
+    cases = checked(result)[str(mol)]
+    assert cases["2 ranks"] == {"one core"} and "memcpy" not in cases
+    assert cases["exchange"] >= {"MPI_Alltoallv", "16-step MPI_Alltoallv"}
+    assert ("per-sample MPI_Get" in cases["exchange"]) != ("no figure for" in result.stderr)
+    assert "sleeping trainer" in cases
+
+
+def test_two_hosts_add_the_exchange(shardeal, mol):
+    result = shardeal("bench", mol, *BRIEF, "--json", ranks=2, hosts=2)
+    assert json.loads(result.stdout)["hosts"] == 2
+    assert {"exchange", "sleeping trainer"} <= checked(result)[str(mol)].keys()
+
+
+def test_block_shuffle_and_planner(shardeal, mol):
+    options = ["--parts", "block,plan", "--memory", "256M", "--plan-ranks", 8, "--cost", "edge"]
+    result = shardeal("bench", mol, *BRIEF, *options, "--json")
+    cases = checked(result)[str(mol)]
+    assert cases["cached block shuffle"] == {"cached read"}
+    assert ("cold block shuffle" in cases) != ("no cold figures" in result.stderr)
+    assert {"order", "rank of 8", "rank of 8, by cost"} <= cases.keys()
+
+
+def test_the_text_has_a_line_for_each_case(shardeal, mol):
+    lines = shardeal("bench", mol, *BRIEF, "--parts", "core").stdout.splitlines()
+    assert len(lines) == 3 and "2,000 samples" in lines[0]
+    assert lines[2].split()[:2] == ["one", "core"] and lines[2].endswith(" x memcpy")
+
+
+def test_a_failure_on_the_rank_that_measures_ends_the_job(shardeal, mol):
+    result = shardeal("bench", mol, *BRIEF, "--cost", "absent", ranks=2, status=None)
+    assert result.returncode != 0 and "absent" in result.stderr
+
+
+def test_the_script_prints_a_table(launch, build_folder, tmp_path):
+    script = Path(__file__).resolve().parents[2] / "scripts" / "bench" / "table.py"
+    options = ["--build", build_folder, "--folder", tmp_path, "--quick"]
+    lines = launch(sys.executable, "-B", script, *options, "planner").stdout.splitlines()
+    assert [line.count("|") for line in lines[2:]] == [6] * 5 and "16,384" in lines[-2]
+    assert not list(tmp_path.iterdir())
