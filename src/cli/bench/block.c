@@ -11,7 +11,7 @@
 
 #define READ_BYTES (4 << 20)
 #define DATA_OVER_CAP 8
-#define CAP_OVER_WINDOW 4
+#define CAP_OVER_WINDOW 6
 
 typedef struct pass {
   bool is_cold;

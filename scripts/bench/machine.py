@@ -1,0 +1,73 @@
+"""Runs shardeal for scripts/benchmark: alone, under mpirun, and on test hosts."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+WITH_HOSTS = Path(__file__).resolve().parent.parent / "with-hosts"
+SKIPPED = 77
+# Samples, and a rank's batch, as `shardeal bench` has them.
+WORKLOADS = {
+    "mol": (130_000, 128),
+    "cat": (6_000, 32),
+    "table": (4_000_000, 1024),
+    "tokens": (500_000, 64),
+}
+
+Words = Sequence[object]
+
+
+class SkippedError(Exception):
+    """This machine can't run a part."""
+
+
+def on_hosts(count: int, megabits: int | None = None) -> Words:
+    """The launcher for one rank on each of some test hosts."""
+    links = ["--rate", f"{megabits}mbit"] if megabits else []
+    names = ",".join(f"h{number + 1}" for number in range(count))
+    return [WITH_HOSTS, "--hosts", count, *links, "mpirun", "--host", names, "-n", count]
+
+
+@dataclass
+class Machine:
+    program: Path
+    folder: Path
+    quick: bool
+
+    @property
+    def repeats(self) -> int:
+        return 1 if self.quick else 5
+
+    def seconds(self, usual: float = 0.2) -> float:
+        return usual / 10 if self.quick else usual
+
+    def call(self, *arguments: object, launcher: Words = ()) -> str:
+        words = [str(word) for word in (*launcher, self.program, *arguments, "--quiet")]
+        result = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if result.returncode == SKIPPED:
+            raise SkippedError(result.stderr.strip())
+        if result.returncode != 0:
+            raise RuntimeError(f"{' '.join(words)} failed:\n{result.stderr}")
+        return result.stdout
+
+    def figures(self, *arguments: object, launcher: Words = ()) -> Any:
+        return json.loads(self.call(*arguments, "--json", launcher=launcher))
+
+    def data(self, workload: str, times: int = 1) -> Path:
+        """A workload's file, at some times its usual size."""
+        path = self.folder / f"{workload}-{times}.h5"
+        if not path.exists():
+            samples = WORKLOADS[workload][0] * times // (10 if self.quick else 1)
+            self.call("generate", workload, "-o", path, "--samples", samples)
+        return path
+
+    def bench(
+        self, path: Path, parts: str, *options: object, launcher: Words = ()
+    ) -> dict[str, Any]:
+        """The results by case. The options replace this machine's defaults, and mol's batch."""
+        usual = ["--batch-size", 128, "--repeats", self.repeats, "--seconds", self.seconds()]
+        found = self.figures("bench", path, "--parts", parts, *usual, *options, launcher=launcher)
+        return {entry["case"]: entry for entry in found["results"]}
