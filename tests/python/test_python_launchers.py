@@ -33,7 +33,7 @@ def check_shares(folder, ranks, data):
 def test_the_cases_for_three_ranks(launch, graph_file, tmp_path):
     shutil.copy(graph_file, tmp_path / "graphs.h5")
     cases = Path(__file__).with_name("cases_on_ranks.py")
-    words = ("-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", cases)
+    words = ("-B", "-m", "pytest", "-xq", "--color=no", "-p", "no:cacheprovider", cases)
     result = launch(sys.executable, *words, ranks=3, env={"FOLDER": tmp_path}, timeout=240)
     assert result.stdout.count(" passed") == 3
 

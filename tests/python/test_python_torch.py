@@ -33,8 +33,8 @@ def check_against_pyg(ours, ids, graphs):
     theirs = Batch.from_data_list([graphs[number] for number in ids])
     assert_same(ours, theirs)
     assert ours.num_graphs == len(ours) == len(ids) and ours.num_nodes == theirs.num_nodes
-    for our_graph, their_graph in zip(ours.to_data_list(), theirs.to_data_list(), strict=True):
-        assert_same(our_graph, their_graph)
+    for graph, number in zip(ours.to_data_list(), ids, strict=True):
+        assert_same(graph, graphs[number])
 
 
 def check_round_trip(path, graphs, **options):

@@ -22,6 +22,8 @@ class _Stream(Sampler[T]):
 
     def _feed(self) -> None:
         wanted = _core.stream_wanted(self._handle)
+        if not wanted:  # it is another rank that needs them
+            return
         chunk = list(itertools.islice(self._samples, wanted))
         _core.stream_push(self._handle, self._records.pack(chunk, self._schema))
         if len(chunk) < wanted:
