@@ -1,0 +1,99 @@
+"""One copy of the data; data larger than memory; and quick refusals of what can't fit."""
+
+import json
+import os
+import re
+
+import h5py
+import numpy as np
+import pytest
+from reference import all_ids, check_epochs
+
+MIB = 2**20
+measures_memory = pytest.mark.skipif(
+    bool(os.environ.get("SHARDEAL_SANITIZE")), reason="sanitizers multiply the memory"
+)
+
+
+@pytest.fixture(scope="module")
+def large(shardeal, tmp_path_factory):
+    """So large that a second copy would break the bounds. Yields the path and the bytes."""
+    path = tmp_path_factory.mktemp("large") / "mol.h5"
+    samples = 40_000 if os.environ.get("SHARDEAL_SANITIZE") else 260_000
+    shardeal("generate", "mol", "-o", path, "--samples", samples)
+    with h5py.File(path) as file:
+        items = [*file.values(), *file["offsets"].values()]
+        size = sum(item.nbytes for item in items if isinstance(item, h5py.Dataset))
+    yield path, size
+    path.unlink()
+
+
+@measures_memory
+@pytest.mark.parametrize("sharing", ["auto", "off"])
+def test_four_ranks_hold_the_data_once(jobs, large, sharing):
+    path, size = large
+    options = f"--batch-size 128 --shared-memory {sharing}"
+    peak = jobs.peak_memory(path, options, "smaps_rollup", "Pss", ranks=4)
+    bound = 1.15 * size + 4 * 64 * MIB
+    print(f"{sharing}: PSS {peak / MIB:.0f} MiB, data {size / MIB:.0f}, bound {bound / MIB:.0f}")
+    assert 0.9 * size < peak <= bound
+
+
+def window_that_fits(jobs, path, options, **where):
+    message = jobs.refusal(path, f"{options} --window 200000", "window", **where)
+    return re.findall(r"window[ =](?:of )?(\d+)", message)[-1]
+
+
+@measures_memory
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_block_shuffle_stays_within_an_eighth_of_the_data(jobs, large, ranks):
+    path, size = large
+    cap = size // 8
+    options = f"--batch-size 128 --shuffle block --memory {cap}"
+    window = window_that_fits(jobs, path, options, ranks=ranks)
+    peak = jobs.peak_memory(path, f"{options} --window {window}", "status", "VmHWM", ranks) / ranks
+    print(f"{ranks} ranks, window {window}: {peak / MIB:.0f} MiB a rank, cap {cap / MIB:.0f}")
+    assert 0 < peak <= cap
+
+
+def test_a_cap_never_changes_the_block_order(jobs, large):
+    options = "--global-batch 999 --shuffle block --block 100 --window 3000 --fields x,y --json"
+    steps = jobs.trace(large[0], f"{options} --memory 48M", ranks=3)
+    check_epochs(steps, json.loads(jobs.last.stdout)["samples"], 3, 999)
+    assert all_ids(steps) == all_ids(jobs.plan(large[0], options, 1))
+
+
+def test_the_block_shuffle_mixes_whole_blocks_inside_a_window(jobs, graph_file):
+    order = all_ids(
+        jobs.plan(graph_file, "--batch-size 7 --shuffle block --block 4 --window 20", 1)
+    )
+    assert sorted(order) == list(range(101))
+    for window in np.reshape(order[:80], (4, 20)):
+        runs = 1 + np.sum(np.diff(np.sort(window)) > 1)
+        assert 2 <= runs <= 7  # five blocks: some may touch, or be cut in two
+        assert np.sum(np.diff(window) == 1) < 6  # 15 if they were not shuffled
+
+
+@pytest.mark.parametrize(
+    ("options", "environment"),
+    [
+        ("--memory 16M", {}),
+        ("", {"SLURM_MEM_PER_NODE": 32}),
+        ("", {"SLURM_MEM_PER_CPU": 16, "SLURM_CPUS_PER_TASK": 1, "SLURM_CPUS_ON_NODE": 2}),
+    ],
+)
+def test_data_over_a_limit_is_refused_with_the_way_out(jobs, large, options, environment):
+    jobs.refusal(large[0], f"--batch-size 8 {options}", "shuffle block", env=environment, ranks=2)
+
+
+def test_data_over_the_limit_of_a_cgroup_is_refused(jobs, large):
+    """The test host has mounts of its own, and there a folder stands in for the cgroup tree."""
+    before = """mount -t tmpfs cgroup /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory || exit
+                echo 33554432 | tee memory.max >memory/memory.limit_in_bytes"""
+    jobs.refusal(large[0], "--batch-size 8", "shuffle block", before=before, ranks=1, hosts=1)
+
+
+def test_a_small_file_that_claims_64_tib_is_refused(jobs, tmp_path):
+    with h5py.File(tmp_path / "claim.h5", "w") as file:
+        file.create_dataset("x", (2**40, 16), "f4", chunks=(1024, 16))
+    jobs.refusal(tmp_path / "claim.h5", "--batch-size 8", "64.0 TiB", ranks=2, timeout=20)
