@@ -1,6 +1,6 @@
 #!/bin/bash
 # A training job that outlives its time limit and pre-emption: it saves its place, goes back into
-# the queue, and goes on from there, on however many nodes it gets.
+# the queue, and goes on from there, on any number of nodes.
 #
 #   sbatch slurm/requeue.sbatch data.h5 --global-batch 256 --epochs 100 --step-seconds 0.1
 #
@@ -11,7 +11,7 @@
 #SBATCH --job-name=shardeal-train
 #SBATCH --output=%x-%j.out
 #SBATCH --open-mode=append
-#SBATCH --nodes=1-2
+#SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
 #SBATCH --cpus-per-task=2
 #SBATCH --time=04:00:00
@@ -26,8 +26,11 @@ state=${STATE:-shardeal-$SLURM_JOB_ID.state}
 ended_by_slurm=false
 trap 'ended_by_slurm=true' TERM
 
+# SLURM_NTASKS still has the job's first size if it was resized while it waited.
+ranks=$((SLURM_JOB_NUM_NODES * SLURM_NTASKS_PER_NODE))
+
 status=0
-srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+srun --mpi=pmix --ntasks=$ranks --cpus-per-task="$SLURM_CPUS_PER_TASK" \
   "$shardeal" run "$@" --state "$state" || status=$?
 
 if ((status == 75)) && ! $ended_by_slurm; then scontrol requeue "$SLURM_JOB_ID"; fi

@@ -10,7 +10,7 @@
 #SBATCH --job-name=shardeal-ddp
 #SBATCH --output=%x-%j.out
 #SBATCH --open-mode=append
-#SBATCH --nodes=1-2
+#SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
 #SBATCH --cpus-per-task=2
 #SBATCH --time=04:00:00
@@ -23,8 +23,11 @@ export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
 ended_by_slurm=false
 trap 'ended_by_slurm=true' TERM
 
+# SLURM_NTASKS still has the job's first size if it was resized while it waited.
+ranks=$((SLURM_JOB_NUM_NODES * SLURM_NTASKS_PER_NODE))
+
 status=0
-srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+srun --mpi=pmix --ntasks=$ranks --cpus-per-task="$SLURM_CPUS_PER_TASK" \
   "${PYTHON:-python3}" "${EXAMPLE:-examples/python/train_pyg.py}" "$@" \
   --checkpoint "${CHECKPOINT:-shardeal-$SLURM_JOB_ID.pt}" || status=$?
 
