@@ -65,6 +65,7 @@ shardeal_decide(build_library "the library" ON)
 set(missing)
 if(SHARDEAL_PROGRAM)
   shardeal_find_library(LibArchive archive.h archive libarchive-dev)
+  shardeal_find_library(ZLIB zlib.h z zlib1g-dev)
   shardeal_find_library(Jansson jansson.h jansson libjansson-dev)
   shardeal_find_library(Csv csv.h csv libcsv-dev)
   # conda and Spack install GNU's iconv with libarchive, and its header hides the C library's.

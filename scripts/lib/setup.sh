@@ -29,6 +29,7 @@ need_for_program() {
   need openmpi-bin have mpiexec
   need libhdf5-openmpi-dev have_parallel_hdf5
   need libarchive-dev have_header archive.h
+  need zlib1g-dev have_header zlib.h
   need libjansson-dev have_header jansson.h
   need libcsv-dev have_header csv.h
 }

@@ -1,5 +1,3 @@
-find_package(ZLIB REQUIRED) # HDF5 and libarchive need it too
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(shardeal_import STATIC ${sources})
 target_include_directories(shardeal_import PUBLIC ${PROJECT_SOURCE_DIR}/src)
