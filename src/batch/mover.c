@@ -9,7 +9,7 @@
 
 /* Records lie at random in memory, so each is a run of cache misses that no hardware foresees. They
  * are asked for this many bytes before they are needed; of a long one only the start. */
-int PREFETCH_DISTANCE = 4096, PREFETCH_MOST = 4096, MODE, UP = 1;
+enum { PREFETCH_DISTANCE = 4096, PREFETCH_MOST = 4096 };
 
 enum { BYTES_PER_THREAD = 32768 }; /* less isn't worth waking one */
 
@@ -75,10 +75,6 @@ static move plan_move(const shd_recipe *recipe, int f) {
 
 shardeal_status shd_mover_open(const shd_recipe *recipe, int threads, bool simd, shd_mover **mover,
                                shardeal_error *error) {
-  if (getenv("PD")) PREFETCH_DISTANCE = atoi(getenv("PD"));
-  if (getenv("PM")) PREFETCH_MOST = atoi(getenv("PM"));
-  if (getenv("MODE")) MODE = atoi(getenv("MODE"));
-  if (getenv("UP")) UP = atoi(getenv("UP"));
   const shardeal_schema *schema = recipe->spec->schema;
   shardeal_status status = SHARDEAL_OK;
   shd_mover *made = *mover =
@@ -181,23 +177,11 @@ typedef struct stretch {
 SHD_KERNEL shardeal_status move_stretch(stretch work, shardeal_error *error) {
   const char *const *records = work.parcel.records;
   const int64_t *sums = work.byte_sums, records_end = shd_min(work.end, work.parcel.count);
-  int64_t upcoming = UP && work.mover->tier_count > 1 ? work.parcel.upcoming : 0;
-  const int64_t pd = PREFETCH_DISTANCE, pm = PREFETCH_MOST, mode = MODE;
+  int64_t upcoming = work.mover->tier_count > 1 ? work.parcel.upcoming : 0;
   for (int64_t place = work.first, asked = work.first; place < work.end; place++) {
     if (place < records_end) {
-      for (; asked < records_end && sums[asked] < sums[place + 1] + pd; asked++) {
-        const char *from = records[asked];
-        int64_t bytes = shd_min(sums[asked + 1] - sums[asked], pm);
-        if (mode == 0)
-          shd_prefetch(from, bytes);
-        else if (mode == 1) {
-          for (int64_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(from + at, 0, 2);
-        } else if (mode == 2) {
-          for (int64_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(from + at, 0, 0);
-        } else {
-          for (int64_t at = 0; at < bytes + 63; at += 128) __builtin_prefetch(from + at, 0, 3);
-        }
-      }
+      for (; asked < records_end && sums[asked] < sums[place + 1] + PREFETCH_DISTANCE; asked++)
+        shd_prefetch(records[asked], shd_min(sums[asked + 1] - sums[asked], PREFETCH_MOST));
       /* The next step starts by reading these row counts, with nothing to hide the misses behind.
        */
       if (place < upcoming) __builtin_prefetch(records[work.parcel.count + place], 0, 2);

@@ -49,12 +49,8 @@ static shardeal_status find_group(shd_cluster *cluster, shardeal_status status, 
   }
   free(leaders);
   if (status) return status;
-  if (copies > hosts)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "option copies: %" PRId64
-                         " copies need as many hosts, and the job has %" PRId64,
-                         copies, hosts);
-  *group = (int)shd_portion(copies, host, hosts);
+  cluster->hosts = (int)hosts;
+  *group = (int)shd_portion(shd_min(copies, hosts), host, hosts);
   return SHARDEAL_OK;
 }
 
@@ -70,6 +66,14 @@ shardeal_status shd_cluster_open(shd_cluster *cluster, shardeal_status status,
   status = shd_allreduce(&cluster->job, status, WHAT, &fewest, 1, MPI_MIN, error);
   cluster->fewest_shards = (int)fewest;
   return status;
+}
+
+shardeal_status shd_cluster_check_copies(const shd_cluster *cluster, const shd_settings *settings,
+                                         shardeal_error *error) {
+  if (settings->copies <= cluster->hosts) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                       "option copies: %" PRId64 " copies need as many hosts, and the job has %d",
+                       settings->copies, cluster->hosts);
 }
 
 void shd_cluster_close(shd_cluster *cluster) {

@@ -122,6 +122,7 @@ static shardeal_status provide(shardeal_sampler *sampler, shardeal_error *error)
   if (root->store.count > 0) return SHARDEAL_OK;
   shd_room room;
   shardeal_status status = shd_find_room(root, &room, error);
+  if (!status) status = shd_cluster_check_copies(&root->cluster, root->settings, error);
   if (!status) status = choose_supply(sampler, room, error);
   status = shd_agree(&root->cluster.job, status, WHAT, error);
   return status || sampler->supply.is_from_files ? status : shardeal_dataset_load(view, error);

@@ -102,6 +102,7 @@ shardeal_status shardeal_dataset_load(shardeal_dataset *dataset, shardeal_error 
   if (root->store.count > 0) return SHARDEAL_OK;
   shd_room room;
   shardeal_status status = shd_find_room(root, &room, error);
+  if (!status) status = shd_cluster_check_copies(&root->cluster, root->settings, error);
   if (!status) status = shd_check_store_fits(root, room, 0, error);
   status = shd_agree(&root->cluster.job, status, "to load the data set", error);
   if (status) return status;
