@@ -53,8 +53,8 @@ def main() -> None:
     print("|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "sorted.h5"
-        with h5py.File(data, "w") as file:  # a plan reads no samples, so none are stored
-            file.create_dataset("x", (given.samples, given.sample_bytes), "u1", chunks=True)
+        with h5py.File(data, "w") as file:  # a plan reads no samples, so the file is sparse
+            file.create_dataset("x", (given.samples, given.sample_bytes), "u1")[-1] = 0
         for shuffle in SHUFFLES:
             options = f"{shuffle} --global-batch {given.global_batch} --tail drop"
             steps = [
