@@ -12,7 +12,7 @@ import chart
 from machine import Machine, SkippedError
 from parts import PARTS, Row
 
-UNITS = {
+UNITS: dict[str, dict[str, float]] = {
     "samples/s": {"M/s": 1e6, "k/s": 1e3, "/s": 1},
     "bytes/s": {"GB/s": 1e9, "MB/s": 1e6},
     "bytes": {"GiB": 2**30, "MiB": 2**20},

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from statistics import median
@@ -47,6 +48,15 @@ def test_without_a_file_it_measures_all_workloads_and_leaves_nothing(shardeal, t
     }
     assert checked(result) == dict.fromkeys(["mol", "cat", "table", "tokens"], cases)
     assert "mpirun -np 2 shardeal bench" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupt_removes_the_generated_file(shardeal, tmp_path):
+    with shardeal.start("bench", "--samples", 100, "--repeats", 99, cwd=tmp_path) as process:
+        assert "mpirun -np 2" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 1
+        assert "interrupted" in process.stderr.read()
     assert not list(tmp_path.iterdir())
 
 

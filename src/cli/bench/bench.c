@@ -222,6 +222,7 @@ const cli_command cli_bench = {
                 "srun --mpi=pmix shardeal bench data.h5 --batch-size 32 --parts exchange,overlap",
     .options = options,
     .takes_sampler_options = true,
+    .catches_signals = true, /* so that it can remove what it has generated */
     .thread_level = thread_level,
     .run = bench,
 };

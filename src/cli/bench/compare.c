@@ -1,5 +1,6 @@
 #include "bench.h"
 #include "clock.h"
+#include "signals.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -39,6 +40,8 @@ static shardeal_status run_trial(contest *all, int number, bench_trial *trial,
   bench_pin(&all->session->cores, entry->cpus ? entry->cpus : 1);
   shardeal_status status = SHARDEAL_OK;
   if (entry->on_all_ranks || call->rank == 0) status = entry->time(entry->context, trial, error);
+  if (!status && cli_was_signalled())
+    status = shardeal_fail(error, SHARDEAL_ERROR_CALLBACK, "interrupted by a signal");
   status = bench_agree(all->session, status, error);
   if (status) return status;
   MPI_Allreduce(MPI_IN_PLACE, &trial->amount, 1, MPI_DOUBLE, MPI_SUM, call->comm);
