@@ -141,12 +141,11 @@ def scaling(machine: Machine) -> Iterator[Row]:
 
 
 def write_huge_data_set(path: Any, samples: int) -> None:
-    """A small file: x has no chunks yet, and the costs repeat, so that they compress."""
+    """A small file: its one field, a cost, repeats so that it compresses."""
     chunk = 1 << 22
     costs = np.random.default_rng(0).lognormal(3, 0.6, 4099).clip(1, 255).astype(np.uint8)
     packed = zlib.compress(np.resize(costs, chunk).tobytes())
     with h5py.File(path, "w") as file:
-        file.create_dataset("x", (samples,), np.float32, chunks=(chunk,))
         cost = file.create_dataset(
             "cost", (samples,), np.uint8, chunks=(chunk,), compression="gzip"
         )
