@@ -29,7 +29,7 @@ SHUFFLES = [
 
 def planned_steps(program: Path, data: Path, options: str) -> list[list[int]]:
     trace = data.with_name("trace")
-    command = [str(program), "plan", str(data), "--ranks", "1", "--trace", str(trace)]
+    command = [str(program), "plan", str(data), "-q", "--ranks", "1", "--trace", str(trace)]
     subprocess.run(command + options.split(), check=True, stdout=subprocess.DEVNULL)
     return [json.loads(line)["ids"] for line in (trace / "rank-0.jsonl").read_text().splitlines()]
 
