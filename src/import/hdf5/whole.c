@@ -37,8 +37,8 @@ static shardeal_status keep_strings(import_job *job, shardeal_error *error) {
   hid_t file;
   h5in_paths found = {0};
   shardeal_status status = shardeal_foreign_open_file(job->request->inputs.items[0], &file, error);
-  if (!status && h5in_kind(file, STRINGS_GROUP) == H5I_GROUP)
-    status = h5in_paths_list(&found, file, STRINGS_GROUP, error);
+  htri_t has_any = status ? 0 : H5Lexists(file, STRINGS_GROUP, H5P_DEFAULT);
+  if (has_any) status = h5in_paths_list(&found, file, STRINGS_GROUP, error);
   for (int64_t i = 0; !status && i < found.count; i++) {
     const char *path = h5in_path(&found, i), *name = path + sizeof STRINGS_GROUP;
     bool goes_on = h5in_kind(file, path) == H5I_GROUP && strlen(name) < SHARDEAL_MAX_NAME;
