@@ -82,10 +82,12 @@ shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool 
   shd_hdf5_release(file);
   if (status) return status;
   stored = shd_min(stored, (int64_t)file_bytes);
-  if (claimed > shd_max(FREE_CLAIM, shd_multiply(stored, LARGEST_INFLATION)))
+  /* Rows without bytes would still have to be gone through. */
+  int64_t cost = shd_max(claimed, (int64_t)storage->shape.length[0]);
+  if (cost > shd_max(FREE_CLAIM, shd_multiply(stored, LARGEST_INFLATION)))
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                          "it claims %s but stores %s; the limit is %d times what is stored",
-                         shd_format_size(claimed).text, shd_format_size(stored).text,
+                         shd_format_size(cost).text, shd_format_size(stored).text,
                          LARGEST_INFLATION);
   *has_holes = stored < (storage->is_filtered ? shd_min(claimed, 1) : claimed);
   return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;

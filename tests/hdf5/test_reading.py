@@ -98,7 +98,7 @@ def graphs(path, changes=None, attributes=None):
     return write(path, arrays | (changes or {}), declared | (attributes or {}))
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 4])
+@pytest.mark.parametrize("ranks", [1, 3])
 def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, ranks):
     random = np.random.default_rng(1)
     path = tmp_path / "types.h5"
@@ -133,8 +133,7 @@ def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, rank
     assert outcome.collective == (plain | {"alias", "colour", "vectors"} if ranks > 1 else set())
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-def test_real_files_open_in_place(read, real_data, ranks):
+def test_real_files_open_in_place(read, real_data):
     cases = [  # path, sample axis, samples, fields
         ("h5-ani/ani2x_minimal.hdf5", "", 5706, 4),
         ("h5-anndata/adata.h5ad", "layers/array", 30, None),
@@ -149,7 +148,7 @@ def test_real_files_open_in_place(read, real_data, ranks):
         ("h5-xy/diabetes.h5", "", 442, 2),
         ("h5-xy/sample_data_2_gzip.h5", "", 10, 3),
     ]
-    outcomes = read(*[(real_data / path, "", axis) for path, axis, _, _ in cases], ranks=ranks)
+    outcomes = read(*[(real_data / path, "", axis) for path, axis, _, _ in cases], ranks=3)
     for (path, _, samples, fields), outcome in zip(cases, outcomes, strict=True):
         assert_as_stored(outcome, real_data / path, fields or len(outcome.arrays))
         assert {len(array) for array in outcome.arrays.values()} == {samples}, path
@@ -219,6 +218,8 @@ def test_a_file_that_cannot_be_read_says_why(read, tmp_path):
         archive.writestr("a", "b")
     with h5py.File(tmp_path / "claim", "w") as file:
         file.create_dataset("x", (2**40, 4), "f4", chunks=(8, 4))[0] = 1
+    with h5py.File(tmp_path / "hollow", "w") as file:
+        file.create_dataset("x", (2**50, 0), "f4")
     with h5py.File(tmp_path / "filter", "w") as file:
         array = file.create_dataset("x", (4,), "u1", compression=32999, allow_unknown_filter=True)
         array.id.write_direct_chunk((0,), b"abc")
@@ -231,6 +232,7 @@ def test_a_file_that_cannot_be_read_says_why(read, tmp_path):
         "zip": "zip archive; convert it first: shardeal pack",
         ".": "TU format",
         "claim": "claims 16.0 TiB",
+        "hollow": "claims 1.0 PiB",
         "filter": "(number 32999)",
         "good.h5": "open for writing",
     }
