@@ -7,7 +7,7 @@
 #include <shardeal/type.h>
 #include <string.h>
 
-enum { CHUNK = 256 };
+enum { CHUNK = 64 };
 
 typedef struct chunk {
   enum { SIGNED, UNSIGNED, REAL } kind; /* UNSIGNED is for uint64 alone */
@@ -107,7 +107,7 @@ static int fit_to_integer(chunk *values, shardeal_type type) {
   int bits = type == SHARDEAL_BOOL ? 1 : 8 * (int)shardeal_type_size(type) - is_signed;
   uint64_t highest = UINT64_MAX >> (64 - bits);
   int64_t lowest = is_signed ? -(int64_t)highest - 1 : 0;
-  double beyond = 2 * (double)(highest / 2 + 1);
+  double beyond = 2 * (double)((uint64_t)1 << (bits - 1));
   for (int i = 0; values->kind == REAL && i < values->count; i++) {
     double real = values->real[i];
     if (!(real >= (double)lowest && real < beyond && real == trunc(real))) return i;
@@ -145,7 +145,7 @@ shardeal_status shardeal_convert(const void *from, shardeal_type from_type, void
     if (count > 0) memcpy(to, from, (size_t)(count * to_size));
     return SHARDEAL_OK;
   }
-  chunk values;
+  chunk values = {0};
   for (int64_t done = 0; done < count; done += CHUNK) {
     load((const char *)from + done * from_size, from_type, (int)shd_min(CHUNK, count - done),
          &values);

@@ -16,6 +16,8 @@ static void copy_as_plain_text(const char *text, char *plain) {
   *plain = '\0';
 }
 
+#undef shardeal_fail
+
 shardeal_status shardeal_fail(shardeal_error *error, shardeal_status status, const char *format,
                               ...) {
   if (!error) return status;

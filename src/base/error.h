@@ -20,6 +20,16 @@ shd_in_context(shardeal_error *error, shardeal_status status, const char *format
 __attribute__((format(printf, 3, 4))) shardeal_status
 shd_fail_errno(shardeal_error *error, int code, const char *format, ...);
 
+/* The static analyzer can't see into other files, so it is told what this returns. */
+#ifdef __clang_analyzer__
+static inline shardeal_status shd_second(shardeal_status first, shardeal_status second) {
+  (void)first;
+  return second;
+}
+#define shardeal_fail(error, status, ...)                                                          \
+  shd_second((shardeal_fail)(error, SHARDEAL_OK, __VA_ARGS__), status)
+#endif
+
 /* A failure that is kept for later, or sent to other ranks. Zeroed, it is none. */
 typedef struct shd_failure {
   shardeal_status status;

@@ -1,7 +1,5 @@
 #include "base/memory.h"
 
-#include "base/arithmetic.h"
-
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,17 +7,8 @@
 /* More than any machine has. Refusing it here keeps saturated sizes away from the allocator. */
 #define ABSURD_BYTES ((int64_t)1 << 48)
 
-shardeal_status shd_fail_memory(shardeal_error *error, int64_t bytes) {
-  return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "out of memory: can't allocate %s",
-                       shd_format_size(bytes).text);
-}
-
-void *shd_allocate(int64_t count, size_t size, shardeal_status *status, shardeal_error *error) {
-  if (*status) return NULL;
-  int64_t bytes = shd_max(1, shd_multiply(count, (int64_t)size));
-  void *memory = bytes < ABSURD_BYTES ? calloc(1, (size_t)bytes) : NULL;
-  if (!memory) *status = shd_fail_memory(error, bytes);
-  return memory;
+void *shd_allocate_zeroed(int64_t bytes) {
+  return bytes < ABSURD_BYTES ? calloc(1, (size_t)shd_max(bytes, 1)) : NULL;
 }
 
 void *shd_duplicate(const void *items, int64_t count, size_t size, shardeal_status *status,

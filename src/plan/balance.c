@@ -129,7 +129,7 @@ void shd_swap_by_cost(const int32_t *costs, const shd_budget *budget, shd_pick *
     sorted[r] = &hands[r];
   }
   /* The partners change from pass to pass, in case the budget blocks a pair. */
-  for (int pass = 0, half = ranks / 2; pass < PASSES; pass++) {
+  for (int pass = 0, half = ranks / 2; ranks > 1 && pass < PASSES; pass++) {
     sort_by_cost(sorted, ranks);
     for (int i = 0; i < half; i++)
       swap_best(costs, budget, sorted[i], sorted[ranks - 1 - (i + pass) % (ranks - half)], pass);

@@ -138,22 +138,22 @@ static shardeal_status set_lanes(shd_scheme *scheme, shardeal_error *error) {
   return SHARDEAL_OK;
 }
 
-/* By default a window is 1/32 of the data set, within bounds, and has 64 blocks. Saved states hold
- * both sizes, but a fresh run's order rests on these defaults. */
+/* The defaults go by the bytes of all fields, chosen or not. Many blocks a window mix well, and
+ * large ones read fast. A fresh run's order rests on these, so they must never change. */
 static void set_windows(shd_scheme *scheme) {
-  enum { WINDOWS = 32, BLOCKS = 64 };
   const shd_source *source = scheme->view->root->source;
   const shd_settings *settings = scheme->settings;
   shd_order *order = &scheme->rules.order;
-  int64_t mean = shd_source_mean_bytes(source, source->catalog);
-  int64_t window = shd_clamp(source->extent.samples / WINDOWS, shd_divide_up(SHD_MIB, mean),
-                             shd_divide_up(4096 * SHD_MIB, mean));
-  if (settings->window != SHD_UNSET) window = settings->window;
-  order->window = window;
+  int64_t samples = source->extent.samples, mean = shd_source_mean_bytes(source, source->catalog);
+  order->window = settings->window != SHD_UNSET
+                      ? settings->window
+                      : shd_clamp(samples / 32, shd_divide_up(SHD_MIB, mean),
+                                  shd_divide_up(4096 * SHD_MIB, mean));
+  int64_t held = shd_min(order->window, samples);
+  int64_t smallest = shd_clamp(held / 64, 1, shd_divide_up(SHD_MIB / 2, mean));
   order->block = settings->block != SHD_UNSET
                      ? settings->block
-                     : shd_clamp(shd_min(window, source->extent.samples) / BLOCKS, 1,
-                                 shd_divide_up(4 * SHD_MIB, mean));
+                     : shd_clamp(held / 256, smallest, shd_divide_up(4 * SHD_MIB, mean));
 }
 
 shardeal_status shd_scheme_set_order(shd_scheme *scheme, shardeal_error *error) {

@@ -232,7 +232,7 @@ static shardeal_status prepare(shardeal_sampler *sampler, const shardeal_schema 
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "a stream needs one of the options batch-size, global-batch and schedule");
   status = samples_needed(stream, &stream->target, error);
-  stream->target = shd_divide_up(stream->target, ranks);
+  if (ranks > 1) stream->target = shd_divide_up(stream->target, ranks);
   return status;
 }
 

@@ -60,7 +60,7 @@ static shardeal_status create(const char *const *paths, int count, shd_files **f
 static shardeal_status send_schema(shd_team *job, shardeal_status status, shardeal_schema **schema,
                                    shardeal_error *error) {
   shardeal_schema outline = {0};
-  if (!status && job->rank == 0) outline = **schema;
+  if (!status && *schema) outline = **schema;
   status = shd_broadcast(job, status, WHAT, &outline, sizeof outline, 0, error);
   if (job->rank > 0)
     outline.fields = shd_allocate(outline.field_count, sizeof *outline.fields, &status, error);
@@ -168,7 +168,7 @@ static shardeal_status share_notes(shd_team *job, shardeal_status status, shd_no
 
 static shardeal_status take_survey(survey *found, shardeal_error *error) {
   shd_team *job = found->job;
-  shd_extent extent;
+  shd_extent extent = {0};
   shardeal_status status = SHARDEAL_OK;
   if (job->rank == 0)
     status = shd_catalog_read(found->files->paths[0], &found->choice, &found->first, &extent,

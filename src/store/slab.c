@@ -77,8 +77,10 @@ static shardeal_status measure(shd_slab *slab, extent *run, shardeal_error *erro
   shardeal_status status = SHARDEAL_OK;
   int64_t *offsets = shd_buffer_reserve(&slab->rows, (run->count + 1) * wanted->level_count,
                                         sizeof *offsets, &status, error);
+  if (!offsets) return status;
+  for (int l = 0; l < wanted->level_count; l++) run->counts[l] = offsets + l * (run->count + 1);
   for (int l = 0; !status && l < wanted->level_count; l++) {
-    run->counts[l] = offsets + l * (run->count + 1);
+
     status = shd_reader_offsets(slab->reader, l, run->first, run->count + 1, run->counts[l], error);
     if (!status)
       status = check_offsets(slab, l, run->counts[l], run->first, run->count, totals[l], error);

@@ -158,7 +158,8 @@ static int64_t *begin_list(shardeal_dataset *parent, int64_t count, shardeal_dat
 static shardeal_status end_list(shardeal_dataset *parent, int64_t count, shardeal_dataset **view,
                                 shardeal_status status, shardeal_error *error) {
   status = shd_region_publish(&parent->root->cluster, status, WHAT, error);
-  if (!status) (*view)->view = shd_view_list((const int64_t *)(void *)(*view)->ids.data, count);
+  if (!status && *view)
+    (*view)->view = shd_view_list((const int64_t *)(void *)(*view)->ids.data, count);
   return keep_if_whole(view, status);
 }
 
@@ -219,9 +220,9 @@ shardeal_status shardeal_dataset_where(shardeal_dataset *dataset, const char *fi
   if (!status)
     status = shd_root_numbers(root, shd_dataset_stored_name(dataset, field), &table, error);
   const double *mask = (const double *)(void *)table.data;
-  if (!status) status = filter(&dataset->view, mask, NULL, &count, error);
+  if (mask) status = filter(&dataset->view, mask, NULL, &count, error);
   int64_t *list = begin_list(dataset, count, view, &status, error);
-  if (list) status = filter(&dataset->view, mask, list, &count, error);
+  if (list && mask) status = filter(&dataset->view, mask, list, &count, error);
   shd_region_free(&table);
   return end_list(dataset, count, view, status, error);
 }
