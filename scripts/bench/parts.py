@@ -155,6 +155,8 @@ def write_huge_data_set(path: Any, samples: int) -> None:
 
 def planner(machine: Machine) -> Iterator[Row]:
     path, power = machine.folder / "huge.h5", 7 if machine.quick else 9
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 14 * 10**power:
+        raise SkippedError("making the table of costs takes 12 bytes of memory a sample")
     write_huge_data_set(path, 10**power)
     cases = machine.bench(path, "plan", "--cost", "cost", "--plan-ranks", 16384)
     for what, case, most in [

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 from statistics import median
 
@@ -53,7 +54,8 @@ def test_without_a_file_it_measures_all_workloads_and_leaves_nothing(shardeal, t
 
 def test_an_interrupt_removes_the_generated_file(shardeal, tmp_path):
     with shardeal.start("bench", "--samples", 100, "--repeats", 99, cwd=tmp_path) as process:
-        assert "mpirun -np 2" in process.stderr.readline()
+        while process.poll() is None and not list(tmp_path.glob("*.h5")):
+            time.sleep(0.05)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 1
         assert "interrupted" in process.stderr.read()

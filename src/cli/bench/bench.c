@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include "dataset.h"
+#include "signals.h"
 #include "workload.h"
 
 #include <stdio.h>
@@ -127,6 +128,7 @@ static shardeal_status measure_workload(bench_session session, const cli_workloa
   session.name = workload->name;
   session.batch_size = workload->batch_size;
 
+  cli_catch_signals(); /* an interrupt must not leave the file behind */
   shardeal_status status = cli_workload_write(&files, workload, path.text, error);
   if (status) return status;
   status = measure(&session, &files, error);
@@ -222,7 +224,6 @@ const cli_command cli_bench = {
                 "srun --mpi=pmix shardeal bench data.h5 --batch-size 32 --parts exchange,overlap",
     .options = options,
     .takes_sampler_options = true,
-    .catches_signals = true, /* so that it can remove what it has generated */
     .thread_level = thread_level,
     .run = bench,
 };
