@@ -13,16 +13,16 @@
 enum { DEFAULT_GZIP = 4, PROGRESS_STEPS = 1000 };
 
 static const cli_option options[] = {
-    {"output", "OUT.h5", "The file to write", .letter = 'o', .required = true},
-    {"force", NULL, "Replace the output if it exists", .letter = 'f'},
+    {"output", "OUT.h5", "the file to write", .letter = 'o', .required = true},
+    {"force", NULL, "replace the output if it exists", .letter = 'f'},
     {.name = "from", "FORMAT", "hdf5, tu, xyz, conll or csv; by default it is detected"},
     {.name = "cast",
      "FIELD=TYPE,...",
-     "Store fields in other types; a bare float32 casts all floats"},
-    {.name = "cutoff", "R", "Add edge_index and edge_shift for the pairs closer than R"},
-    {.name = "gzip", NULL, "Compress the fields"},
-    {.name = "chunk-bytes", "N", "How much input a rank takes at a time (default 2 MiB)"},
-    {.name = "encoding", "NAME", "Text: the encoding, if it isn't Unicode or Windows-1252"},
+     "store fields in other types; a bare float32 casts all floats"},
+    {.name = "cutoff", "R", "add edge_index and edge_shift for the pairs closer than R"},
+    {.name = "gzip", NULL, "compress the fields"},
+    {.name = "chunk-bytes", "N", "how much input a rank takes at a time (default 2 MiB)"},
+    {.name = "encoding", "NAME", "text: the encoding, if it isn't Unicode or Windows-1252"},
     {"label", "COLUMN", "csv: a column for y, by name or by number from 1", .repeats = true},
     {"drop", "COLUMN", "csv: a column to leave out", .repeats = true},
     {"category", "COLUMN", "csv: a column to store as codes, whatever it holds", .repeats = true},
@@ -186,7 +186,7 @@ const cli_command cli_pack = {
     .examples = "shardeal pack PROTEINS.zip -o proteins.h5\n"
                 "shardeal pack train.xyz.gz -o train.h5 --cutoff 5 --cast float32\n"
                 "shardeal pack penguins.csv -o penguins.h5 --label species\n"
-                "shardeal pack ani.h5 -o out.h5 --groups '/*' --field pos=coordinates:sample,node",
+                "shardeal pack ani.h5 -o out.h5 --groups '/*' --field energy=energies:sample",
     .options = options,
     .run = run,
 };

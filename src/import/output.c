@@ -36,7 +36,7 @@ static shardeal_status choose_types(const shardeal_schema *schema, const char *c
   shardeal_status status = SHARDEAL_OK;
   shardeal_type floats = 0;
   char *copy = casts ? import_allocate(1, strlen(casts) + 1, &status, error) : NULL;
-  char *rest = copy ? memcpy(copy, casts, strlen(casts)) : NULL;
+  char *rest = copy ? memcpy(copy, casts, strlen(casts) + 1) : NULL;
   while (rest && !status) status = parse_cast(schema, strsep(&rest, ","), types, &floats, error);
   free(copy);
   for (int f = 0; f < shardeal_schema_field_count(schema); f++) {

@@ -175,6 +175,7 @@ def test_cutoff_with_cast_and_gzip(pack):
         (WATER.replace("0.96", "0,96"), "a.xyz:4: '0,96' is not a number"),
         (WATER.replace("0.96 0 0", "0.96 0"), "a.xyz:4: the line ends before the column 'pos'"),
         (WATER.replace("0.96 0 0", "0 96 0 0"), "a.xyz:4: the line has more than the 4 columns"),
+        ("a,b\n1,2\n", "a.xyz:2: the file ends without a frame"),
         (WATER.replace("O", "Qq"), "a.xyz:3: 'Qq' is not an element"),
         ('1\nLattice="1 2"\nH 0 0 0\n', "a.xyz:2: Lattice needs 9 numbers"),
         ('1\nProperties=species:S:1:pos:R:3 a="b e=1\nH 0 0 0\n', "a.xyz:2: a quote .* not closed"),

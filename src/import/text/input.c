@@ -147,7 +147,7 @@ static shardeal_status pad(import_buffer *text, shardeal_error *error) {
 static shardeal_status refill(text_input *input, shardeal_error *error) {
   import_buffer *text = &input->text;
   size_t kept = text->size - input->start;
-  if (input->start) memmove(text->data, (char *)text->data + input->start, kept);
+  if (text->data) memmove(text->data, (char *)text->data + input->start, kept);
   text->size = kept;
   input->start = 0;
   shardeal_status status = read_block(input, error);

@@ -25,7 +25,7 @@ int xyz_atomic_number(const char *word) {
   if (!is_letter(word[0]) || (is_letter(word[1]) && is_letter(word[2]))) return -1;
   char first = (char)(word[0] & ~0x20), second = (char)(is_letter(word[1]) ? word[1] | 0x20 : ' ');
   uint8_t found = 0; /* with no early exit, the loop is a few vector instructions */
-  for (uint8_t number = 0; number < SLOTS; number++)
+  for (uint8_t number = 0; number < (uint8_t)SLOTS; number++)
     found |= (uint8_t)(-((symbols[2 * number] == first) & (symbols[2 * number + 1] == second)) &
                        (number + 1));
   return found - 1;

@@ -104,7 +104,14 @@ static shardeal_status pass_trailer(xyz *self, text_mode mode, int64_t words,
 
 static shardeal_status begin_file(void *state, shardeal_error *error) {
   xyz *self = state;
-  return pass_trailer(self, self->walk.job->rank == 0 ? TEXT_SURVEY : TEXT_SKIP, 0, error);
+  text_input *input = &self->walk.input;
+  char *line;
+  shardeal_status status = text_next_filled_line(input, &line, error);
+  if (status) return status;
+  text_unread(input);
+  status = pass_trailer(self, self->walk.job->rank == 0 ? TEXT_SURVEY : TEXT_SKIP, 0, error);
+  if (status || input->held) return status;
+  return text_fail(input, error, "the file ends without a frame: no line holds a count of atoms");
 }
 
 static shardeal_status fail_atom(const xyz *self, const char *word, const xyz_item *column,
