@@ -4,12 +4,16 @@
 #include "import/text/words.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 /* In the order in which they are tried: the later ones take more. */
 static const importer *const formats[] = {&import_hdf5,  &import_tu,  &import_xyz,
                                           &import_conll, &import_csv, NULL};
 
+/* Opening a pipe would wait for its writer. */
 static const importer *recognise(const char *path) {
+  struct stat about;
+  if (stat(path, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISDIR(about.st_mode))) return NULL;
   const importer *const *format = formats;
   while (*format && !(*format)->recognises(path)) format++;
   return *format;
