@@ -62,33 +62,32 @@ static shardeal_status check_offsets(const shd_slab *slab, int level, const int6
   return SHARDEAL_OK;
 }
 
-static int64_t bytes_of_first(const shd_slab *slab, extent *run, int64_t count) {
-  for (int l = 0; l < slab->wanted->level_count; l++)
-    run->rows[l] = run->counts[l][count] - run->counts[l][0];
-  return shd_stored_bytes(slab->wanted, count, run->rows);
+static int64_t bytes_of(const shardeal_schema *wanted, int levels, extent *run) {
+  for (int l = 0; l < levels; l++) run->rows[l] = run->counts[l][run->count] - run->counts[l][0];
+  return shd_stored_bytes(wanted, run->count, run->rows);
 }
 
 /* Cuts the run down to what fits a slab, but to no less than one sample. */
 static shardeal_status measure(shd_slab *slab, extent *run, shardeal_error *error) {
   const shardeal_schema *wanted = slab->wanted;
+  int levels = wanted->level_count;
   int64_t room = slab->files->slab_bytes, totals[SHARDEAL_MAX_LEVELS];
   run->count = shd_min(run->count, 1 + room / shd_source_mean_bytes(&slab->files->source, wanted));
   shd_file_rows(slab->files, slab->file, wanted, totals);
   shardeal_status status = SHARDEAL_OK;
-  int64_t *offsets = shd_buffer_reserve(&slab->rows, (run->count + 1) * wanted->level_count,
-                                        sizeof *offsets, &status, error);
+  int64_t *offsets =
+      shd_buffer_reserve(&slab->rows, (run->count + 1) * levels, sizeof *offsets, &status, error);
   if (!offsets) return status;
-  for (int l = 0; l < wanted->level_count; l++) run->counts[l] = offsets + l * (run->count + 1);
-  for (int l = 0; !status && l < wanted->level_count; l++) {
-
+  for (int l = 0; !status && l < levels; l++) {
+    run->counts[l] = offsets + l * (run->count + 1);
     status = shd_reader_offsets(slab->reader, l, run->first, run->count + 1, run->counts[l], error);
     if (!status)
       status = check_offsets(slab, l, run->counts[l], run->first, run->count, totals[l], error);
   }
   if (status) return status;
-  while (bytes_of_first(slab, run, run->count) > room && run->count > 1)
+  while (bytes_of(wanted, levels, run) > room && run->count > 1)
     run->count -= shd_divide_up(run->count, 8);
-  for (int l = 0; l < wanted->level_count; l++) {
+  for (int l = 0; l < levels; l++) {
     run->first_rows[l] = run->counts[l][0];
     for (int64_t i = 0; i < run->count; i++)
       run->counts[l][i] = run->counts[l][i + 1] - run->counts[l][i];
