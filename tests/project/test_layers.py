@@ -1,0 +1,81 @@
+"""Each folder uses only what lies below it, and the library leaves the process to its caller."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = ["base", "plan", "batch", "cluster", "hdf5", "store", "sampler", "geometry"]
+
+# The folders of src whose headers each folder may include, besides its own and the public ones.
+MAY_INCLUDE = {f"src/{folder}": LIBRARY[:place] for place, folder in enumerate(LIBRARY)} | {
+    "src/geometry": ["base"],
+    "src/import": [],
+    "src/cli": ["import"],
+    "src/python": [],
+    "examples": [],
+    "include": [],
+}
+MAY_INCLUDE_HDF5 = {"src/hdf5", "src/import", "src/cli"}
+
+MPI = r"P?MPI_.*|ompi_.*"
+HDF5 = r"H5.*"
+FILES = r"f?open(at)?(64)?|f?read|f?write|rename|unlink"
+OPENMP = r"GOMP_.*|__kmpc_.*|omp_.*"
+MAY_NOT_CALL = {
+    "base": [MPI, HDF5],
+    "plan": [MPI, HDF5, FILES, OPENMP],
+    "batch": [MPI, HDF5, FILES],
+    "cluster": [HDF5],
+    "hdf5": [],
+    "store": [HDF5],
+    "sampler": [HDF5],
+    "geometry": [MPI, HDF5, FILES],
+}
+THE_CALLERS_OWN = (
+    r"abort|_?exit|__assert_fail|(__)?v?printf(_chk)?|puts|putchar|perror|stdout|stderr|signal"
+    r"|sigaction|setenv|chdir|MPI_(Abort|Init|Init_thread|Finalize)|ompi_mpi_comm_world"
+)
+
+
+def includes(folder):
+    """Yields each file of a folder with each header that it includes."""
+    files = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cpp")]
+    assert files
+    for path in files:
+        for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', path.read_text(), re.M):
+            yield path, header
+
+
+def folder_of(path, header):
+    """The folder of src that holds a header, or None."""
+    for candidate in (path.parent / header, ROOT / "src" / header):
+        if candidate.is_file() and candidate.resolve().is_relative_to(ROOT / "src"):
+            return candidate.resolve().relative_to(ROOT / "src").parts[0]
+    return None
+
+
+def test_every_folder_has_its_rules():
+    folders = {f"src/{path.name}" for path in (ROOT / "src").iterdir() if path.is_dir()}
+    assert folders <= set(MAY_INCLUDE)
+
+
+@pytest.mark.parametrize("folder", MAY_INCLUDE)
+def test_a_folder_includes_only_what_it_may(folder):
+    allowed = {None, Path(folder).name, *MAY_INCLUDE[folder]}
+    assert [pair for pair in includes(folder) if folder_of(*pair) not in allowed] == []
+
+
+@pytest.mark.parametrize("folder", sorted(set(MAY_INCLUDE) - MAY_INCLUDE_HDF5))
+def test_hdf5s_headers_stay_in_their_folders(folder):
+    assert [pair for pair in includes(folder) if re.match(r"hdf5\.h|H5", pair[1])] == []
+
+
+@pytest.mark.parametrize("folder", LIBRARY)
+def test_a_folder_calls_only_what_it_may(folder, launch, build_folder):
+    objects = build_folder / "CMakeFiles" / "shardeal_objects.dir"
+    forbidden = re.compile("|".join([*MAY_NOT_CALL[folder], THE_CALLERS_OWN]))
+    sources = [path.relative_to(ROOT) for path in (ROOT / "src" / folder).glob("*.c")]
+    listing = launch("nm", "-uA", *(f"{source}.o" for source in sources), cwd=objects).stdout
+    assert [line for line in listing.splitlines() if forbidden.fullmatch(line.split()[-1])] == []
