@@ -77,6 +77,9 @@ class Launcher:
         where = {key: options.pop(key) for key in {"ranks", "hosts", "shm", "rate"} & set(options)}
         words = [str(word) for word in (*launcher_words(**where), *self.command, *arguments)]
         environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+        if where.get("ranks") and "ASAN_OPTIONS" in environment:
+            # Telling MPI's leaks from ours is slow, so only lone runs and the C tests do it.
+            environment["ASAN_OPTIONS"] += ":detect_leaks=0:fast_unwind_on_malloc=1"
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = pipes | {"text": True, "errors": "replace"} | options
         with subprocess.Popen(words, env=environment, start_new_session=True, **options) as process:
