@@ -10,12 +10,13 @@ list(APPEND test_environment SHARDEAL_BUILD=${PROJECT_BINARY_DIR}
 set(slowdown 1)
 if(SHARDEAL_SANITIZE)
   set(slowdown 4)
+  set(races suppressions=${CMAKE_CURRENT_SOURCE_DIR}/races.supp:ignore_noninstrumented_modules=1)
   list(APPEND test_environment
        SHARDEAL_SANITIZE=${SHARDEAL_SANITIZE}
        ASAN_OPTIONS=exitcode=99:fast_unwind_on_malloc=0:allocator_may_return_null=1
        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
-       TSAN_OPTIONS=exitcode=99:ignore_noninstrumented_modules=1:allocator_may_return_null=1)
+       TSAN_OPTIONS=exitcode=99:${races}:allocator_may_return_null=1)
 endif()
 
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
