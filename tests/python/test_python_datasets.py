@@ -56,7 +56,7 @@ def test_a_split_is_a_partition_with_its_own_seed(data):
 
 
 def test_views_choose_rename_and_filter(data, graphs):
-    view = data.where("y").select("x", label="y")
+    view = data.where("y").select(["x"], label="y")
     assert view.ids.tolist() == [n for n, graph in enumerate(graphs) if graph["y"]]
     batch = next(view.sampler(global_batch="all"))
     assert set(batch.keys()) == {"x", "label"}

@@ -1,5 +1,6 @@
 """Functions on plain arrays."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,7 +28,8 @@ def is_numeric(array: Array) -> bool:
 
 def integers(values: Any, what: str) -> Array:
     """A list of ids, places or sizes as int64."""
-    array = plain(values)
+    is_lazy = isinstance(values, Iterable) and not hasattr(values, "__array__")
+    array = plain(list(values) if is_lazy else values)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise ArgumentError(
             f"{what} must be a list of integers, not {array.dtype} of shape {array.shape}"

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from . import _core, _jraph, _pyg, _torch
 from ._arrays import Array, convert, integers, places, plain
 from ._errors import ArgumentError
-from ._schema import COLUMNS, COUNTS, FIELD, IDS, MASK, OWNER, PTR, Spec
+from ._flat import check_declared
+from ._schema import COLUMNS, COUNTS, FIELD, IDS, MASK, OWNER, PTR, Spec, listed
 
 if TYPE_CHECKING:
     from ._devices import Copy
@@ -148,7 +149,7 @@ class Batch:
         """
         self._on_host()
         if isinstance(key, str):
-            self[key]
+            check_declared(self.spec, [key])
             convert(plain(values), out=_core.batch_array(self._capsule, FIELD, key))
         elif isinstance(key, tuple):
             place = range(len(self))[key[0]]
@@ -188,7 +189,7 @@ class Batch:
     def split(self, parts: int | Iterable[int]) -> list[Batch]:
         """Cuts the batch into so many even parts, or into parts of these sizes."""
         if isinstance(parts, Iterable):
-            sizes = integers(list(parts), "sizes")
+            sizes = integers(parts, "sizes")
             capsules = _core.batch_split(self._on_host(), len(sizes), sizes)
         else:
             capsules = _core.batch_split(self._on_host(), operator.index(parts))
@@ -242,6 +243,5 @@ def join(batches: Iterable[Batch], fields: str | Iterable[str] | None = None) ->
     parts = list(batches)
     if not parts:
         raise ArgumentError("there are no batches to join")
-    names = [fields] if isinstance(fields, str) else fields
-    chosen = None if names is None else tuple(name.encode() for name in names)
+    chosen = None if fields is None else tuple(name.encode() for name in listed(fields))
     return parts[0]._derive(_core.batch_join(tuple(part._on_host() for part in parts), chosen))

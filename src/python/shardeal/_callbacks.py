@@ -1,7 +1,6 @@
 """The Python code that a sampler runs on its background thread, ahead of delivery."""
 
 import operator
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
@@ -24,17 +23,15 @@ class _Remembered:
         self._sizes = sizes
         self._seen: list[int] = []
         self._failure: Exception | None = None
-        self._lock = threading.Lock()
 
     def __call__(self, step: int) -> int:
-        with self._lock:
-            while len(self._seen) <= step and not self._failure:
-                try:
-                    self._seen.append(next(self._sizes))
-                except StopIteration:
-                    break
-                except Exception as error:
-                    self._failure = error
+        while len(self._seen) <= step and not self._failure:
+            try:
+                self._seen.append(next(self._sizes))
+            except StopIteration:
+                break
+            except Exception as error:
+                self._failure = error
         if self._failure and len(self._seen) <= step:
             raise self._failure
         if not self._seen:

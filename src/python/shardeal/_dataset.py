@@ -16,7 +16,7 @@ from ._errors import ArgumentError, note
 from ._handles import Resource
 from ._plan import Plan
 from ._sampler import Path, Sampler
-from ._schema import Schema
+from ._schema import Schema, listed
 
 T = TypeVar("T")
 
@@ -92,10 +92,11 @@ class Dataset(Resource):
         _core.dataset_load(self._handle)
         self._tell()
 
-    def select(self, *fields: str, **renamed: str) -> Dataset:
+    def select(self, /, *fields: str | Iterable[str], **renamed: str) -> Dataset:
         """A view of these fields: `select("x", y="label")` also delivers `label` as `y`."""
-        names = tuple(name.encode() for name in (*fields, *renamed.values()))
-        new_names = tuple(name.encode() for name in (*fields, *renamed))
+        kept = [name for names in fields for name in listed(names)]
+        names = tuple(name.encode() for name in (*kept, *renamed.values()))
+        new_names = tuple(name.encode() for name in (*kept, *renamed))
         return self._view(_core.dataset_select(self._handle, names, new_names))
 
     def split(self, *weights: float, seed: int = 0) -> list[Dataset]:
@@ -108,7 +109,7 @@ class Dataset(Resource):
 
     def subset(self, ids: Iterable[int] | Array) -> Dataset:
         """Collective. A view of the samples with these ids, in this order."""
-        wanted = integers(ids if hasattr(ids, "__array__") else list(ids), "ids")
+        wanted = integers(ids, "ids")
         return self._view(_core.dataset_subset(self._handle, wanted))
 
     def where(self, field: str) -> Dataset:
@@ -203,8 +204,8 @@ def open(
     The options are `fields`, `sample_axis`, `shared_memory`, `copies`, `memory` and `timeout`.
     """
     _options.refuse_misplaced(options, opens_dataset=True)
-    listed = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
-    names = tuple(os.fsencode(path) for path in (*listed, *more))
+    first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
+    names = tuple(os.fsencode(path) for path in (*first, *more))
     group = _job.group(comm)
     return _adopt(_core.dataset_open(group.handle, names, _options.make(options)), group)
 

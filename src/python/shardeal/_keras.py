@@ -9,10 +9,7 @@ from ._batch import Batch
 from ._errors import ArgumentError
 from ._flat import check_declared
 from ._sampler import Sampler
-
-
-def _listed(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+from ._schema import listed
 
 
 class KerasDataset(keras.utils.PyDataset):
@@ -27,8 +24,8 @@ class KerasDataset(keras.utils.PyDataset):
     ) -> None:
         super().__init__()
         spec = sampler.spec
-        self._y = _listed(y)
-        self._inputs = [n for n in spec if n not in self._y] if inputs is None else _listed(inputs)
+        self._y = listed(y)
+        self._inputs = [n for n in spec if n not in self._y] if inputs is None else listed(inputs)
         self._bare_input, self._bare_y = isinstance(inputs, str) and not owner, isinstance(y, str)
         check_declared(spec, self._inputs, self._y)
         for level in owner.values():

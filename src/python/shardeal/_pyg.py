@@ -96,7 +96,7 @@ class _Adapter:
         # To make a Batch takes longer than to build one of ours, so an empty one is copied.
         self._empty = data.Batch(_base_cls=data.HeteroData if self._is_typed else data.Data)
         for store in self._stores[1:]:
-            self._empty[store.key]
+            self._empty[store.key]  # makes the store
         self._declare_row_axes(spec)
 
     def _declare_row_axes(self, spec: Spec) -> None:

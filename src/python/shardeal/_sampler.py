@@ -193,7 +193,7 @@ class Sampler(Resource, Generic[T]):
 
     def fetch(self, ids: Iterable[int] | Array) -> T:
         """Collective. Each rank asks for any ids of the whole data set, repeated or none."""
-        wanted = integers(ids if hasattr(ids, "__array__") else list(ids), "ids")
+        wanted = integers(ids, "ids")
         item: T = self._deliver(self._call(_core.sampler_fetch, wanted))
         return item
 

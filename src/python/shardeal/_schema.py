@@ -43,6 +43,10 @@ class Field:
         )
 
 
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
 def level_names(indexes: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(map(str.strip, indexes.split(",") if isinstance(indexes, str) else indexes))
 

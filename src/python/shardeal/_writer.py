@@ -117,6 +117,8 @@ def write(
     group = _job.group(comm)
     records = Records(levels, indexes, cast, cutoff, threads=0 if group.size == 1 else 1)
     with group.together():
+        if isinstance(samples, Mapping):
+            raise TypeError("write takes one dict per sample; for flat arrays, use a Writer")
         rest = iter(samples)
         chunk = list(itertools.islice(rest, _CHUNK))
         own = records.infer(chunk)
