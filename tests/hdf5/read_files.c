@@ -19,8 +19,8 @@
 
 /* Takes the place of the C library's, also for HDF5, to stand in for a file system without locks.
  */
-int flock(int descriptor, int operation) {
-  if (!getenv("WITHOUT_LOCKS")) return (int)syscall(SYS_flock, descriptor, operation);
+int flock(int fd, int operation) {
+  if (!getenv("WITHOUT_LOCKS")) return (int)syscall(SYS_flock, fd, operation);
   errno = ENOLCK;
   return -1;
 }
