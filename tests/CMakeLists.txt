@@ -18,6 +18,11 @@ if(SHARDEAL_SANITIZE)
        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
        TSAN_OPTIONS=exitcode=99:${races}:allocator_may_return_null=1)
 endif()
+if(SHARDEAL_SANITIZE MATCHES thread AND OpenMP_omp_LIBRARY)
+  # Archer tells ThreadSanitizer of OpenMP's barriers. The runtime doesn't find it from a library.
+  cmake_path(REPLACE_FILENAME OpenMP_omp_LIBRARY libarcher.so OUTPUT_VARIABLE archer)
+  list(APPEND test_environment OMP_TOOL_LIBRARIES=${archer})
+endif()
 
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
 function(shardeal_add_command_test name)
