@@ -93,6 +93,10 @@ static void orders_past_32_bits_are_as_they_were(void) {
        1,
        270000000,
        {3541248151, 3541248417, 1115409760, 328588663, 1898967729, 3221438300}},
+      {"shuffle=block seed=18",
+       1,
+       270000000,
+       {3787267765, 229236716, 29091661, 2629260855, 3760816004, 1040662781}},
   };
   check_answers(huge_source(), answers, COUNT(answers));
 }

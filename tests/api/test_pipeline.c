@@ -78,7 +78,8 @@ static void batches_are_built_ahead_across_epochs_and_then_the_thread_sleeps(voi
   double before = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
   sleep_for(0.2);
   double used = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - before;
-  require(used < 0.01, "an idle sampler used %.3f s of CPU in 0.2 s", used);
+  double allowed = getenv("SHARDEAL_SANITIZE") ? 0.05 : 0.01; /* TSan has a thread of its own */
+  require(used < allowed, "an idle sampler used %.3f s of CPU in 0.2 s", used);
   assert_in_range(*built, 6, 11);
 }
 

@@ -86,8 +86,8 @@ static void options_for_other_jobs_are_refused(void) {
                 "as-rank");
   assert_agreed(try_run(open_source(graphs(30), 1, "copies=3"), "batch-size=2 shuffle=local"),
                 SHARDEAL_ERROR_ARGUMENT, "local&copies");
-  source from;
-  assert_agreed(try_source(graphs(30), 1, "copies=4", &from), SHARDEAL_ERROR_ARGUMENT, "copies&4");
+  assert_agreed(try_run(open_source(graphs(30), 1, "copies=4"), "batch-size=2"),
+                SHARDEAL_ERROR_ARGUMENT, "copies&4");
 }
 
 static void a_bad_option_that_one_rank_ignored_is_reported_on_all(void) {

@@ -43,7 +43,8 @@ static saved state_after(source from, const char *settings, int64_t steps) {
 static trace run_leg(int ranks, const char *settings, saved *state, int64_t steps) {
   trace leg = {0};
   if (enter_ranks(ranks)) {
-    loader from = open_loader(some_graphs(), settings);
+    int files = strstr(settings, "mix") ? 3 : strstr(settings, "block") ? 1 : IN_MEMORY;
+    loader from = open_loader(open_source(graphs(SIZE), files, ""), settings);
     if (state->size) assert_ok(restore(from, *state));
     leg = record(from, steps);
     saved own = *state = state_of(from);
