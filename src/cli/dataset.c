@@ -1,26 +1,13 @@
 #include "dataset.h"
 
-#include "import/import.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
                                  shardeal_error *error) {
-  shardeal_status status = shardeal_dataset_open(call->comm, call->operands, call->operand_count,
-                                                 call->options, dataset, error);
-  if (call->rank != 0 || (status != SHARDEAL_ERROR_IO && status != SHARDEAL_ERROR_DATA))
-    return status;
-  for (int i = 0; i < call->operand_count; i++) {
-    const char *path = call->operands[i];
-    const char *format = strstr(error->message, path) ? import_detect(path) : NULL;
-    if (format && strcmp(format, "hdf5") != 0)
-      return shardeal_fail(error, status,
-                           "%s; it looks like %s: convert it with 'shardeal pack %s -o OUT.h5'",
-                           error->message, format, path);
-  }
-  return status;
+  return shardeal_dataset_open(call->comm, call->operands, call->operand_count, call->options,
+                               dataset, error);
 }
 
 void cli_say_notes(const cli_call *call, const shardeal_dataset *dataset, uint64_t seed,

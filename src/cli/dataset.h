@@ -4,7 +4,7 @@
 
 #include "output.h"
 
-/* Collective. Opens the operands. For a file in another format the message points to `pack`. */
+/* Collective. Opens the operands as one data set. */
 shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
                                  shardeal_error *error);
 

@@ -210,4 +210,4 @@ def test_a_terminal_gets_one_progress_line_that_is_redrawn(shardeal, table):
 def test_other_formats_are_pointed_to_pack(shardeal, tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("a,b\n1,2\n3,4\n")
-    assert f"shardeal pack {path}" in shardeal("run", path, "--batch-size", 1, status=1).stderr
+    assert shardeal("run", path, "--batch-size", 1, status=1).stderr.count("shardeal pack") == 1
