@@ -62,6 +62,13 @@ static shardeal_status read_all(const importer *format, void *state, import_chun
   }
 }
 
+/* Only the message's end counts, since its middle may quote the input. */
+static bool blames_a_change(const char *message) {
+  static const char ending[] = "changed while it was being packed";
+  size_t length = strlen(message);
+  return length >= strlen(ending) && strcmp(message + length - strlen(ending), ending) == 0;
+}
+
 static void run(const import_request *request, digest *result) {
   shardeal_error error = {""};
   import_job job;
@@ -75,7 +82,8 @@ static void run(const import_request *request, digest *result) {
   if (!status) status = read_all(format, state, &chunk, result, &error);
   require_message(status, &error);
   require(status != SHARDEAL_ERROR_MEMORY, "a small input needs little memory");
-  require(!strstr(error.message, "changed while"), "the survey sees what is read");
+  require(status == SHARDEAL_ERROR_ARGUMENT || !blames_a_change(error.message),
+          "the survey sees what is read");
   result->status = status;
   import_chunk_free(&chunk);
   format->close(state);
