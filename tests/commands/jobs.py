@@ -94,7 +94,7 @@ class Jobs:
         result = self.launch(*command, **where)
         allowed = [[f"exit {code}"] * (where.get("ranks") or 1) for code in np.atleast_1d(exits)]
         assert result.stdout.splitlines() in allowed, result
-        lines = [line for line in result.stderr.splitlines() if "warning:" not in line]
+        lines = [line for line in result.stderr.splitlines() if "warning:" not in line.lower()]
         assert len(lines) == 1, result.stderr
         for word in naming:
             assert str(word) in lines[0]
