@@ -32,7 +32,8 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_load(shardeal_dataset *dataset
                                                        shardeal_error *error);
 
 /* Gives up a handle. Views, samplers and plans keep what they need, so handles close in any order.
- * It never waits for another rank. Close all of them before MPI_Finalize. */
+ * It waits for no other rank, as long as MPI_Comm_free doesn't, which holds in Open MPI and MPICH.
+ * Close all of them before MPI_Finalize. */
 SHARDEAL_API void shardeal_dataset_close(shardeal_dataset *dataset);
 
 /* Of this view. */

@@ -29,8 +29,9 @@ SHARDEAL_API shardeal_status shardeal_options_set_int(shardeal_options *options,
 /* The text that an option was set to, or NULL if it was not set. */
 SHARDEAL_API const char *shardeal_options_get(const shardeal_options *options, const char *name);
 
-/* Callbacks run on the sampler's background thread if it has one, and ahead of delivery. No two
- * run at once. They must not call the sampler. Their context must outlive the sampler. */
+/* Callbacks run ahead of delivery, on the caller's thread or on the sampler's background thread,
+ * where signals other than faults are blocked. A sampler's schedule and hook never run on two
+ * threads at once. They must not call the sampler, and their context must outlive it. */
 
 /* The global batch size of a step, counted from the run's first step. It must give the same answer
  * on every rank and every time, and is asked in any order, also for steps that never run. */
@@ -48,7 +49,7 @@ SHARDEAL_API void shardeal_options_set_hook(shardeal_options *options, shardeal_
                                             void *context);
 
 /* The memory of batches, for example pinned memory. `allocate` returns memory aligned to 64 bytes,
- * or NULL. `release` runs on any thread, and its context must outlive the last batch. */
+ * or NULL. Both must be safe on any thread, and their context must outlive the last batch. */
 SHARDEAL_API void shardeal_options_set_allocator(shardeal_options *options,
                                                  void *(*allocate)(void *context, size_t bytes),
                                                  void (*release)(void *context, void *memory),

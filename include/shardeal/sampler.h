@@ -29,15 +29,22 @@ SHARDEAL_CHECKED shardeal_status shardeal_sampler_open(shardeal_dataset *dataset
 SHARDEAL_API shardeal_status shardeal_sampler_close(shardeal_sampler *sampler,
                                                     shardeal_error *error);
 
+/* The same for several samplers; an entry may be NULL. A rank that leaves early while several are
+ * live must use this, since the others may be waiting for it in any one of them. They may close
+ * theirs one by one, all in the same order. */
+SHARDEAL_API shardeal_status shardeal_sampler_close_together(shardeal_sampler *const *samplers,
+                                                             int count, shardeal_error *error);
+
 /* Collective. Delivers this rank's batch of the next step, across the ends of epochs. All ranks get
  * the same status, and a batch only with SHARDEAL_OK. After SHARDEAL_STOPPED the run can go on. A
- * failure repeats until a seek or a new state. */
+ * step that failed fails again, until a seek or a new state. */
 SHARDEAL_CHECKED shardeal_status shardeal_sampler_next(shardeal_sampler *sampler,
                                                        shardeal_batch **batch,
                                                        shardeal_error *error);
 
 /* Does the work of next for up to `seconds`, and says whether next would now return at once. It
- * lets a caller wait and stay responsive; with 0 it advances MPI from inside a long training step.
+ * lets a caller wait and stay responsive; with 0 it advances MPI from inside a long training step,
+ * and that time doesn't count towards the time-out.
  */
 SHARDEAL_API bool shardeal_sampler_poll(shardeal_sampler *sampler, double seconds);
 

@@ -30,6 +30,11 @@ static inline shardeal_status shd_second(shardeal_status first, shardeal_status 
   shd_second((shardeal_fail)(error, SHARDEAL_OK, __VA_ARGS__), status)
 #endif
 
+/* What a callback's result counts as. It can't claim the statuses that steer the library. */
+static inline shardeal_status shd_callback_status(shardeal_status status) {
+  return status > 0 || status == SHARDEAL_ERROR_TIMEOUT ? SHARDEAL_ERROR_CALLBACK : status;
+}
+
 /* A failure that is kept for later, or sent to other ranks. Zeroed, it is none. */
 typedef struct shd_failure {
   shardeal_status status;

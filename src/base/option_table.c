@@ -3,9 +3,6 @@
 #include <limits.h>
 #include <math.h>
 
-/* Small enough that a few counts can be added without overflow. */
-#define LARGEST_COUNT ((int64_t)1 << 60)
-
 static bool is_given(const char *item) {
   return item && *item;
 }
@@ -16,7 +13,7 @@ static bool is_between(const char *item, int64_t lowest, int64_t highest) {
 }
 
 static bool is_size(const char *item) {
-  return is_between(item, 1, LARGEST_COUNT);
+  return is_between(item, 1, SHD_LARGEST_COUNT);
 }
 
 static bool is_size_or_none(const char *item) {
@@ -78,12 +75,12 @@ const shd_option_rule shd_option_rules[] = {
      .syntax = SHD_SYNTAX_COUNT,
      AT(batch_size),
      .lowest = 1,
-     .highest = LARGEST_COUNT},
+     .highest = SHD_LARGEST_COUNT},
     {{"global-batch", "G|all", "steps", "samples per step, over all ranks", false},
      .syntax = SHD_SYNTAX_COUNT,
      AT(global_batch),
      .lowest = 1,
-     .highest = LARGEST_COUNT,
+     .highest = SHD_LARGEST_COUNT,
      .words = {"all"}},
     {{"schedule", "8,16,32", "steps",
       "global batch sizes from the run's first step on; the last one repeats", false},
@@ -101,14 +98,14 @@ const shd_option_rule shd_option_rules[] = {
      .syntax = SHD_SYNTAX_COUNT,
      AT(epochs),
      .lowest = 0,
-     .highest = LARGEST_COUNT,
+     .highest = SHD_LARGEST_COUNT,
      .fallback = "1",
      .words = {"forever"}},
     {{"steps", "N", "steps", "steps in the run, across resumes (default: no limit)", false},
      .syntax = SHD_SYNTAX_COUNT,
      AT(steps),
      .lowest = 0,
-     .highest = LARGEST_COUNT,
+     .highest = SHD_LARGEST_COUNT,
      .fallback = "forever",
      .words = {"forever"}},
     {{"seed", "S|random", "order", "the seed of the order (default 0)", false},
@@ -131,7 +128,7 @@ const shd_option_rule shd_option_rules[] = {
      .syntax = SHD_SYNTAX_COUNT,
      AT(part),
      .lowest = 0,
-     .highest = LARGEST_COUNT},
+     .highest = SHD_LARGEST_COUNT},
     {{"split-seed", "S", "order", "the split's own seed (default 0)", false},
      .syntax = SHD_SYNTAX_SEED,
      AT(split_seed),
@@ -153,17 +150,17 @@ const shd_option_rule shd_option_rules[] = {
      .syntax = SHD_SYNTAX_COUNT,
      AT(draws),
      .lowest = 1,
-     .highest = LARGEST_COUNT},
+     .highest = SHD_LARGEST_COUNT},
     {{"block", "N", "order", "neighbouring samples that the block shuffle reads together", false},
      .syntax = SHD_SYNTAX_COUNT,
      AT(block),
      .lowest = 1,
-     .highest = LARGEST_COUNT},
+     .highest = SHD_LARGEST_COUNT},
     {{"window", "N", "order", "samples that the block shuffle mixes, over all ranks", false},
      .syntax = SHD_SYNTAX_COUNT,
      AT(window),
      .lowest = 1,
-     .highest = LARGEST_COUNT},
+     .highest = SHD_LARGEST_COUNT},
     {{"cost", "LEVEL|FIELD", "work", "deal each step so that the ranks' summed costs are even",
       false},
      .syntax = SHD_SYNTAX_TEXT,

@@ -9,6 +9,9 @@
 #define SHD_UNSET (-1)          /* a number that was not given, and has no fixed default */
 #define SHD_UNLIMITED INT64_MAX /* "all", "forever" */
 
+/* Small enough that a few counts can be added without overflow. */
+#define SHD_LARGEST_COUNT ((int64_t)1 << 60)
+
 /* Saved states hold these numbers. */
 enum { SHD_SHUFFLE_GLOBAL, SHD_SHUFFLE_LOCAL, SHD_SHUFFLE_BLOCK, SHD_SHUFFLE_NONE };
 enum { SHD_TAIL_BALANCE, SHD_TAIL_KEEP, SHD_TAIL_DROP, SHD_TAIL_PAD };

@@ -86,6 +86,6 @@ void shd_list_free(shd_list *list) {
 
 int shd_list_find(const shd_list *list, const char *name) {
   for (int i = 0; i < list->count; i++)
-    if (strcmp(list->names[i], name) == 0) return i;
+    if (strcmp(list->names[i] + (*list->names[i] == '/'), name + (*name == '/')) == 0) return i;
   return -1;
 }

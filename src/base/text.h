@@ -25,7 +25,7 @@ shardeal_status shd_list_parse(const char *text, bool has_values, shd_list *list
                                shardeal_error *error);
 void shd_list_free(shd_list *list);
 
-/* The place of a name, or -1. */
+/* The place of a name, or -1. A leading slash doesn't count, as in the name of a field. */
 int shd_list_find(const shd_list *list, const char *name);
 
 #endif

@@ -36,7 +36,7 @@ static shardeal_status count_cores(shd_cluster *cluster, shardeal_error *error) 
 
 /* Hosts are numbered by their lowest ranks, and a group is a run of them. */
 static shardeal_status find_group(shd_cluster *cluster, shardeal_status status, int64_t copies,
-                                  int *group, shardeal_error *error) {
+                                  shardeal_error *error) {
   shd_team *job = &cluster->job;
   int64_t leader = job->rank, hosts = 0, host = 0;
   if (cluster->shares_memory)
@@ -50,7 +50,7 @@ static shardeal_status find_group(shd_cluster *cluster, shardeal_status status, 
   free(leaders);
   if (status) return status;
   cluster->hosts = (int)hosts;
-  *group = (int)shd_portion(shd_min(copies, hosts), host, hosts);
+  cluster->group_number = (int)shd_portion(shd_min(copies, hosts), host, hosts);
   return SHARDEAL_OK;
 }
 
@@ -59,9 +59,9 @@ shardeal_status shd_cluster_open(shd_cluster *cluster, shardeal_status status,
   status = find_machine(cluster, status, error);
   if (status) return status;
   cluster->shares_memory = settings->shared_memory;
-  int group = 0;
-  status = find_group(cluster, count_cores(cluster, error), settings->copies, &group, error);
-  status = shd_team_split(&cluster->job, status, group, &cluster->group, error);
+
+  status = find_group(cluster, count_cores(cluster, error), settings->copies, error);
+  status = shd_team_split(&cluster->job, status, cluster->group_number, &cluster->group, error);
   int64_t fewest = cluster->group.size;
   status = shd_allreduce(&cluster->job, status, WHAT, &fewest, 1, MPI_MIN, error);
   cluster->fewest_shards = (int)fewest;
@@ -74,6 +74,10 @@ shardeal_status shd_cluster_check_copies(const shd_cluster *cluster, const shd_s
   return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                        "option copies: %" PRId64 " copies need as many hosts, and the job has %d",
                        settings->copies, cluster->hosts);
+}
+
+void shd_cluster_set_timeout(shd_cluster *cluster, double seconds) {
+  cluster->job.timeout = cluster->machine.timeout = cluster->group.timeout = seconds;
 }
 
 void shd_cluster_close(shd_cluster *cluster) {
@@ -91,5 +95,5 @@ int shd_cluster_threads(const shd_cluster *cluster, const shd_settings *settings
     int64_t threads = text ? strtoll(text, NULL, 10) : 0;
     if (threads > 0) return (int)shd_min(threads, MOST);
   }
-  return (int)shd_clamp(cluster->cores / cluster->core_sharers, 1, MOST_BY_DEFAULT);
+  return (int)shd_clamp(cluster->cores / shd_max(cluster->core_sharers, 1), 1, MOST_BY_DEFAULT);
 }

@@ -10,7 +10,7 @@ typedef struct shd_cluster {
   shd_team job;
   shd_team machine; /* the ranks that could share memory */
   shd_team group;   /* the ranks that hold one copy; its rank r holds shard r */
-  int hosts;
+  int hosts, group_number;
   int fewest_shards;  /* the ranks of the smallest group */
   bool shares_memory; /* false: each rank is a host of its own */
   int cores;          /* that this rank may run on */
@@ -21,6 +21,8 @@ typedef struct shd_cluster {
 shardeal_status shd_cluster_open(shd_cluster *cluster, shardeal_status status,
                                  const shd_settings *settings, shardeal_error *error);
 void shd_cluster_close(shd_cluster *cluster);
+
+void shd_cluster_set_timeout(shd_cluster *cluster, double seconds);
 
 /* Local. Only a job that reads samples needs a host for each copy; one that plans doesn't. */
 shardeal_status shd_cluster_check_copies(const shd_cluster *cluster, const shd_settings *settings,

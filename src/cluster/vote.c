@@ -69,8 +69,8 @@ static void write_words(shd_vote *vote) {
   for (int s = 0; s < paper->steps; s++) {
     const shd_tally *tally = &paper->tallies[s];
     int64_t *least = &vote->words[PER_STEP + 3 * s];
-    least[0] = tally->planned;
-    least[1] = -tally->planned;
+    least[0] = tally->outline;
+    least[1] = -tally->outline;
     least[2] = -tally->load;
     tally->rows[-1] = tally->load;
   }

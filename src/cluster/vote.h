@@ -17,8 +17,8 @@ typedef enum shd_halt {
 } shd_halt;
 
 typedef struct shd_tally {
-  int64_t planned,
-      most_planned;        /* on a ballot only the first; in a verdict the least, and the most */
+  int64_t outline,
+      highest_outline;     /* on a ballot only the first; in a verdict the least, and the most */
   int64_t load, most_load; /* likewise, but the first is the sum */
   int64_t *rows;           /* summed; points into the vote */
 } shd_tally;

@@ -25,7 +25,7 @@ typedef struct shd_step {
   shd_cursor at, next;
   int64_t samples, filler; /* over all ranks */
   int64_t end;             /* it covers the positions from at.position to here */
-  int64_t planned;         /* the size that the schedule gave, for ranks to compare */
+
 } shd_step;
 
 /* One rank's part of a step. */

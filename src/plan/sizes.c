@@ -2,9 +2,6 @@
 
 #include "base/arithmetic.h"
 
-/* More than any epoch holds, and small enough for sums of a few. */
-#define LARGEST_SIZE ((int64_t)1 << 60)
-
 shardeal_status shd_sizes_init(shd_sizes *sizes, const shd_settings *settings, int64_t ranks,
                                int64_t all, shardeal_error *error) {
   int64_t fixed = settings->global_batch == SHD_UNLIMITED ? all : settings->global_batch;
@@ -30,7 +27,7 @@ static shardeal_status ask(const shd_sizes *sizes, int64_t run_step, int64_t *si
   shardeal_error cause = {"it gave no reason"};
   shardeal_status status = sizes->callback(sizes->context, run_step, size, &cause);
   if (status)
-    return shardeal_fail(error, status < 0 ? status : SHARDEAL_ERROR_CALLBACK,
+    return shardeal_fail(error, shd_callback_status(status),
                          "the schedule failed for step %" PRId64 ": %s", run_step, cause.message);
   if (*size < 1)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
@@ -44,7 +41,7 @@ shardeal_status shd_planned_size(const shd_sizes *sizes, int64_t run_step, int64
                                  shardeal_error *error) {
   *size = sizes->count ? sizes->list[shd_min(run_step, sizes->count - 1)] : 0;
   shardeal_status status = sizes->callback ? ask(sizes, run_step, size, error) : SHARDEAL_OK;
-  *size = shd_min(*size, LARGEST_SIZE);
+  *size = shd_min(*size, SHD_LARGEST_COUNT);
   return status;
 }
 

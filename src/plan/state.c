@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define MAGIC "shardeal"
-#define LARGEST_COUNT (UINT64_C(1) << 62)
+
 enum { FORMAT = 1, WORD = 8, MEMBERS = sizeof(shd_state) / WORD };
 
 static void put_word(unsigned char *bytes, size_t number, uint64_t word) {
@@ -32,7 +32,8 @@ static bool is_possible(const shd_state *state) {
   return state->shuffle <= SHD_SHUFFLE_NONE && (state->block > 0) == has_blocks &&
          (state->window > 0) == has_blocks && state->position <= state->length &&
          state->step <= state->position &&
-         (state->block | state->window | state->length | state->epoch) < LARGEST_COUNT &&
+         (state->block | state->window | state->length | state->epoch) <
+             2 * (uint64_t)SHD_LARGEST_COUNT &&
          state->run_step <= INT64_MAX;
 }
 

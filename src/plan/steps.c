@@ -33,7 +33,7 @@ static shardeal_status cut(const shd_rules *rules, shd_step *step, bool *ends_ep
   step->samples = part.samples;
   step->filler = part.filler;
   step->end = step->at.position + part.samples;
-  step->planned = part.planned;
+
   *ends_epoch = part.ends_epoch;
   return status;
 }

@@ -209,6 +209,7 @@ shardeal_status shd_dataset_feed_open(const shd_supply *supply, shd_cursor start
       .cursor = start,
       .window_samples = samples * scheme->rules.ranks,
       .fetch = {.store = store, .layout = &root->layout, .copies_own = supply->is_from_files}};
-  return supply->is_from_files ? shd_blocks_init(&self->blocks, scheme, supply->window_bytes, error)
+  return supply->is_from_files ? shd_blocks_init(&self->blocks, scheme,
+                                                 shd_room_for_window(scheme, supply->room), error)
                                : SHARDEAL_OK;
 }

@@ -4,13 +4,14 @@
 
 #include "sampler/feed.h"
 #include "sampler/scheme.h"
+#include "store/room.h"
 
 /* What a sampler has settled about its data. It outlives the sampler's feeds. */
 typedef struct shd_supply {
   const shd_scheme *scheme;
-  int rank;             /* in the plan, which under as-rank is not the job's */
-  bool is_from_files;   /* and not from the store */
-  int64_t window_bytes; /* that are left for a window of the files */
+  int rank;           /* in the plan, which under as-rank is not the job's */
+  bool is_from_files; /* and not from the store */
+  shd_room room;      /* then, for this rank */
   /* Under as-rank, the row counts of each delivered level. */
   const int32_t *row_counts[SHARDEAL_MAX_LEVELS];
   shd_meters *meters;

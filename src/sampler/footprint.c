@@ -76,15 +76,21 @@ static int64_t bytes_beside_window(const shd_scheme *scheme) {
                  tables + 2 * root->files->slab_bytes);
 }
 
+/* One slab of that is for packing samples that are then passed over. */
+int64_t shd_room_for_window(const shd_scheme *scheme, shd_room room) {
+  return shd_max(room.bytes - bytes_beside_window(scheme), 0) +
+         scheme->view->root->files->slab_bytes;
+}
+
 int64_t shd_largest_window(const shd_scheme *scheme, shd_room room) {
   int64_t left = shd_max(room.bytes - bytes_beside_window(scheme), 0);
   return shd_multiply(left / bytes_per_window_sample(scheme),
                       scheme->view->root->cluster.fewest_shards);
 }
 
-shardeal_status shd_check_window_fits(const shd_scheme *scheme, shd_room room,
+shardeal_status shd_check_window_fits(const shd_scheme *scheme, int64_t window, shd_room room,
                                       shardeal_error *error) {
-  int64_t window = shd_min(scheme->rules.order.window, scheme->view->view.size);
+  window = shd_min(window, scheme->view->view.size);
   int64_t largest = shd_largest_window(scheme, room);
   if (window <= largest) return SHARDEAL_OK;
   if (largest == 0)

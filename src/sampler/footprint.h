@@ -19,8 +19,11 @@ int64_t shd_block_window_estimate(const shd_scheme *scheme, int64_t window, int 
 /* The tables that exist once per host. */
 int64_t shd_table_bytes(const shd_scheme *scheme);
 
-/* Whether the block shuffle's window fits. If not, the message names one that would. */
-shardeal_status shd_check_window_fits(const shd_scheme *scheme, shd_room room,
+/* The bytes that are left for a rank's part of that window. */
+int64_t shd_room_for_window(const shd_scheme *scheme, shd_room room);
+
+/* Whether a window of the block shuffle fits. If not, the message names one that would. */
+shardeal_status shd_check_window_fits(const shd_scheme *scheme, int64_t window, shd_room room,
                                       shardeal_error *error);
 
 /* The largest window that fits; 0 if none does. */

@@ -2,6 +2,7 @@
 #include "sampler/sampler.h"
 
 #include "base/hash.h"
+#include "sampler/footprint.h"
 #include "sampler/state_file.h"
 
 #include <math.h>
@@ -15,12 +16,7 @@ static shardeal_status restart(shardeal_sampler *sampler, const shd_rules *rules
   sampler->cursor = cursor;
   sampler->end_is_saved = false;
   if (status) sampler->control.timed_out = true;
-  if (!status && rules) {
-    bool has_new_window = rules->order.window != sampler->scheme.rules.order.window;
-    sampler->scheme.rules = *rules;
-    if (has_new_window && sampler->supply.is_from_files)
-      status = shd_sampler_check_window(sampler, cause);
-  }
+  if (!status && rules) sampler->scheme.rules = *rules;
   shd_feed *feed = NULL;
   if (!status) status = shd_dataset_feed_open(&sampler->supply, cursor, NULL, &feed, cause);
   sampler->failure.status = shd_pipeline_open(&sampler->setup, status, feed, &sampler->run, cause);
@@ -111,6 +107,9 @@ static shardeal_status resume(shardeal_sampler *sampler, const void *bytes, size
                               shardeal_error *error) {
   shd_rules rules;
   shardeal_status status = shd_scheme_resume(&sampler->scheme, bytes, size, &rules, error);
+  if (!status && sampler->supply.is_from_files)
+    status =
+        shd_check_window_fits(&sampler->scheme, rules.order.window, sampler->supply.room, error);
   status = shd_match(&sampler->control, status, "the state", shd_hash_bytes(0, bytes, size), error);
   return status ? status : restart(sampler, &rules, rules.origin, error);
 }
@@ -130,23 +129,29 @@ shardeal_status shardeal_sampler_load_state(shardeal_sampler *sampler, const cha
                 : shd_in_context(error, resume(sampler, file.bytes, file.size, error), "%s", path);
 }
 
-shardeal_status shardeal_sampler_save_state(shardeal_sampler *sampler, const char *path,
-                                            shardeal_error *error) {
+static shardeal_status save(shardeal_sampler *sampler, const char *path, bool writes,
+                            shardeal_error *error) {
   const char *what = "to save the state";
   shardeal_status status = shd_sampler_roll_call(sampler, what, error);
   if (status) return status;
   unsigned char bytes[SHARDEAL_MAX_STATE_SIZE];
   size_t size = 0;
   status = shardeal_sampler_get_state(sampler, bytes, &size, error);
-  if (!status && sampler->supply.rank == 0) status = shd_state_file_write(path, bytes, size, error);
+  if (!status && writes) status = shd_state_file_write(path, bytes, size, error);
   return shd_agree(&sampler->control, status, what, error);
 }
 
+shardeal_status shardeal_sampler_save_state(shardeal_sampler *sampler, const char *path,
+                                            shardeal_error *error) {
+  return save(sampler, path, sampler->control.rank == 0, error);
+}
+
+/* Under as-rank all processes have the same option, and only the first writes. */
 shardeal_status shd_sampler_autosave(shardeal_sampler *sampler, shardeal_status status,
                                      shardeal_error *error) {
   const char *path = sampler->scheme.settings->state;
   if (!path || sampler->end_is_saved) return status;
-  shardeal_status saved = shardeal_sampler_save_state(sampler, path, error);
+  shardeal_status saved = save(sampler, path, sampler->supply.rank == 0, error);
   sampler->end_is_saved = !saved && status == SHARDEAL_END;
   return saved ? saved : status;
 }

@@ -106,26 +106,21 @@ static shardeal_status choose_supply(shardeal_sampler *sampler, shd_room room,
     order->window = shd_clamp(shd_largest_window(scheme, room), 1, order->window);
     status = shd_allreduce(&sampler->control, SHARDEAL_OK, WHAT, &order->window, 1, MPI_MIN, error);
   }
-  sampler->supply.window_bytes = room.bytes;
-  return status ? status : shd_check_window_fits(scheme, room, error);
-}
-
-shardeal_status shd_sampler_check_window(shardeal_sampler *sampler, shardeal_error *error) {
-  shd_room room;
-  shardeal_status status = shd_find_room(sampler->scheme.view->root, &room, error);
-  return status ? status : shd_check_window_fits(&sampler->scheme, room, error);
+  sampler->supply.room = room;
+  return status ? status : shd_check_window_fits(scheme, order->window, room, error);
 }
 
 static shardeal_status provide(shardeal_sampler *sampler, shardeal_error *error) {
-  shardeal_dataset *view = sampler->scheme.view;
-  shd_root *root = view->root;
+  shd_root *root = sampler->scheme.view->root;
   if (root->store.count > 0) return SHARDEAL_OK;
   shd_room room;
   shardeal_status status = shd_find_room(root, &room, error);
   if (!status) status = shd_cluster_check_copies(&root->cluster, root->settings, error);
   if (!status) status = choose_supply(sampler, room, error);
   status = shd_agree(&root->cluster.job, status, WHAT, error);
-  return status || sampler->supply.is_from_files ? status : shardeal_dataset_load(view, error);
+  if (status || sampler->supply.is_from_files) return status;
+  return shd_store_load(&root->store, &root->cluster, root->files, &root->layout, &root->notes,
+                        error);
 }
 
 static shardeal_status note_crowded_threads(shardeal_sampler *sampler, shardeal_status status,
@@ -165,8 +160,8 @@ static shardeal_status prepare(shardeal_sampler *sampler, shardeal_dataset *data
   return status ? status : provide(sampler, error);
 }
 
-shardeal_status shardeal_sampler_open(shardeal_dataset *dataset, const shardeal_options *options,
-                                      shardeal_sampler **sampler, shardeal_error *error) {
+static shardeal_status open_sampler(shardeal_dataset *dataset, const shardeal_options *options,
+                                    shardeal_sampler **sampler, shardeal_error *error) {
   shd_cluster *cluster = &dataset->root->cluster;
   shardeal_status status = shd_sampler_begin(&cluster->job, options, false, sampler, error);
   if (!*sampler) return status;
@@ -176,4 +171,15 @@ shardeal_status shardeal_sampler_open(shardeal_dataset *dataset, const shardeal_
     status = shd_dataset_feed_open(&(*sampler)->supply, (*sampler)->scheme.rules.origin, NULL,
                                    &feed, error);
   return shd_sampler_end(sampler, cluster, status, feed, error);
+}
+
+/* Opening works on the data set's teams, so they take the sampler's time-out for that long. */
+shardeal_status shardeal_sampler_open(shardeal_dataset *dataset, const shardeal_options *options,
+                                      shardeal_sampler **sampler, shardeal_error *error) {
+  shd_root *root = dataset->root;
+  if (shardeal_options_get(options, "timeout"))
+    shd_cluster_set_timeout(&root->cluster, shd_options_timeout(options));
+  shardeal_status status = open_sampler(dataset, options, sampler, error);
+  shd_cluster_set_timeout(&root->cluster, root->settings->timeout);
+  return status;
 }

@@ -17,6 +17,13 @@ shardeal_status shd_fail_closed(int rank, shardeal_error *error) {
                        "rank %d: it closed the sampler while this rank went on", rank);
 }
 
+shardeal_status shd_fail_schedule(int64_t epoch, int64_t step, shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
+                       "the schedule differs between ranks, at epoch %" PRId64 ", step %" PRId64
+                       " or the step after it",
+                       epoch, step);
+}
+
 /* With the lock held. Waits for a signal, for at most `seconds`; for 0 it only lets others run. */
 static void pause_for(shd_pipeline *p, pthread_cond_t *signal, double seconds) {
   if (seconds <= 0) {
@@ -55,7 +62,7 @@ static void *work(void *context) {
   return NULL;
 }
 
-/* Signals are for the host program's threads. */
+/* Signals are for the host program's threads, except those that a thread brings on itself. */
 static shardeal_status start_worker(shd_pipeline *p, shardeal_error *error) {
   int level;
   MPI_Query_thread(&level);
@@ -63,6 +70,8 @@ static shardeal_status start_worker(shd_pipeline *p, shardeal_error *error) {
       !p->feed->needs_caller && (level == MPI_THREAD_MULTIPLE || p->vote_team.size == 1);
   sigset_t all, before;
   sigfillset(&all);
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&all, faults[i]);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   int code = pthread_create(&p->worker, NULL, work, p);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -126,10 +135,9 @@ static shd_pipeline *create(const shd_pipeline_setup *setup, shd_feed *feed,
 
 static shardeal_status equip(shd_pipeline *p, shardeal_error *error) {
   const shd_pipeline_setup *setup = &p->setup;
-  shardeal_status status =
-      shd_team_split(&setup->cluster->job, SHARDEAL_OK, 0, &p->vote_team, error);
-  status = shd_team_split(&setup->cluster->group, status, 0, &p->transfer_team, error);
-  p->vote_team.timeout = setup->timeout;
+  shardeal_status status = shd_team_split(setup->job, SHARDEAL_OK, 0, &p->vote_team, error);
+  status = shd_team_split(setup->group, status, 0, &p->transfer_team, error);
+
   if (!status)
     status = shd_transfer_open(&p->transfer_team, p->feed->outbox_bytes, &p->transfer, error);
   if (!status)
@@ -147,8 +155,8 @@ shardeal_status shd_pipeline_open(const shd_pipeline_setup *setup, shardeal_stat
   const char *what = "to start the pipeline";
   shd_pipeline *p = create(setup, feed, &status, error);
   *pipeline = NULL;
-  status = shd_agree(&setup->cluster->job, status, what, error);
-  if (!status && p) status = shd_agree(&setup->cluster->job, equip(p, error), what, error);
+  status = shd_agree(setup->job, status, what, error);
+  if (!status && p) status = shd_agree(setup->job, equip(p, error), what, error);
   if (status || !p) {
     if (p) destroy(p);
     if (!p && feed) feed->close(feed);
@@ -176,7 +184,7 @@ static double watch_silence(shd_pipeline *p, double now) {
     p->waiting_since = now;
   p->events_seen = p->events;
   double silence = now - p->waiting_since;
-  if (silence > p->setup.timeout && p->awaited) {
+  if (silence > p->vote_team.timeout && p->awaited) {
     p->end.status = shd_time_out(&p->vote_team, p->awaited, &p->end.error);
     p->is_broken = true;
   }
@@ -207,7 +215,7 @@ bool shd_pipeline_wait(shd_pipeline *p, double seconds) {
       int64_t seen = p->events_seen;
       double silence = watch_silence(p, now), pause = shd_pause_length(silence, EAGER_FOR_CALLER);
       if (p->worker_drives || !p->awaited)
-        pause = silence < EAGER_FOR_WORKER ? 0 : fmin(1, p->setup.timeout / 4);
+        pause = silence < EAGER_FOR_WORKER ? 0 : fmin(1, p->vote_team.timeout / 4);
       is_late = now >= deadline && !p->end.status;
       if (!moved && !is_late && seen == p->events && !p->end.status)
         pause_for(p, &p->for_caller, fmin(pause, deadline - now));
@@ -240,20 +248,20 @@ shardeal_status shd_pipeline_take(shd_pipeline *p, shd_delivery *delivery, shard
   return status;
 }
 
-void shd_pipeline_abandon(shd_pipeline *p) {
-  if (!p) return;
+void shd_pipeline_leave(shd_pipeline *p, bool alone) {
+  if (!p || p->is_closing) return;
   dismiss_worker(p);
-  if (p->end.status) return;
+  p->is_closing = true;
+  p->waiting_since = 0;
+  shd_quit_transfers(p);
+  if (!alone || p->end.status) return;
   p->end.status = shd_time_out(&p->vote_team, "in an earlier call", &p->end.error);
   p->is_broken = true;
 }
 
 shardeal_status shd_pipeline_close(shd_pipeline *p, shardeal_error *error) {
   if (!p) return SHARDEAL_OK;
-  dismiss_worker(p);
-  p->is_closing = true;
-  p->waiting_since = 0;
-  shd_quit_transfers(p);
+  shd_pipeline_leave(p, false);
   shd_pipeline_wait(p, INFINITY);
   shardeal_status status = p->is_broken ? shd_recall(&p->end, error) : SHARDEAL_OK;
   destroy(p);

@@ -9,7 +9,7 @@
 #define SHD_PIPELINE_H
 
 #include "batch/recipe.h"
-#include "cluster/cluster.h"
+
 #include "sampler/feed.h"
 
 #define SHD_WINDOWS 2 /* one is fetched while the other is built */
@@ -21,12 +21,11 @@ static inline int64_t shd_queue_depth(int64_t prefetch) {
 
 /* All of it outlives the pipeline. */
 typedef struct shd_pipeline_setup {
-  shd_cluster *cluster;
+  shd_team *job, *group; /* the sampler's own, to derive teams from */
   const shd_settings *settings;
   const shd_recipe *recipe;
   const shd_rules *rules;
   int threads;
-  double timeout;
   atomic_bool *stop; /* a request to stop, which the pipeline takes; NULL for none */
   shd_meters *meters;
 } shd_pipeline_setup;
@@ -47,8 +46,9 @@ shardeal_status shd_pipeline_open(const shd_pipeline_setup *setup, shardeal_stat
  * time-out. */
 shardeal_status shd_pipeline_close(shd_pipeline *pipeline, shardeal_error *error);
 
-/* After a time-out elsewhere: makes closing wait for no other rank. Accepts NULL. */
-void shd_pipeline_abandon(shd_pipeline *pipeline);
+/* Begins to close; a wait then says whether closing would return at once. After a time-out
+ * elsewhere it goes `alone`, and waits for no other rank. Accepts NULL. */
+void shd_pipeline_leave(shd_pipeline *pipeline, bool alone);
 
 /* Works for up to `seconds`, and says whether shd_pipeline_take has something. */
 bool shd_pipeline_wait(shd_pipeline *pipeline, double seconds);
@@ -59,5 +59,8 @@ shardeal_status shd_pipeline_take(shd_pipeline *pipeline, shd_delivery *delivery
 
 /* The failure that the other ranks get when one closes early. */
 shardeal_status shd_fail_closed(int rank, shardeal_error *error);
+
+/* The failure of all ranks when their schedule callbacks differ. */
+shardeal_status shd_fail_schedule(int64_t epoch, int64_t step, shardeal_error *error);
 
 #endif

@@ -29,6 +29,7 @@ static void destroy(shardeal_sampler *sampler) {
   bool has_timed_out = sampler->control.timed_out;
   shd_planner_free(&sampler->planner);
   shd_recipe_free(&sampler->recipe);
+  shd_team_close(&sampler->group);
   shd_team_close(&sampler->control);
   /* After a time-out, MPI may still be sending from the store. */
   if (!has_timed_out) {
@@ -44,11 +45,8 @@ shardeal_status shd_sampler_begin(shd_team *job, const shardeal_options *options
   shardeal_status status = SHARDEAL_OK;
   shardeal_sampler *made = shd_allocate(1, sizeof *made, &status, error);
   if (made) pthread_mutex_init(&made->callback_lock, NULL);
-  double job_timeout = job->timeout;
-  if (shardeal_options_get(options, "timeout")) job->timeout = shd_options_timeout(options);
   shd_team control;
   status = shd_team_split(job, status, 0, &control, error);
-  job->timeout = job_timeout;
   if (made) made->control = control;
   if (made && !status)
     status = shd_scheme_begin(&made->scheme, &made->control, status, options, is_stream, error);
@@ -72,14 +70,11 @@ shardeal_status shd_sampler_end(shardeal_sampler **sampler, shd_cluster *cluster
   made->cursor = made->scheme.rules.origin;
   made->end_is_saved =
       made->cursor.run_step > 0 && shd_run_is_over(&made->scheme.rules, made->cursor);
-  made->setup = (shd_pipeline_setup){cluster,
-                                     made->scheme.settings,
-                                     &made->recipe,
-                                     &made->scheme.rules,
-                                     shd_cluster_threads(cluster, made->scheme.settings),
-                                     made->control.timeout,
-                                     &made->stop,
-                                     &made->meters};
+  made->setup = (shd_pipeline_setup){
+      &made->control, &made->group,        made->scheme.settings,
+      &made->recipe,  &made->scheme.rules, shd_cluster_threads(cluster, made->scheme.settings),
+      &made->stop,    &made->meters};
+  status = shd_team_split(&made->control, status, cluster->group_number, &made->group, error);
   status = shd_pipeline_open(&made->setup, status, feed, &made->run, error);
   if (status) {
     destroy(made);
@@ -88,26 +83,51 @@ shardeal_status shd_sampler_end(shardeal_sampler **sampler, shd_cluster *cluster
   return status;
 }
 
-static shardeal_status first_of(shardeal_status first, shardeal_status second) {
-  return first ? first : second;
+/* The other ranks may be in next, or at a roll call, so this rank answers both at once. */
+static void begin_to_close(shardeal_sampler *sampler) {
+  bool answers = sampler->closed_by < 0 && !sampler->control.timed_out;
+  if (answers && shd_roll_call_begin(&sampler->control, true, NULL))
+    sampler->control.timed_out = true;
+  shd_pipeline_leave(sampler->run, sampler->control.timed_out);
+  shd_pipeline_leave(sampler->errands, sampler->control.timed_out);
 }
 
-shardeal_status shardeal_sampler_close(shardeal_sampler *sampler, shardeal_error *error) {
-  if (!sampler) return SHARDEAL_OK;
-  /* The other ranks may be in next, or at a roll call, so this rank answers both at once. */
-  bool answers = sampler->closed_by < 0 && !sampler->control.timed_out;
-  shardeal_status status =
-      answers ? shd_roll_call_begin(&sampler->control, true, error) : SHARDEAL_OK;
-  if (sampler->control.timed_out) shd_pipeline_abandon(sampler->run);
-  status = first_of(status, shd_pipeline_close(sampler->run, error));
-  if (!status && answers)
+static bool has_left(shd_pipeline *pipeline) {
+  return !pipeline || shd_pipeline_wait(pipeline, 1e-3);
+}
+
+static shardeal_status finish_closing(shardeal_sampler *sampler, shardeal_error *error) {
+  shardeal_status status = shd_pipeline_close(sampler->run, error);
+  shardeal_status other = shd_pipeline_close(sampler->errands, status ? NULL : error);
+  if (!status) status = other;
+  if (!status && sampler->closed_by < 0 && !sampler->control.timed_out)
     status =
         shd_roll_call_end(&sampler->control, "to close the sampler", &sampler->closed_by, error);
-  if (status) shd_pipeline_abandon(sampler->errands);
-  status = first_of(status, shd_pipeline_close(sampler->errands, status ? NULL : error));
   if (status) sampler->control.timed_out = true;
   destroy(sampler);
   return status;
+}
+
+shardeal_status shardeal_sampler_close_together(shardeal_sampler *const *samplers, int count,
+                                                shardeal_error *error) {
+  for (int i = 0; i < count; i++)
+    if (samplers[i]) begin_to_close(samplers[i]);
+  for (int waiting = count; waiting > 0;) {
+    waiting = 0;
+    for (int i = 0; i < count; i++)
+      if (samplers[i]) waiting += !has_left(samplers[i]->run) + !has_left(samplers[i]->errands);
+  }
+  shardeal_status first = SHARDEAL_OK;
+  for (int i = 0; i < count; i++) {
+    shardeal_status status =
+        samplers[i] ? finish_closing(samplers[i], first ? NULL : error) : SHARDEAL_OK;
+    if (!first) first = status;
+  }
+  return first;
+}
+
+shardeal_status shardeal_sampler_close(shardeal_sampler *sampler, shardeal_error *error) {
+  return shardeal_sampler_close_together(&sampler, 1, error);
 }
 
 shardeal_status shd_sampler_roll_call(shardeal_sampler *sampler, const char *what,

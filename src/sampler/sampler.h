@@ -28,7 +28,8 @@ struct shardeal_sampler {
   /* Every collective call but next starts with a roll call here, at which a closing rank raises its
    * hand. So a rank that leaves early can't hang the others, whichever call they are in. */
   shd_team control;
-  int closed_by; /* the rank that did; -1 for none */
+  shd_team group; /* its part that holds one copy */
+  int closed_by;  /* the rank that did; -1 for none */
   shd_failure failure;
 
   /* The caller's callbacks, which never run on two threads at once. */
@@ -50,9 +51,6 @@ shardeal_status shd_sampler_end(shardeal_sampler **sampler, shd_cluster *cluster
 /* Collective. The start of a call on a data set's sampler: fails if a rank has closed it. */
 shardeal_status shd_sampler_roll_call(shardeal_sampler *sampler, const char *what,
                                       shardeal_error *error);
-
-/* Collective. Whether a window that a saved state has brought fits in memory. */
-shardeal_status shd_sampler_check_window(shardeal_sampler *sampler, shardeal_error *error);
 
 /* Collective. Saves the state to the file of that option, if there is one. Passes `status` through.
  */

@@ -22,9 +22,14 @@ static shardeal_status run_hook(const shd_settings *settings, shardeal_batch *ba
                                 shardeal_error *error) {
   shardeal_fail(error, SHARDEAL_OK, "it gave no reason");
   shardeal_status status = settings->hook(settings->hook_context, batch, error);
-  return shd_in_context(
-      error, status > 0 || status == SHARDEAL_ERROR_TIMEOUT ? SHARDEAL_ERROR_CALLBACK : status,
-      "the hook failed in epoch %" PRId64 ", step %" PRId64, batch->epoch, batch->step);
+  return shd_in_context(error, shd_callback_status(status),
+                        "the hook failed in epoch %" PRId64 ", step %" PRId64, batch->epoch,
+                        batch->step);
+}
+
+/* A number that differs between ranks if their schedules cut a step differently. */
+static int64_t outline_of(const shd_step *step) {
+  return 2 * (step->samples + step->filler) + shd_step_ends_epoch(step);
 }
 
 static shardeal_status build_lot(shd_pipeline *p, const shd_window *window, shd_entry *entry,
@@ -56,7 +61,7 @@ static shardeal_status build_lot(shd_pipeline *p, const shd_window *window, shd_
   for (int t = 0; window->absent_rows.data && t < tiers; t++)
     batch->totals[t] = ((const int64_t *)window->absent_rows.data)[p->next_lot * tiers + t];
   *entry = (shd_entry){{batch, lot->step.next, 0, 0},
-                       lot->step.planned,
+                       outline_of(&lot->step),
                        rules->costs ? lot->cost : batch->payload,
                        false};
   return SHARDEAL_OK;
@@ -188,7 +193,7 @@ static bool fill_in_ballot(shd_pipeline *p, shd_ballot *ballot) {
     const shd_entry *entry = shd_entry_at(p, first + s);
     const shardeal_batch *batch = entry->delivery.batch;
     shd_tally *tally = &ballot->tallies[s];
-    tally->planned = entry->planned;
+    tally->outline = entry->outline;
     tally->load = entry->load;
     for (int t = 0; t <= batch->spec->schema->level_count; t++)
       tally->rows[t] = batch->rows[t] + batch->totals[t];
@@ -202,12 +207,8 @@ static int apply_tallies(shd_pipeline *p, const shd_ballot *verdict) {
     const shd_tally *tally = &verdict->tallies[s];
     shd_entry *entry = shd_entry_at(p, p->approved + s);
     shardeal_batch *batch = entry->delivery.batch;
-    if (tally->planned != tally->most_planned) {
-      p->decision.status =
-          shardeal_fail(&p->decision.error, SHARDEAL_ERROR_MISMATCH,
-                        "the schedule differs between ranks: in epoch %" PRId64 ", step %" PRId64
-                        " it gives sizes from %" PRId64 " to %" PRId64,
-                        batch->epoch, batch->step, tally->planned, tally->most_planned);
+    if (tally->outline != tally->highest_outline) {
+      p->decision.status = shd_fail_schedule(batch->epoch, batch->step, &p->decision.error);
       return s;
     }
     memcpy(batch->totals, tally->rows,

@@ -12,7 +12,7 @@
 /* A built step in the queue. */
 typedef struct shd_entry {
   shd_delivery delivery;
-  int64_t planned, load;
+  int64_t outline, load;
   bool stops_before; /* the vote on it carried a request to stop */
 } shd_entry;
 

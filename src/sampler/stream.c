@@ -9,6 +9,7 @@
 /* What a rank tells all the others. */
 typedef struct census {
   int64_t held, first_number, has_finished;
+  int64_t planned, next_planned; /* every rank deals by these, so they must be the same */
 } census;
 
 struct shd_stream {
@@ -44,14 +45,18 @@ static void send_spans(shd_stream *stream, shd_transfer *transfer, shd_buffer *i
   shd_transfer_start(transfer, (shd_shipment){stream->spans, stream->span_starts, inbox, 0});
 }
 
-/* Two steps' worth shows whether the stream's end is near enough to change this step. */
-static shardeal_status samples_needed(const shd_stream *stream, int64_t *needed,
-                                      shardeal_error *error) {
+static shardeal_status plan_sizes(shd_stream *stream, shardeal_error *error) {
   shd_cut cut;
   shardeal_status status =
       shd_cut_step(&stream->rules->sizes, stream->cursor.run_step, INT64_MAX, &cut, error);
-  *needed = cut.planned + cut.next_planned;
+  stream->own.planned = cut.planned;
+  stream->own.next_planned = cut.next_planned;
   return status;
+}
+
+/* Two steps' worth shows whether the stream's end is near enough to change this step. */
+static int64_t samples_needed(const shd_stream *stream) {
+  return stream->own.planned + stream->own.next_planned;
 }
 
 /* Notes that `giver` hands its samples from `first` on to `taker`. A giver's come in its order. */
@@ -102,8 +107,7 @@ static shardeal_status start_step(shd_stream *stream, const shd_cut *cut, shd_wi
   stream->cursor = cut->ends_epoch ? (shd_cursor){.epoch = 1}
                                    : (shd_cursor){0, at.position + cut->samples, at.step + 1, 0};
   stream->cursor.run_step = at.run_step + 1;
-  shd_step step = {
-      .at = at, .next = stream->cursor, .samples = cut->samples, .planned = cut->planned};
+  shd_step step = {.at = at, .next = stream->cursor, .samples = cut->samples};
   int64_t head = stream->head;
   deal(stream, transfer, cut->samples);
   shardeal_status status = shd_window_add(
@@ -121,20 +125,23 @@ static shardeal_status start_step(shd_stream *stream, const shd_cut *cut, shd_wi
 
 static shardeal_status read_census(shd_stream *stream, shd_window *window, shd_transfer *transfer,
                                    shd_feed_outcome *outcome, shardeal_error *error) {
-  int64_t held = 0, held_by_finished = 0, unfinished = 0, needed;
+  int64_t held = 0, held_by_finished = 0, unfinished = 0, needed = samples_needed(stream);
   for (int r = 0; r < stream->cluster.job.size; r++) {
     const census *told = census_of(stream, transfer, r);
+    if (told->planned != stream->own.planned || told->next_planned != stream->own.next_planned)
+      return shd_fail_schedule(0, stream->cursor.step, error);
     held += told->held;
     held_by_finished += told->has_finished ? told->held : 0;
     unfinished += !told->has_finished;
   }
   stream->phase = IDLE;
-  shardeal_status status = samples_needed(stream, &needed, error);
+
   if (unfinished) stream->target = shd_divide_up(shd_max(needed - held_by_finished, 0), unfinished);
   *outcome = unfinished ? SHD_FEED_HUNGRY : SHD_FEED_ENDED;
-  if (status || held < (unfinished ? needed : 1)) return status;
+  if (held < (unfinished ? needed : 1)) return SHARDEAL_OK;
   shd_cut cut;
-  status = shd_cut_step(&stream->rules->sizes, stream->cursor.run_step, held, &cut, error);
+  shardeal_status status =
+      shd_cut_step(&stream->rules->sizes, stream->cursor.run_step, held, &cut, error);
   if (!status && cut.samples == 0)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "tail drop would leave the stream empty: it has %" PRId64
@@ -167,6 +174,8 @@ static shardeal_status resume(shd_feed *feed, shd_window *window, shd_transfer *
     *outcome = SHD_FEED_FILLED;
     return SHARDEAL_OK;
   }
+  shardeal_status status = plan_sizes(stream, error);
+  if (status) return status;
   stream->told = stream->own;
   for (int r = 0; r < stream->cluster.job.size; r++)
     stream->spans[r] = (shd_span){&stream->told, sizeof stream->told};
@@ -231,8 +240,8 @@ static shardeal_status prepare(shardeal_sampler *sampler, const shardeal_schema 
   if (!shd_sizes_given(&rules->sizes))
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "a stream needs one of the options batch-size, global-batch and schedule");
-  status = samples_needed(stream, &stream->target, error);
-  if (ranks > 1) stream->target = shd_divide_up(stream->target, ranks);
+  status = plan_sizes(stream, error);
+  stream->target = shd_divide_up(samples_needed(stream), shd_max(ranks, 1));
   return status;
 }
 

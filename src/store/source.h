@@ -39,7 +39,8 @@ int64_t shd_source_mean_bytes(const shd_source *source, const shardeal_schema *s
 
 /* A fingerprint is a sum of hashes: of the size, of each level and field, and of each field's
  * values in a few probe samples. So it doesn't depend on who read what. Saved states hold it, and
- * it must never change. */
+ * it must never change: a release that learns a new element type has to leave such fields out of
+ * it, and out of the block shuffle's defaults. */
 #define SHD_PROBES 8
 #define SHD_PROBE_BYTES 4096
 
