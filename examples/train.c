@@ -228,7 +228,7 @@ static shardeal_status run(const char *file, const char *features, const char *e
   shardeal_dataset *dataset = NULL;
   shardeal_sampler *sampler = NULL;
   shardeal_status status =
-      shardeal_agree(MPI_COMM_WORLD, shardeal_options_create(&options, error), error);
+      shardeal_agree(MPI_COMM_WORLD, shardeal_options_create(&options, error), NULL, error);
   if (!status) shardeal_options_set(options, "fields", fields, NULL);
   if (!status) status = shardeal_dataset_open(MPI_COMM_WORLD, &file, 1, options, &dataset, error);
   if (!status) choose_batches(options, dataset, features, epochs);

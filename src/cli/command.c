@@ -90,7 +90,7 @@ shardeal_status cli_agree(const cli_call *call, shardeal_status status, shardeal
   if (call->ranks == 1 || status == SHARDEAL_ERROR_TIMEOUT) return status;
   shardeal_error own = {""};
   if (status < 0) own = *error;
-  shardeal_status agreed = shardeal_agree(call->comm, status, error);
+  shardeal_status agreed = shardeal_agree(call->comm, status, call->options, error);
   if (agreed >= 0 || agreed == SHARDEAL_ERROR_TIMEOUT) return agreed;
 
   const char *cause = strstr(error->message, ": "); /* after "rank R" */

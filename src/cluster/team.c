@@ -166,10 +166,11 @@ void shd_team_close(shd_team *team) {
   *team = (shd_team){0};
 }
 
-shardeal_status shardeal_agree(MPI_Comm comm, shardeal_status status, shardeal_error *error) {
+shardeal_status shardeal_agree(MPI_Comm comm, shardeal_status status,
+                               const shardeal_options *options, shardeal_error *error) {
   shd_team callers;
   shardeal_status described =
-      describe(comm, SHD_DEFAULT_TIMEOUT, &callers, status < 0 ? NULL : error);
+      describe(comm, shd_options_timeout(options), &callers, status < 0 ? NULL : error);
   if (status >= 0 && described) status = described;
   status = shd_agree(&callers, status, "to agree on a status", error);
   free_roll(&callers);

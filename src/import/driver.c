@@ -22,7 +22,7 @@ static shardeal_status open_input(driver *self, MPI_Comm comm, const import_requ
   shardeal_status status = import_job_start(&self->job, comm, request, error);
   if (!status) status = import_find_format(request, &self->format, error);
   if (!status) self->state = import_allocate(1, self->format->state_size, &status, error);
-  status = shardeal_agree(comm, status, error);
+  status = shardeal_agree(comm, status, NULL, error);
   if (status || !self->state) return status;
   /* Formats differ in their first letters or their lengths. */
   const char *name = self->format->name;
@@ -31,7 +31,7 @@ static shardeal_status open_input(driver *self, MPI_Comm comm, const import_requ
   status = self->format->open(self->state, &self->job, error);
   if (!status) status = import_chunk_create(&self->chunk, self->job.schema, error);
   if (!status) status = import_output_open(&self->output, &self->job, error);
-  return shardeal_agree(comm, status, error);
+  return shardeal_agree(comm, status, NULL, error);
 }
 
 static shardeal_status open_writer(driver *self, shardeal_error *error) {
@@ -40,7 +40,7 @@ static shardeal_status open_writer(driver *self, shardeal_error *error) {
                                                 self->output.schema, &self->writer, error);
   if (status) return status;
   status = shardeal_writer_set_gzip(self->writer, job->request->gzip, error);
-  return shardeal_agree(job->comm, status, error);
+  return shardeal_agree(job->comm, status, NULL, error);
 }
 
 /* Collective. SHARDEAL_END if no rank has a chunk left. */
@@ -59,7 +59,7 @@ static shardeal_status pack_round(driver *self, int64_t round, shardeal_error *e
   MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_INT64_T, MPI_SUM, job->comm);
   int64_t first_id = self->samples + (job->rank ? before : 0);
   if (!status) status = import_output_apply(&self->output, &samples, first_id, error);
-  status = shardeal_agree(job->comm, status, error);
+  status = shardeal_agree(job->comm, status, NULL, error);
   if (!status && sums[0] > 0) status = shardeal_writer_append(self->writer, &samples, error);
   if (status) return status;
   self->samples += sums[0];

@@ -225,6 +225,23 @@ static void batches_can_be_released_on_another_thread_while_the_run_goes_on(void
   }
 }
 
+static void a_rank_that_leaves_two_samplers_does_not_hang_the_others(void) {
+  source data = open_source(graphs(40), IN_MEMORY, "");
+  for (int waited_in = 0; waited_in < 2; waited_in++) {
+    shardeal_sampler *live[2];
+    for (int i = 0; i < 2; i++) live[i] = open_loader(data, "batch-size=2 epochs=forever").sampler;
+    if (job.rank == 0) {
+      forget(live[0]);
+      forget(live[1]);
+      assert_ok(shardeal_sampler_close_together(live, 2, &failure));
+    } else {
+      assert_status(run_out(live[waited_in]), SHARDEAL_ERROR_CLOSED, "rank 0");
+      close_now(live[1]);
+      close_now(live[0]);
+    }
+  }
+}
+
 static void a_rank_that_closes_early_does_not_hang_the_others(void) {
   source data = some_graphs();
   for (int round = 0; round < 6; round++) {
@@ -276,6 +293,7 @@ int main(int argc, char **argv) {
       TEST(an_allocator_that_fails_on_one_rank_fails_all, EVERYWHERE),
       TEST(held_batches_stay_valid_and_outlive_their_sampler_and_data_set, EVERYWHERE),
       TEST(batches_can_be_released_on_another_thread_while_the_run_goes_on, EVERYWHERE),
+      TEST(a_rank_that_leaves_two_samplers_does_not_hang_the_others, TOGETHER),
       TEST(a_rank_that_closes_early_does_not_hang_the_others, TOGETHER),
       TEST(statistics_count_what_was_delivered, EVERYWHERE),
   };

@@ -167,12 +167,12 @@ static void a_schedule_that_differs_between_ranks_is_caught(void) {
 }
 
 static void the_callers_own_failures_are_agreed_by_the_lowest_rank(void) {
-  assert_ok(shardeal_agree(job.comm, SHARDEAL_OK, &failure));
+  assert_ok(shardeal_agree(job.comm, SHARDEAL_OK, NULL, &failure));
   const shardeal_status own[] = {SHARDEAL_OK, SHARDEAL_ERROR_IO, SHARDEAL_ERROR_DATA};
   shardeal_fail(&failure, own[job.rank], "trouble %d", job.rank);
-  assert_agreed(shardeal_agree(job.comm, own[job.rank], &failure), SHARDEAL_ERROR_IO,
+  assert_agreed(shardeal_agree(job.comm, own[job.rank], NULL, &failure), SHARDEAL_ERROR_IO,
                 "rank 1: trouble 1");
-  assert_equal(shardeal_agree(job.comm, own[job.rank], NULL), SHARDEAL_ERROR_IO);
+  assert_equal(shardeal_agree(job.comm, own[job.rank], NULL, NULL), SHARDEAL_ERROR_IO);
 }
 
 static void every_failure_works_without_an_error_to_write_to(void) {

@@ -89,7 +89,7 @@ static shardeal_status a_stream(void *context) {
   if (!status) {
     status = shardeal_stream_push(
         stream, samples_of(s->data, job.rank, 2 + 7 * (int64_t)job.rank, job.size), &failure);
-    status = shardeal_agree(job.comm, status, &failure);
+    status = shardeal_agree(job.comm, status, NULL, &failure);
     shardeal_stream_finish(stream);
   }
   if (!status) {
@@ -126,7 +126,7 @@ static shardeal_status views_and_a_plan(void *context) {
         shardeal_dataset_select(views[3], (const char *[]){"pairs"}, NULL, 1, &views[4], &failure);
   if (!status)
     status = shardeal_dataset_split(views[4], (double[]){1, 0}, 2, 0, &views[5], &failure);
-  status = shardeal_agree(job.comm, status, &failure);
+  status = shardeal_agree(job.comm, status, NULL, &failure);
   if (!status) status = shardeal_plan_open(views[5], s->options, 1, &plan, &failure);
   if (!status) status = shardeal_plan_next(plan, &failure);
   if (!status) status = shardeal_plan_share(plan, 0, &share, &failure);
@@ -136,7 +136,7 @@ static shardeal_status views_and_a_plan(void *context) {
   shardeal_plan_close(plan);
   for (int k = 0; k < COUNT(views); k++) shardeal_dataset_close(views[k]);
   end_faults();
-  return shardeal_agree(job.comm, status, &failure);
+  return shardeal_agree(job.comm, status, NULL, &failure);
 }
 
 static void views_and_plans_survive_every_fault(void) {

@@ -42,7 +42,7 @@ static void a_collective_call_before_mpi_init_is_an_error(void **state) {
   (void)state;
   shardeal_dataset *dataset;
   const char *path = "data.h5";
-  assert_status(shardeal_agree(MPI_COMM_WORLD, SHARDEAL_OK, &failure), SHARDEAL_ERROR_MPI,
+  assert_status(shardeal_agree(MPI_COMM_WORLD, SHARDEAL_OK, NULL, &failure), SHARDEAL_ERROR_MPI,
                 "MPI_Init");
   assert_status(shardeal_dataset_open(MPI_COMM_WORLD, &path, 1, NULL, &dataset, &failure),
                 SHARDEAL_ERROR_MPI, "MPI_Init");

@@ -29,7 +29,7 @@ shardeal_status bench_open_dataset(const bench_session *session, MPI_Comm comm,
                                    shardeal_error *error) {
   shardeal_options *options = NULL;
   shardeal_status status = bench_options(session, settings, &options, error);
-  status = shardeal_agree(comm, status, error);
+  status = shardeal_agree(comm, status, NULL, error);
   if (!status)
     status =
         shardeal_dataset_open(comm, session->paths, session->path_count, options, dataset, error);
@@ -85,7 +85,7 @@ shardeal_status bench_time_sampler(void *context, bench_trial *trial, shardeal_e
   shardeal_options *options = NULL;
   shardeal_sampler *sampler = NULL;
   shardeal_status status = bench_options(trial->session, &subject->settings, &options, error);
-  status = shardeal_agree(trial->comm, status, error);
+  status = shardeal_agree(trial->comm, status, NULL, error);
   if (!status) {
     shardeal_options_set_int(options, "seed", trial->seed, NULL);
     status = shardeal_sampler_open(subject->dataset, options, &sampler, error);

@@ -203,7 +203,7 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
   *sizes = import_allocate(inputs->groups.count, sizeof **sizes, &status, error);
   if (!status) status = find_rows(&found, error);
   if (!status) status = measure_share(&found, *sizes, error);
-  status = shardeal_agree(job->comm, status, error);
+  status = shardeal_agree(job->comm, status, NULL, error);
   if (!status) {
     int64_t range[] = {inputs->groups.count, -inputs->groups.count};
     combine(job, range, 2, MPI_MAX);

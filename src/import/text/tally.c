@@ -121,7 +121,7 @@ static shardeal_status merge_pairs(text_tally *tally, const import_job *job, int
     text_tally_free(&received);
     MPI_Comm_free(&pair);
   }
-  return shardeal_agree(job->comm, status, error);
+  return shardeal_agree(job->comm, status, NULL, error);
 }
 
 static int compare_entries(const void *left, const void *right, void *texts) {
@@ -142,7 +142,7 @@ shardeal_status text_tally_merge(text_tally *tally, const import_job *job, shard
   size_t slot_count = 64;
   while (slot_count <= (size_t)tally->count * 2) slot_count *= 2;
   if (!status) status = rebuild(tally, slot_count, error);
-  return shardeal_agree(job->comm, status, error);
+  return shardeal_agree(job->comm, status, NULL, error);
 }
 
 int64_t text_tally_start(const text_tally *tally, int group) {

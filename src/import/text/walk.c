@@ -60,7 +60,7 @@ shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, sharde
     walk->text_bytes = walk->input.offset;
     status = restart(walk, error);
   }
-  status = shardeal_agree(job->comm, status, error);
+  status = shardeal_agree(job->comm, status, NULL, error);
   return status ? status : import_check_same(job, walk->text_bytes, error);
 }
 

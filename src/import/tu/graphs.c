@@ -119,7 +119,7 @@ shardeal_status tu_graphs_survey(tu_graphs *graphs, const import_job *job, int64
   if (!status) accumulate(graphs->starts[TU_NODE], graphs->count);
   if (!status && graphs->scattered[TU_NODE]) status = place_scattered_nodes(graphs, error);
   if (!status) status = count_edges(graphs, job, error);
-  status = shardeal_agree(job->comm, status, error);
+  status = shardeal_agree(job->comm, status, NULL, error);
   if (!status) status = import_check_same(job, graphs->count, error);
   if (!status) status = import_check_same(job, graphs->adjacency.rows, error);
   if (!status) status = import_check_same(job, graphs->indicator.rows, error);

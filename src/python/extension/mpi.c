@@ -81,7 +81,7 @@ static PyObject *agree(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
   shp_enter(&call, NULL);
   shardeal_status own = shardeal_fail(&call.error, status, "%s", message);
-  return shp_none_if(shp_leave(&call, shardeal_agree(comm, own, &call.error)));
+  return shp_none_if(shp_leave(&call, shardeal_agree(comm, own, NULL, &call.error)));
 }
 
 /* The agreement comes first because it can time out. */
@@ -91,7 +91,7 @@ static PyObject *allreduce_max(PyObject *Py_UNUSED(module), PyObject *args) {
   if (!PyArg_ParseTuple(args, "O&O&", shp_to_comm, &comm, shp_to_values, &words)) return NULL;
   shp_call call;
   shp_enter(&call, NULL);
-  shardeal_status status = shardeal_agree(comm, SHARDEAL_OK, &call.error);
+  shardeal_status status = shardeal_agree(comm, SHARDEAL_OK, NULL, &call.error);
   if (!status && (words.count > INT_MAX || MPI_Allreduce(MPI_IN_PLACE, words.data, (int)words.count,
                                                          MPI_INT64_T, MPI_MAX, comm)))
     status = shardeal_fail(&call.error, SHARDEAL_ERROR_MPI, "MPI_Allreduce failed");

@@ -10,6 +10,31 @@ static shardeal_status close_sampler(void *sampler, shardeal_error *error) {
 
 static const shp_kind SAMPLER = {"sampler", close_sampler};
 
+/* Closes those handles of a list that are open samplers, and not in use. The process is ending, so
+ * a failure has nobody to go to. */
+static PyObject *close_together(PyObject *Py_UNUSED(module), PyObject *list) {
+  Py_ssize_t size = PyList_Size(list);
+  if (size < 0) return NULL;
+  shardeal_sampler **samplers = PyMem_Calloc((size_t)size + 1, sizeof(shardeal_sampler *));
+  if (!samplers) return PyErr_NoMemory();
+  int count = 0;
+  for (Py_ssize_t i = 0; i < size; i++) {
+    shp_handle *handle;
+    if (!shp_free_handle(PyList_GetItem(list, i), &handle)) {
+      PyErr_Clear();
+    } else if (handle->kind == &SAMPLER) {
+      samplers[count++] = handle->object;
+      handle->object = NULL;
+    }
+  }
+  shp_call call;
+  shp_enter(&call, NULL);
+  shardeal_sampler_close_together(samplers, count, NULL);
+  shp_leave(&call, SHARDEAL_OK);
+  PyMem_Free(samplers);
+  Py_RETURN_NONE;
+}
+
 static PyObject *open_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_handle *dataset;
   shardeal_options *options;
@@ -221,6 +246,7 @@ static PyObject *wanted(PyObject *Py_UNUSED(module), PyObject *capsule) {
 
 PyMethodDef shp_sampler_functions[] = {
     {"sampler_open", open_sampler, METH_VARARGS, NULL},
+    {"sampler_close_together", close_together, METH_O, NULL},
     {"sampler_next", next, METH_O, NULL},
     {"sampler_poll", poll_sampler, METH_VARARGS, NULL},
     {"sampler_request_stop", request_stop, METH_O, NULL},

@@ -97,8 +97,11 @@ def close_all() -> None:
     for entry in list(_open):
         if entry.before_exit:
             entry.before_exit(entry.handle)
+    # If this rank ends early, the others may be waiting for it in any one of the samplers.
+    _core.sampler_close_together([entry.handle for entry in _open])
     for entry in reversed(list(_open)):
-        with contextlib.suppress(RuntimeError, Error):  # a daemon thread may still be inside
+        # It may be closed by now, or a daemon thread may still be inside.
+        with contextlib.suppress(RuntimeError, ValueError, Error):
             entry.close()
 
 
