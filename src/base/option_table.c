@@ -3,8 +3,15 @@
 #include <limits.h>
 #include <math.h>
 
-static bool is_given(const char *item) {
-  return item && *item;
+static bool is_number(const char *item) {
+  double value;
+  return item && shd_parse_real(item, &value);
+}
+
+static bool is_one_number_or_two(const char *item) {
+  double value;
+  const char *rest = item ? shd_scan_real(item, &value) : NULL;
+  return rest && (!*rest || (*rest == ':' && is_number(rest + 1)));
 }
 
 static bool is_between(const char *item, int64_t lowest, int64_t highest) {
@@ -231,8 +238,8 @@ const shd_option_rule shd_option_rules[] = {
       "the markers' value; W for those after (default 0)", false},
      .syntax = SHD_SYNTAX_PAIRS,
      AT(marker_value),
-     .accepts = is_given,
-     .expected = "FIELD=VALUE"},
+     .accepts = is_one_number_or_two,
+     .expected = "FIELD=NUMBER or FIELD=BEFORE:AFTER"},
     {{"pad", "LEVEL,...", "output", "deliver the level's fields as [B,longest,...], with a mask",
       false},
      .syntax = SHD_SYNTAX_LIST,
@@ -240,8 +247,8 @@ const shd_option_rule shd_option_rules[] = {
     {{"pad-value", "FIELD=V,...", "output", "the value of padding (default 0)", false},
      .syntax = SHD_SYNTAX_PAIRS,
      AT(pad_value),
-     .accepts = is_given,
-     .expected = "FIELD=VALUE"},
+     .accepts = is_number,
+     .expected = "FIELD=NUMBER"},
     {{"state", "FILE", "running",
       "resume from FILE if it exists; save to it on stopping and at the end", false},
      .syntax = SHD_SYNTAX_TEXT,

@@ -21,8 +21,7 @@ bool shd_parse_integer(const char *text, int64_t *value) {
   return end != text && !*end && !errno;
 }
 
-/* Returns the rest of the text, or NULL if it starts with no number. */
-static const char *scan_real(const char *text, double *value) {
+const char *shd_scan_real(const char *text, double *value) {
   locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
   if (!plain) return NULL;
   char *end;
@@ -32,14 +31,14 @@ static const char *scan_real(const char *text, double *value) {
 }
 
 bool shd_parse_real(const char *text, double *value) {
-  const char *rest = scan_real(text, value);
+  const char *rest = shd_scan_real(text, value);
   return rest && !*rest;
 }
 
 bool shd_parse_size(const char *text, int64_t *bytes) {
   static const char prefixes[] = "KMGTP";
   double value;
-  const char *unit = scan_real(text, &value);
+  const char *unit = shd_scan_real(text, &value);
   if (!unit) return false;
   unit += strspn(unit, " ");
   const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;

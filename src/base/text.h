@@ -13,6 +13,9 @@ bool shd_parse_integer(const char *text, int64_t *value);
 bool shd_parse_real(const char *text, double *value);
 bool shd_parse_size(const char *text, int64_t *bytes); /* "512M", "1.5GiB": powers of 1024 */
 
+/* Returns the rest of the text, or NULL if it starts with no number. */
+const char *shd_scan_real(const char *text, double *value);
+
 /* "a,b=1" as names and values. One allocation, which starts at `names`. */
 typedef struct shd_list {
   int count;
