@@ -88,7 +88,7 @@ static void copies_do_not_change_the_batches(void) {
                         "max-rows=node=12 remap=token one-hot=label"};
   source one = open_source(data, 1, "");
   for (int copies = 2; copies <= 7; copies += copies - 1) {
-    source many = open_source(data, copies == 3 ? IN_MEMORY : 3, text("copies=%d", copies));
+    source many = open_source(data, copies == 3 ? 1 : 3, text("copies=%d", copies));
     for (int k = 0; k < COUNT(runs); k++)
       assert_same_shares(run_of(many, runs[k]), plan_of(one, job.size, runs[k]));
   }
