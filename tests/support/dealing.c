@@ -30,6 +30,7 @@ static int64_t real_size(const shardeal_options *options, int64_t left, int64_t 
   int64_t rest = left - size;
   if (!balances || 2 * rest >= next) return size;
   int64_t half = (left + 1) / 2;
+  if (left - half > next) return left - next; /* neither step may pass its planned size */
   return half < size ? half : size;
 }
 
