@@ -14,12 +14,12 @@ struct shd_collator {
 };
 
 shardeal_status shd_collator_open(const shd_recipe *recipe, const shd_settings *settings,
-                                  int threads, shd_collator **collator, shardeal_error *error) {
+                                  shd_collator **collator, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   shd_collator *made = *collator = shd_allocate(1, sizeof *made, &status, error);
   if (!made) return status;
   made->recipe = recipe;
-  status = shd_mover_open(recipe, threads, settings->simd, &made->mover, error);
+  status = shd_mover_open(recipe, settings->simd, &made->mover, error);
   return status ? status : shd_pool_open(recipe->spec, settings, &made->pool, error);
 }
 
@@ -96,7 +96,7 @@ static void draw_columns(const shd_recipe *recipe, const shd_parcel *parcel,
   }
 }
 
-shardeal_status shd_collate(shd_collator *collator, const shd_parcel *parcel,
+shardeal_status shd_collate(shd_collator *collator, const shd_parcel *parcel, int threads,
                             shardeal_batch **batch, shardeal_error *error) {
   int64_t extents[SHARDEAL_MAX_LEVELS], fixed_size = collator->recipe->spec->fixed_size;
   *batch = NULL;
@@ -109,8 +109,10 @@ shardeal_status shd_collate(shd_collator *collator, const shd_parcel *parcel,
   write_counts(collator->recipe, parcel, *batch);
   draw_columns(collator->recipe, parcel, *batch);
   status = shd_frame_batch(*batch, error);
+  threads = (int)shd_clamp((*batch)->bytes / SHD_BYTES_PER_THREAD, 1, threads);
   if (!status)
-    status = shd_move_samples(collator->mover, parcel, collator->byte_sums.data, *batch, error);
+    status =
+        shd_move_samples(collator->mover, parcel, collator->byte_sums.data, threads, *batch, error);
   if (status) {
     shardeal_batch_release(*batch);
     *batch = NULL;

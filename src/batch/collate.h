@@ -20,10 +20,14 @@ typedef struct shd_collator shd_collator;
 
 /* The recipe must outlive the collator. */
 shardeal_status shd_collator_open(const shd_recipe *recipe, const shd_settings *settings,
-                                  int threads, shd_collator **collator, shardeal_error *error);
+                                  shd_collator **collator, shardeal_error *error);
 void shd_collator_close(shd_collator *collator);
 
-shardeal_status shd_collate(shd_collator *collator, const shd_parcel *parcel,
+/* Threads share a batch only as far as each gets this much of it. Less isn't worth their meeting.
+ */
+#define SHD_BYTES_PER_THREAD (SHD_MIB / 4)
+
+shardeal_status shd_collate(shd_collator *collator, const shd_parcel *parcel, int threads,
                             shardeal_batch **batch, shardeal_error *error);
 
 #endif

@@ -8,10 +8,8 @@
 #include <omp.h>
 
 /* Records lie at random in memory, so each is a run of cache misses that no hardware foresees. They
- * are asked for this many bytes before they are needed; of a long one only the start. */
-enum { PREFETCH_DISTANCE = 4096, PREFETCH_MOST = 4096 };
-
-enum { BYTES_PER_THREAD = 32768 }; /* less isn't worth waking one */
+ * are asked for about this many bytes before they are needed; of a long one only the start. */
+enum { PREFETCH_DISTANCE = 8192, PREFETCH_MOST = 4096 };
 
 /* The two structs below hold all that the loop needs, flat, so that it chases no pointers. Tiers
  * are numbered as in the records. */
@@ -39,7 +37,6 @@ typedef struct move {
 
 struct shd_mover {
   const shd_recipe *recipe;
-  int threads;
   bool avx2, has_gaps;
   int tier_count, move_count;
   tier tiers[SHD_TIERS];
@@ -73,7 +70,7 @@ static move plan_move(const shd_recipe *recipe, int f) {
   return planned;
 }
 
-shardeal_status shd_mover_open(const shd_recipe *recipe, int threads, bool simd, shd_mover **mover,
+shardeal_status shd_mover_open(const shd_recipe *recipe, bool simd, shd_mover **mover,
                                shardeal_error *error) {
   const shardeal_schema *schema = recipe->spec->schema;
   shardeal_status status = SHARDEAL_OK;
@@ -81,7 +78,7 @@ shardeal_status shd_mover_open(const shd_recipe *recipe, int threads, bool simd,
       shd_allocate(1, sizeof *made + (size_t)schema->field_count * sizeof(move), &status, error);
   if (!made) return status;
   made->recipe = recipe;
-  made->threads = threads;
+
   made->avx2 = simd && shd_has_avx2();
   made->has_gaps = shd_spec_has_gaps(recipe->spec);
   made->tier_count = 1 + recipe->layout->level_count;
@@ -135,7 +132,21 @@ SHD_KERNEL void place_sample(const shd_mover *mover, const char *record, int64_t
   }
 }
 
-SHD_KERNEL shardeal_status move_sample(const shd_mover *mover, const char *record,
+/* The part of a later record that is still to be asked for. */
+typedef struct foresight {
+  const char *record;
+  int64_t next, end;
+} foresight;
+
+/* A whole record's requests at once would fill the queue of misses and stall the copying, so they
+ * are spread over the fields. They go to the second-level cache, which has the longer queue. */
+SHD_KERNEL void look_ahead(foresight *ahead, int64_t bytes) {
+  for (int64_t stop = shd_min(ahead->next + bytes, ahead->end); ahead->next < stop;
+       ahead->next += SHD_CACHE_LINE)
+    __builtin_prefetch(ahead->record + ahead->next, 0, 2);
+}
+
+SHD_KERNEL shardeal_status move_sample(const shd_mover *mover, const char *record, foresight ahead,
                                        shardeal_batch *batch, int64_t place,
                                        shardeal_error *error) {
   placement placed[SHD_TIERS];
@@ -144,6 +155,7 @@ SHD_KERNEL shardeal_status move_sample(const shd_mover *mover, const char *recor
     const move *field = &mover->moves[f];
     placement at = placed[field->tier];
     const char *values = at.values + at.rows * field->before;
+    look_ahead(&ahead, at.rows * field->row_bytes);
     if (field->kind == COPY) {
       shd_copy(field->to + at.first_row * field->row_bytes, values, at.rows * field->row_bytes);
     } else if (field->kind == WIDEN) {
@@ -156,6 +168,7 @@ SHD_KERNEL shardeal_status move_sample(const shd_mover *mover, const char *recor
       if (status) return status;
     }
   }
+  look_ahead(&ahead, PREFETCH_MOST);
   return SHARDEAL_OK;
 }
 
@@ -174,18 +187,29 @@ typedef struct stretch {
   int64_t first, end;
 } stretch;
 
+/* A record of the next step has no known size yet, and counts as a mean one. */
+SHD_KERNEL foresight foresee(const stretch *work, int64_t place, int64_t mean_bytes) {
+  if (place >= work->parcel.count + work->parcel.upcoming) return (foresight){0};
+  const char *record = work->parcel.records[place];
+  int64_t bytes =
+      place < work->parcel.count ? work->byte_sums[place + 1] - work->byte_sums[place] : mean_bytes;
+  return (foresight){record, 0,
+                     shd_min(bytes, PREFETCH_MOST) + (int64_t)((uintptr_t)record % SHD_CACHE_LINE)};
+}
+
 SHD_KERNEL shardeal_status move_stretch(stretch work, shardeal_error *error) {
   const char *const *records = work.parcel.records;
-  const int64_t *sums = work.byte_sums, records_end = shd_min(work.end, work.parcel.count);
+  int64_t count = work.parcel.count, mean_bytes = work.byte_sums[count] / shd_max(count, 1);
+  int64_t distance = 1 + PREFETCH_DISTANCE / shd_max(mean_bytes, 2 * SHD_CACHE_LINE);
   int64_t upcoming = work.mover->tier_count > 1 ? work.parcel.upcoming : 0;
-  for (int64_t place = work.first, asked = work.first; place < work.end; place++) {
-    if (place < records_end) {
-      for (; asked < records_end && sums[asked] < sums[place + 1] + PREFETCH_DISTANCE; asked++)
-        shd_prefetch(records[asked], shd_min(sums[asked + 1] - sums[asked], PREFETCH_MOST));
+  for (int64_t place = work.first; place < work.end; place++) {
+    if (place < count) {
       /* The next step starts by reading these row counts, with nothing to hide the misses behind.
        */
-      if (place < upcoming) __builtin_prefetch(records[work.parcel.count + place], 0, 2);
-      shardeal_status status = move_sample(work.mover, records[place], work.batch, place, error);
+      if (place < upcoming) __builtin_prefetch(records[count + place], 0, 2);
+      shardeal_status status =
+          move_sample(work.mover, records[place], foresee(&work, place + distance, mean_bytes),
+                      work.batch, place, error);
       if (status) return status;
     }
     fill_owners(work.mover, place);
@@ -208,11 +232,11 @@ static shardeal_status move_part(stretch work, int part, int parts, shardeal_err
 }
 
 shardeal_status shd_move_samples(shd_mover *mover, const shd_parcel *parcel,
-                                 const int64_t *byte_sums, shardeal_batch *batch,
+                                 const int64_t *byte_sums, int threads, shardeal_batch *batch,
                                  shardeal_error *error) {
   aim(mover, batch);
   stretch all = {mover, *parcel, byte_sums, batch, 0, batch->size};
-  int threads = (int)shd_clamp(batch->bytes / BYTES_PER_THREAD, 1, mover->threads);
+
   if (threads == 1) return move_part(all, 0, 1, error);
   int failures = 0;
 #pragma omp parallel num_threads(threads) reduction(+ : failures)

@@ -4,8 +4,8 @@
 #include "sampler/fetch.h"
 #include "sampler/footprint.h"
 
-/* Without an exchange a window only saves a few calls, and a short one keeps its lists in cache. */
-enum { SAMPLES_AT_HAND = 1024, MOST_SAMPLES = 65536, MOST_STEPS = 1024 };
+/* Without an exchange a window is only lists, and this many samples keep them in the cache. */
+enum { SAMPLES_AT_HAND = 8192, MOST_SAMPLES = 65536, MOST_STEPS = 1024 };
 
 typedef struct dataset_feed {
   shd_feed feed;
@@ -199,8 +199,10 @@ shardeal_status shd_dataset_feed_open(const shd_supply *supply, shd_cursor start
   if (!self) return status;
   const shd_store *store = supply->is_from_files ? &self->blocks.store : &root->store;
   int64_t bytes = shd_window_bytes(scheme, root->cluster.fewest_shards);
-  int64_t samples = shd_clamp(bytes / shd_source_mean_bytes(root->source, root->schema), 1,
-                              store->is_at_hand ? SAMPLES_AT_HAND : MOST_SAMPLES);
+  int64_t samples =
+      store->is_at_hand
+          ? SAMPLES_AT_HAND
+          : shd_clamp(bytes / shd_source_mean_bytes(root->source, root->schema), 1, MOST_SAMPLES);
   *self = (dataset_feed){
       .feed = {resume, close_feed, bytes, supply->is_from_files, request != NULL},
       .supply = supply,

@@ -18,10 +18,12 @@ void shd_fetch_end(shd_fetch *fetch, shd_window *window) {
     if (arrivals[i] >= 0) records[i] = (const char *)window->inbox.data + arrivals[i];
 }
 
-static void point_at_all(const shd_store *store, const int64_t *keys, shd_window *window) {
-  const char **records = window->records.data;
+/* Each look-up misses the cache. With a copy of the store, which `records` can't alias, the loop is
+ * short enough for many misses to overlap. */
+static void point_at_all(shd_store store, const int64_t *keys, shd_window *window) {
+  const char **restrict records = window->records.data;
   for (int64_t i = 0, count = window->sample_count; i < count; i++)
-    records[i] = shd_store_record(store, shd_store_owner(store, keys[i]), keys[i]);
+    records[i] = shd_store_record(&store, shd_store_owner(&store, keys[i]), keys[i]);
 }
 
 /* The rank to ask for a key; -1 if it is not in this store, and -2 - owner if it is at hand. */
@@ -117,7 +119,7 @@ static void unpack(shd_fetch *fetch, const shd_window *window, const shd_transfe
 shardeal_status shd_fetch_resume(shd_fetch *fetch, const int64_t *keys, shd_window *window,
                                  shd_transfer *transfer, int rank, shardeal_error *error) {
   if (fetch->store->is_at_hand)
-    point_at_all(fetch->store, keys, window);
+    point_at_all(*fetch->store, keys, window);
   else if (fetch->phase == SHD_FETCH_IDLE)
     return ask(fetch, keys, window, transfer, error);
   else if (fetch->phase == SHD_FETCH_ANSWERING)

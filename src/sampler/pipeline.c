@@ -90,8 +90,7 @@ static void dismiss_worker(shd_pipeline *p) {
 
 /* A request to stop that was agreed but not delivered goes to whichever pipeline comes next. */
 static void empty_queue(shd_pipeline *p) {
-  for (; p->taken < p->built; p->taken++) {
-    shd_entry *entry = shd_entry_at(p, p->taken);
+  for (const shd_entry *entry = p->queue; entry && entry < p->queue + p->depth; entry++) {
     if (entry->stops_before) atomic_store(p->setup.stop, true);
     shardeal_batch_release(entry->delivery.batch);
   }
@@ -100,7 +99,8 @@ static void empty_queue(shd_pipeline *p) {
 static void destroy(shd_pipeline *p) {
   dismiss_worker(p);
   empty_queue(p);
-  shd_collator_close(p->collator);
+  for (int t = 0; p->collators && t < p->setup.threads; t++) shd_collator_close(p->collators[t]);
+  free(p->collators);
   if (p->is_broken) return; /* MPI may still read and write the rest */
   if (p->feed) p->feed->close(p->feed);
   for (int w = 0; w < SHD_WINDOWS; w++) shd_window_free(&p->windows[w]);
@@ -143,8 +143,9 @@ static shardeal_status equip(shd_pipeline *p, shardeal_error *error) {
   if (!status)
     status =
         shd_vote_open(&p->vote_team, 1 + setup->recipe->spec->schema->level_count, &p->vote, error);
-  if (!status)
-    status = shd_collator_open(setup->recipe, setup->settings, setup->threads, &p->collator, error);
+  p->collators = shd_allocate(setup->threads, sizeof(shd_collator *), &status, error);
+  for (int t = 0; !status && t < setup->threads; t++)
+    status = shd_collator_open(setup->recipe, setup->settings, &p->collators[t], error);
   if (!status && setup->settings->prefetch > 0 && !p->feed->is_on_demand)
     status = start_worker(p, error);
   return status;
@@ -241,6 +242,7 @@ shardeal_status shd_pipeline_take(shd_pipeline *p, shd_delivery *delivery, shard
     entry->stops_before = false;
   } else {
     *delivery = entry->delivery;
+    entry->delivery.batch = NULL;
     p->taken++;
     shd_announce(p, false);
   }

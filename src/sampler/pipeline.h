@@ -16,7 +16,7 @@
 
 /* Without a thread, a rank that waits for a vote still builds ahead. */
 static inline int64_t shd_queue_depth(int64_t prefetch) {
-  return prefetch > 0 ? prefetch : 3;
+  return prefetch > 0 ? prefetch : 4;
 }
 
 /* All of it outlives the pipeline. */

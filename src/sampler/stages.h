@@ -9,7 +9,7 @@
 
 #include <pthread.h>
 
-/* A built step in the queue. */
+/* A step in the queue. Until it counts as built, it has no batch or one that is only collated. */
 typedef struct shd_entry {
   shd_delivery delivery;
   int64_t outline, load;
@@ -33,8 +33,9 @@ struct shd_pipeline {
   shd_failure decision;
 
   /* The builder's own. */
-  shd_collator *collator;
+  shd_collator **collators; /* one for each thread, so that a batch's memory stays in its cache */
   int64_t next_lot;
+  int64_t last_bytes; /* of the batch before */
 
   /* The caller's own. */
   double waiting_since; /* with nothing happening; 0 if it isn't waiting */

@@ -1,7 +1,7 @@
+/* The pipeline's driving stages: fetching windows, and voting on built steps. */
 #include "sampler/stages.h"
 
 #include "base/arithmetic.h"
-#include "base/clock.h"
 
 static void lock(shd_pipeline *p) {
   pthread_mutex_lock(&p->lock);
@@ -14,86 +14,6 @@ static void unlock(shd_pipeline *p) {
 static void record_failure(shd_failure *failure, shardeal_status status,
                            const shardeal_error *cause) {
   failure->status = shardeal_fail(&failure->error, status, "%s", cause->message);
-}
-
-/* Building */
-
-static shardeal_status run_hook(const shd_settings *settings, shardeal_batch *batch,
-                                shardeal_error *error) {
-  shardeal_fail(error, SHARDEAL_OK, "it gave no reason");
-  shardeal_status status = settings->hook(settings->hook_context, batch, error);
-  return shd_in_context(error, shd_callback_status(status),
-                        "the hook failed in epoch %" PRId64 ", step %" PRId64, batch->epoch,
-                        batch->step);
-}
-
-/* A number that differs between ranks if their schedules cut a step differently. */
-static int64_t outline_of(const shd_step *step) {
-  return 2 * (step->samples + step->filler) + shd_step_ends_epoch(step);
-}
-
-static shardeal_status build_lot(shd_pipeline *p, const shd_window *window, shd_entry *entry,
-                                 shardeal_error *error) {
-  const shd_lot *lot = (const shd_lot *)window->lots.data + p->next_lot;
-  const shd_rules *rules = p->setup.rules;
-  shd_parcel parcel = {lot->count,
-                       lot->filler,
-                       (const int64_t *)window->ids.data + lot->first,
-                       (const char *const *)window->records.data + lot->first,
-                       window->sample_count - lot->first - lot->count,
-                       rules->order.seed,
-                       lot->step.at.epoch,
-                       lot->step.at.step};
-  shardeal_batch *batch;
-  shardeal_status status = shd_collate(p->collator, &parcel, &batch, error);
-  if (status) return status;
-  batch->epoch = parcel.epoch;
-  batch->step = parcel.step;
-  batch->ends_epoch = shd_step_ends_epoch(&lot->step);
-  /* Explicit ids, whose epoch is -1, are those of the ranks that are really there. */
-  batch->ranks = parcel.epoch < 0 ? p->vote_team.size : rules->ranks;
-  if (p->setup.settings->hook) status = run_hook(p->setup.settings, batch, error);
-  if (status) {
-    shardeal_batch_release(batch);
-    return status;
-  }
-  int64_t tiers = 1 + batch->spec->schema->level_count;
-  for (int t = 0; window->absent_rows.data && t < tiers; t++)
-    batch->totals[t] = ((const int64_t *)window->absent_rows.data)[p->next_lot * tiers + t];
-  *entry = (shd_entry){{batch, lot->step.next, 0, 0},
-                       outline_of(&lot->step),
-                       rules->costs ? lot->cost : batch->payload,
-                       false};
-  return SHARDEAL_OK;
-}
-
-bool shd_build(shd_pipeline *p) {
-  lock(p);
-  bool can_build = p->emptied < p->filled && p->built - p->taken < p->depth && !p->build_failed &&
-                   !p->end.status && !p->is_closing;
-  p->is_building = can_build;
-  shd_window *window = &p->windows[p->emptied % SHD_WINDOWS];
-  shd_entry *entry = shd_entry_at(p, p->built);
-  unlock(p);
-  if (!can_build) return false;
-
-  shardeal_error error;
-  double start = shd_now();
-  shardeal_status status = build_lot(p, window, entry, &error);
-  atomic_fetch_add(&p->setup.meters->build_nanoseconds, (long long)(1e9 * (shd_now() - start)));
-
-  lock(p);
-  p->is_building = false;
-  p->build_failed = status != SHARDEAL_OK;
-  if (status) record_failure(&p->own_failure, status, &error);
-  p->built += !status;
-  if (!status && ++p->next_lot == window->lot_count) {
-    p->next_lot = window->lot_count = window->sample_count = 0;
-    p->emptied++;
-  }
-  shd_announce(p, !p->worker_drives);
-  unlock(p);
-  return true;
 }
 
 /* Fetching */
