@@ -81,7 +81,8 @@ def peers(machine: Machine) -> Iterator[Row]:
 
 
 def cores(machine: Machine) -> Iterator[Row]:
-    cases = machine.bench(machine.data("mol"), "threads,ranks,draws", launcher=["mpirun", "-n", 2])
+    launcher = ["mpirun", "--bind-to", "none", "-n", 2]
+    cases = machine.bench(machine.data("mol"), "threads,ranks,draws", launcher=launcher)
     for case in ("80% split", "uniform draw"):
         yield against(f"mol, {case}", cases, case, "one core")
     for case in ("2 ranks", "2 threads"):

@@ -135,9 +135,11 @@ static void an_argument_that_differs_between_ranks_is_caught(void) {
   assert_agreed(shardeal_dataset_from_arrays(job.comm, data[odd]->schema, &(shardeal_samples){0},
                                              NULL, &dataset, &failure),
                 differs, "rank 1&schema");
-  assert_agreed(shardeal_stream_open(job.comm, data[odd]->schema, options_of("batch-size=2"),
-                                     &sampler, &failure),
-                differs, "rank 1&schema");
+  shardeal_options *default_threads = options_of("batch-size=2");
+  assert_ok(shardeal_options_set(default_threads, "threads", NULL, &failure));
+  assert_agreed(
+      shardeal_stream_open(job.comm, data[odd]->schema, default_threads, &sampler, &failure),
+      differs, "rank 1&schema");
   assert_agreed(shardeal_plan_open(some_graphs().dataset, options_of("batch-size=2"), 2 + odd,
                                    &plan, &failure),
                 differs, "rank 1");
@@ -167,7 +169,18 @@ static shardeal_status size_by_rank(void *context, int64_t run_step, int64_t *si
 static void a_schedule_that_differs_between_ranks_is_caught(void) {
   shardeal_options *options = options_of("");
   shardeal_options_set_schedule(options, size_by_rank, NULL);
-  assert_agreed(try_run_with(some_graphs(), options), SHARDEAL_ERROR_MISMATCH, "");
+  assert_agreed(try_run_with(some_graphs(), options), SHARDEAL_ERROR_MISMATCH, "schedule");
+}
+
+static void a_schedule_that_differs_between_ranks_is_caught_in_a_stream(void) {
+  const synthetic *data = graphs(0);
+  shardeal_options *options = options_of("");
+  shardeal_options_set_schedule(options, size_by_rank, NULL);
+  shardeal_sampler *stream;
+  assert_ok(shardeal_stream_open(job.comm, data->schema, options, &stream, &failure));
+  assert_ok(shardeal_stream_push(stream, samples_of(data, job.rank, 30, job.size), &failure));
+  assert_agreed(run_out(stream), SHARDEAL_ERROR_MISMATCH, "schedule");
+  assert_ok(shardeal_sampler_close(stream, &failure));
 }
 
 static void the_callers_own_failures_are_agreed_by_the_lowest_rank(void) {
@@ -209,6 +222,7 @@ int main(int argc, char **argv) {
       TEST(an_option_that_differs_between_ranks_is_named, SHARED),
       TEST(an_argument_that_differs_between_ranks_is_caught, SHARED),
       TEST(a_schedule_that_differs_between_ranks_is_caught, TOGETHER),
+      TEST(a_schedule_that_differs_between_ranks_is_caught_in_a_stream, SHARED),
       TEST(the_callers_own_failures_are_agreed_by_the_lowest_rank, SHARED),
       TEST(every_failure_works_without_an_error_to_write_to, EVERYWHERE),
   };

@@ -96,6 +96,8 @@ static void a_refusal_names_the_value(void **state) {
                 "-7");
   assert_status(shardeal_options_set(*state, "tail", "wrap", &failure), SHARDEAL_ERROR_ARGUMENT,
                 "wrap&balance");
+  assert_status(shardeal_options_set(*state, "one-hot", "y,/y", &failure), SHARDEAL_ERROR_ARGUMENT,
+                "/y&twice");
 }
 
 static void a_dash_and_an_underscore_are_the_same(void **state) {

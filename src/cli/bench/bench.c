@@ -34,7 +34,7 @@ static void drop_impossible_parts(bench_session *session) {
             part_names[part], part_names[part]);
     parts[part] = false;
   }
-  int cpus = session->cores.count;
+  int cpus = session->cores.bound;
   MPI_Bcast(&cpus, 1, MPI_INT, 0, call->comm);
   if (parts[BENCH_THREADS] && cpus < 2) {
     cli_say(call, "the part 'threads' needs a second core: give mpirun --bind-to none");

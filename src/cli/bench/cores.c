@@ -25,6 +25,7 @@ void bench_cores_find(MPI_Comm comm, bench_cores *cores) {
   MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) CPU_ZERO(&allowed);
+  cores->bound = CPU_COUNT(&allowed);
   MPI_Allreduce(MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR, host);
   cores->count = 0;
   list_cpus(&allowed, true, cores);

@@ -9,7 +9,8 @@ typedef struct bench_cores {
   int hosts;
   int cpus[CPU_SETSIZE]; /* that the host's ranks may use: one of each core, then their siblings */
   int count;
-  int own; /* this rank's place in `cpus` */
+  int bound; /* how many of them the launcher gave this rank. OpenMP goes by that for good */
+  int own;   /* this rank's place in `cpus` */
 } bench_cores;
 
 /* Collective. */
