@@ -50,7 +50,7 @@ static shardeal_status find_group(shd_cluster *cluster, shardeal_status status, 
   free(leaders);
   if (status) return status;
   cluster->hosts = (int)hosts;
-  cluster->group_number = (int)shd_portion(shd_min(copies, hosts), host, hosts);
+  cluster->group_number = (int)shd_portion(shd_min(copies, hosts), host, shd_max(hosts, 1));
   return SHARDEAL_OK;
 }
 

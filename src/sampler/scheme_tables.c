@@ -131,7 +131,7 @@ static shardeal_status set_lanes(shd_scheme *scheme, shardeal_error *error) {
     starts[lane] = shd_view_count_below(order->view, id);
   }
   status = shd_allreduce(job, status, WHAT, starts, lanes, MPI_BOR, error);
-  if (status) return status;
+  if (status || !starts) return status;
   starts[lanes] = order->view->size;
   scheme->lanes_hash = hash_words(starts, lanes);
   shd_order_set_lanes(order, lanes, starts);

@@ -47,11 +47,23 @@ static void every_output_option_matches_the_naive_collate(void) {
   }
 }
 
-static void large_batches_match_with_threads_and_with_either_code(void) {
+static source large_graphs(void) {
   synthetic *data = graphs(300);
   data->longest[0] = 120;
   data->longest[1] = 200;
-  source from = open_source(data, IN_MEMORY, "");
+  return open_source(data, IN_MEMORY, "");
+}
+
+static void middling_batches_match_when_threads_build_them_side_by_side(void) {
+  source from = large_graphs();
+  for (int prefetch = 0; prefetch <= 7; prefetch += 7) {
+    trace run = run_of(from, text("batch-size=20 epochs=3 threads=3 prefetch=%d", prefetch));
+    assert_same_shares(run, plan_of(from, job.size, "batch-size=20 epochs=3"));
+  }
+}
+
+static void large_batches_match_with_threads_and_with_either_code(void) {
+  source from = large_graphs();
   const char *ways[] = {"", "simd=off", "index-type=int32 owner=all cast=float16 markers=node=1",
                         "pad=edge index-layout=rows one-hot=element=6"};
   for (int k = 0; k < COUNT(ways); k++) {
@@ -257,6 +269,7 @@ static void indices_past_32_bits_are_exact_or_refused(void) {
 int main(int argc, char **argv) {
   const job_test tests[] = {
       TEST(every_output_option_matches_the_naive_collate, EVERYWHERE),
+      TEST(middling_batches_match_when_threads_build_them_side_by_side, ALONE | SHARED),
       TEST(large_batches_match_with_threads_and_with_either_code, ALONE | EXCHANGED),
       TEST(index_fields_of_every_type_and_width_are_offset, ALONE),
       TEST(the_spec_describes_every_batch_before_the_first, ANY_STORE),

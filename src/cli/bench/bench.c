@@ -220,7 +220,7 @@ const cli_command cli_bench = {
         "\n"
         "The first five hold all the data on rank 0. A FILE's batches have 128 samples, unless a "
         "sampler option says otherwise.",
-    .examples = "mpirun -np 2 shardeal bench\n"
+    .examples = "mpirun -np 2 --bind-to none shardeal bench\n"
                 "srun --mpi=pmix shardeal bench data.h5 --batch-size 32 --parts exchange,overlap",
     .options = options,
     .takes_sampler_options = true,

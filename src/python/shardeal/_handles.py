@@ -41,7 +41,7 @@ class Entry:
             return
         try:
             _core.close(self.handle)
-        except Error:
+        except (Error, ValueError):  # the second if it was closed together with others
             self._forget()
             raise
         self._forget()
