@@ -15,6 +15,7 @@ static shardeal_status restart(shardeal_sampler *sampler, const shd_rules *rules
   sampler->run = NULL;
   sampler->cursor = cursor;
   sampler->end_is_saved = false;
+  sampler->counted.steps = 0;
   if (status) sampler->control.timed_out = true;
   if (!status && rules) sampler->scheme.rules = *rules;
   shd_feed *feed = NULL;

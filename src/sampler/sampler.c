@@ -211,7 +211,12 @@ shardeal_status shardeal_sampler_steps_in_epoch(shardeal_sampler *sampler, int64
   if (sampler->stream)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "a stream's number of steps is not known ahead");
-  return shd_count_steps(&sampler->planner, epoch, steps, error);
+  shardeal_status status = SHARDEAL_OK;
+  if (sampler->counted.steps == 0 || sampler->counted.epoch != epoch)
+    status = shd_count_steps(&sampler->planner, epoch, &sampler->counted.steps, error);
+  sampler->counted.epoch = epoch;
+  *steps = sampler->counted.steps;
+  return status;
 }
 
 shardeal_status shardeal_sampler_remap_table(const shardeal_sampler *sampler, const char *field,

@@ -22,6 +22,9 @@ struct shardeal_sampler {
   int64_t fetches;
   shd_cursor cursor;   /* what has been delivered; the feed's is ahead of it */
   shd_planner planner; /* for the caller's questions */
+  struct {
+    int64_t epoch, steps; /* no steps if there is none */
+  } counted;              /* the last answer, since under a budget it takes a scan */
   atomic_bool stop;
   bool end_is_saved;
 

@@ -38,7 +38,7 @@ shardeal_status shd_scheme_begin(shd_scheme *scheme, shd_team *job, shardeal_sta
 /* One options object often serves both calls, so only a value that comes too late is refused. */
 static shardeal_status check_not_too_late(const shd_scheme *scheme, const shd_root *root,
                                           shardeal_error *error) {
-  const shardeal_option *option;
+  const shardeal_option_info *option;
   for (int n = 0; (option = shardeal_option_at(n)); n++) {
     const char *given = shd_options_common_text(scheme->options, n);
     const char *opened = shd_options_common_text(root->options, n);
