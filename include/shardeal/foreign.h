@@ -16,9 +16,14 @@ SHARDEAL_CHECKED shardeal_status shardeal_foreign_open_file(const char *path, in
                                                             shardeal_error *error);
 
 /* Opens an array with a chunk cache for reading its rows in sequence. Fails if a filter is missing,
- * or if the array claims far more than the file stores. */
+ * or if the array claims far more than the file stores. Bit k of *caveats says whether
+ * shardeal_foreign_caveat(k) applies. */
 SHARDEAL_CHECKED shardeal_status shardeal_foreign_open_array(int64_t group, const char *path,
-                                                             int64_t *array, shardeal_error *error);
+                                                             int64_t *array, uint32_t *caveats,
+                                                             shardeal_error *error);
+
+/* What a user should be told about an array's values, numbered from 0. NULL after the last. */
+SHARDEAL_API const char *shardeal_foreign_caveat(int number);
 
 /* Finds the element type that holds every value of a stored type, and makes the HDF5 type that
  * reads them as such. Both are 0 for anything but a number of up to 64 bits, or an enumeration. */

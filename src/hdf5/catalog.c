@@ -5,6 +5,7 @@
 #include "hdf5/format.h"
 #include "hdf5/levels.h"
 
+#include <shardeal/foreign.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -223,22 +224,17 @@ static void note_left_out(const survey *found, shd_notes *notes) {
 }
 
 static void note_caveats(const survey *found, shd_notes *notes) {
-  static const char *const warnings[SHD_CAVEATS] = {
-      [SHD_SCALED] = "values come as stored: scale_factor and add_offset are not applied",
-      [SHD_REVERSED] = "MATLAB stores axes reversed, so the samples run along MATLAB's last axis",
-      [SHD_HOLES] = "some values were never written, and come as HDF5's fill value",
-      [SHD_ELSEWHERE] =
-          "the values lie in other files; where those are missing, HDF5 may give fill values"};
-  for (int caveat = 0; caveat < SHD_CAVEATS; caveat++) {
+  for (int caveat = 0; shardeal_foreign_caveat(caveat); caveat++) {
     names list = {0};
     for (int e = 0; e < found->listing.count; e++) {
       const shd_entry *entry = &found->listing.entries[e];
       bool is_chosen =
           found->choice->field_count ? is_named(found, entry) : !why_left_out(found, entry);
-      if (is_chosen && entry->caveats[caveat]) add_name(&list, entry->name, 12);
+      if (is_chosen && (entry->caveats >> caveat & 1)) add_name(&list, entry->name, 12);
     }
     if (list.count)
-      shd_note(notes, "%s: %s: %s", found->path, finish_names(&list), warnings[caveat]);
+      shd_note(notes, "%s: %s: %s", found->path, finish_names(&list),
+               shardeal_foreign_caveat(caveat));
   }
 }
 

@@ -1,5 +1,5 @@
+#include "hdf5/caveats.h"
 #include "hdf5/file.h"
-#include "hdf5/storage.h"
 #include "hdf5/types.h"
 
 #include <shardeal/foreign.h>
@@ -12,14 +12,14 @@ shardeal_status shardeal_foreign_open_file(const char *path, int64_t *file, shar
 }
 
 shardeal_status shardeal_foreign_open_array(int64_t group, const char *path, int64_t *array,
-                                            shardeal_error *error) {
+                                            uint32_t *caveats, shardeal_error *error) {
   shd_printing printing = shd_hdf5_silence();
   shardeal_status status = SHARDEAL_OK;
   shd_storage storage;
-  bool has_holes;
+  *caveats = 0;
   *array = shd_hdf5_handle(H5Dopen2(group, path, H5P_DEFAULT), &status, error);
   if (!status) status = shd_storage_of(*array, &storage, error);
-  if (!status) status = shd_storage_check(*array, &storage, &has_holes, error);
+  if (!status) status = shd_caveats_of(*array, &storage, caveats, error);
   if (!status) status = shd_storage_fit_cache(&storage, group, path, array, error);
   if (status) {
     shd_hdf5_release(*array);

@@ -1,8 +1,8 @@
 #include "hdf5/listing.h"
 
 #include "hdf5/attribute.h"
+#include "hdf5/caveats.h"
 #include "hdf5/format.h"
-#include "hdf5/storage.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -127,9 +127,6 @@ static shardeal_status read_conventions(hid_t array, shd_entry *entry, shardeal_
   if (!status) status = text_if_any(array, "NAME", &name, error);
   if (!status) status = text_if_any(array, "MATLAB_class", &matlab, error);
   entry->is_scale = starts_with(kind, "DIMENSION_SCALE");
-  entry->caveats[SHD_REVERSED] = matlab != NULL;
-  entry->caveats[SHD_SCALED] =
-      H5Aexists(array, "scale_factor") > 0 || H5Aexists(array, "add_offset") > 0;
   if (starts_with(name, "This is a netCDF dimension but not"))
     entry->member.unfit = "netCDF dimensions without values";
   else if (starts_with(matlab, "char"))
@@ -142,14 +139,19 @@ static shardeal_status read_conventions(hid_t array, shd_entry *entry, shardeal_
   return status;
 }
 
+/* In netCDF a level is an altitude. Such a file has dimension scales, and none of our offsets. */
+static bool is_netcdf(hid_t array) {
+  return H5Aexists(array, "DIMENSION_LIST") > 0 &&
+         H5Lexists(array, "/" SHD_OFFSETS_GROUP, H5P_DEFAULT) <= 0;
+}
+
 static shardeal_status describe_array(hid_t array, const shd_storage *storage, shd_entry *entry,
                                       shardeal_error *error) {
   shardeal_status status = read_conventions(array, entry, error);
-  entry->caveats[SHD_ELSEWHERE] = storage->is_elsewhere;
-  bool is_netcdf = H5Aexists(array, "DIMENSION_LIST") > 0; /* where a level is an altitude */
-  if (!status && !is_netcdf) status = text_if_any(array, SHD_LEVEL_ATTRIBUTE, &entry->level, error);
+  if (!status && !is_netcdf(array))
+    status = text_if_any(array, SHD_LEVEL_ATTRIBUTE, &entry->level, error);
   if (!status) status = shd_attribute_text(array, SHD_INDEXES_ATTRIBUTE, &entry->indexes, error);
-  if (!status) status = shd_storage_check(array, storage, &entry->caveats[SHD_HOLES], error);
+  if (!status) status = shd_caveats_of(array, storage, &entry->caveats, error);
   return shd_entry_blame(entry, shd_in_context(error, status, "array '%s'", entry->name), error);
 }
 

@@ -6,15 +6,6 @@
 #include "hdf5/catalog.h"
 #include "hdf5/member.h"
 
-/* What the user is told about a field. */
-typedef enum shd_caveat {
-  SHD_SCALED,
-  SHD_REVERSED,
-  SHD_HOLES,
-  SHD_ELSEWHERE,
-  SHD_CAVEATS
-} shd_caveat;
-
 typedef struct shd_entry {
   char name[SHARDEAL_MAX_NAME + 16];
   shd_member member;     /* if it is unfit, the entry is left out with a note */
@@ -24,7 +15,7 @@ typedef struct shd_entry {
   int64_t last_offset;
   bool is_nested; /* in a group */
   bool is_scale;  /* labels an axis of other arrays */
-  bool caveats[SHD_CAVEATS];
+  uint32_t caveats;
 } shd_entry;
 
 /* Starts out zeroed. */

@@ -69,6 +69,23 @@ static shardeal_status check_filters(hid_t array, shardeal_error *error) {
   return status;
 }
 
+/* A compressed array's size doesn't tell, so its chunks are counted. */
+static bool lacks_chunks(hid_t array, const shd_storage *storage) {
+#if H5_VERSION_GE(1, 10, 5)
+  int64_t wanted = 1;
+  for (int axis = 0; axis < storage->chunk.ndim; axis++)
+    wanted = shd_multiply(wanted, shd_divide_up((int64_t)storage->shape.length[axis],
+                                                (int64_t)storage->chunk.length[axis]));
+  hsize_t chunks;
+  hid_t space = H5Dget_space(array);
+  bool lacks = H5Dget_num_chunks(array, space, &chunks) >= 0 && (int64_t)chunks < wanted;
+  shd_hdf5_release(space);
+  return lacks;
+#else
+  return H5Dget_storage_size(array) == 0 && shape_bytes(&storage->shape) > 0;
+#endif
+}
+
 shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool *has_holes,
                                   shardeal_error *error) {
   *has_holes = false;
@@ -89,7 +106,7 @@ shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool 
                          "it claims %s but stores %s; the limit is %d times what is stored",
                          shd_format_size(cost).text, shd_format_size(stored).text,
                          LARGEST_INFLATION);
-  *has_holes = stored < (storage->is_filtered ? shd_min(claimed, 1) : claimed);
+  *has_holes = storage->is_filtered ? lacks_chunks(array, storage) : stored < claimed;
   return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;
 }
 

@@ -275,3 +275,17 @@ def test_a_wrong_mapping_is_named(shardeal, tmp_path, options, status, words):
     done = shardeal(*command, status=status, ranks=2 if "g2" in words else None)
     assert done.stderr.count(words) == 1
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_values_that_were_never_written_are_noted(shardeal, tmp_path, compression):
+    path, warning = tmp_path / "in.h5", "were never written"
+    with h5py.File(path, "w") as file:
+        for name, written in ("a/y", 100), ("b/y", 50):
+            array = file.create_dataset(name, (100,), "f4", chunks=(10,), compression=compression)
+            array[:written] = 1
+    mapping = ("--groups", "/*", "--field", "y=y:sample")
+    assert warning in shardeal("pack", path, "-o", tmp_path / "out.h5", *mapping, ranks=2).stderr
+    for name in "a/y", "b/y":
+        told = shardeal("run", path, "--fields", name, "--batch-size", 8).stderr
+        assert (warning in told) == (name == "b/y")

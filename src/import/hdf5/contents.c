@@ -52,8 +52,8 @@ static shardeal_status add_item(walk *tour, const char *path, h5in_item item, hi
 
 static shardeal_status add_array(walk *tour, hid_t array, const char *path) {
   hid_t checked, type = H5Dget_type(array), space = H5Dget_space(array);
-  h5in_item item = {.can_pack =
-                        !shardeal_foreign_open_array(tour->contents->file, path, &checked, NULL)};
+  h5in_item item = {.can_pack = !shardeal_foreign_open_array(tour->contents->file, path, &checked,
+                                                             &(uint32_t){0}, NULL)};
   shardeal_status status = add_item(tour, path, item, type, space);
   h5in_release(checked);
   h5in_release(space);

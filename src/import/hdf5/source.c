@@ -110,7 +110,7 @@ static shardeal_status locate(hid_t group, char *path, h5in_source *source, shar
   for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
     *end = '\0';
     if (is_data_set(group, path))
-      return shardeal_foreign_open_array(group, path, &source->handle, error);
+      return shardeal_foreign_open_array(group, path, &source->handle, &source->caveats, error);
     char *at = strrchr(path, '@');
     if (!at) continue;
     *at = '\0';

@@ -25,7 +25,8 @@ typedef struct h5in_source {
   const char *path;
   hid_t handle, reading, space;
   bool is_attribute, is_transposed;
-  int stored_axes; /* the others belong to its type */
+  uint32_t caveats; /* as shardeal_foreign_open_array tells them */
+  int stored_axes;  /* the others belong to its type */
   h5in_shape shape;
 } h5in_source;
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <shardeal/collective.h>
+#include <shardeal/foreign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ typedef struct findings {
   import_job *job;
   h5in_shape *rows; /* by field: one row, as the first group that has any stores it */
   int64_t *types;   /* by field: a bit for each type that some group stores it in */
+  int64_t *caveats; /* by field: those of any group */
 } findings;
 
 static h5in_shape row_of(const h5in_array *array) {
@@ -27,15 +29,12 @@ static h5in_shape row_of(const h5in_array *array) {
   return row;
 }
 
-static void note_conventions(const findings *found, const h5in_source *source) {
-  if (source->is_attribute) return;
-  if (H5Aexists(source->handle, "scale_factor") > 0 || H5Aexists(source->handle, "add_offset") > 0)
-    import_note(found->job,
-                "'%s': values come as stored: scale_factor and add_offset are not applied",
-                source->path);
-  if (H5Aexists(source->handle, "MATLAB_class") > 0)
-    import_note(found->job, "'%s': MATLAB stores axes reversed, so the first axis is MATLAB's last",
-                source->path);
+static void note_caveats(const findings *found) {
+  const h5in_mapping *mapping = &found->inputs->mapping;
+  for (int f = 0; f < mapping->field_count; f++)
+    for (int k = 0; shardeal_foreign_caveat(k); k++)
+      if (found->caveats[f] >> k & 1)
+        import_note(found->job, "'%s': %s", mapping->fields[f].path, shardeal_foreign_caveat(k));
 }
 
 /* Every rank looks at the first groups, until it has seen a row of each field. */
@@ -47,7 +46,6 @@ static shardeal_status find_rows(findings *found, shardeal_error *error) {
     if (status) return status;
     for (int f = 0; f < inputs->mapping.field_count; f++) {
       const h5in_array *array = &inputs->group.arrays[f];
-      if (g == 0 && found->job->request->fields.count) note_conventions(found, &array->source);
       if (found->types[f] || (g > 0 && h5in_array_is_empty(array))) continue;
       found->rows[f] = row_of(array);
       if (h5in_array_is_empty(array)) continue;
@@ -122,6 +120,7 @@ static shardeal_status measure(findings *found, h5in_size *size, shardeal_error 
   int64_t stretch = STRETCH;
   for (int f = 0; !status && f < group->mapping->field_count; f++) {
     status = check_row(found, f, error);
+    found->caveats[f] |= group->arrays[f].source.caveats;
     if (group->arrays[f].source.shape.ragged_axis >= 0)
       stretch = RAGGED_STRETCH; /* these are read */
   }
@@ -200,6 +199,7 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
   findings found = {.inputs = inputs, .job = job};
   found.rows = import_allocate(fields, sizeof *found.rows, &status, error);
   found.types = import_allocate(fields, sizeof *found.types, &status, error);
+  found.caveats = import_allocate(fields, sizeof *found.caveats, &status, error);
   *sizes = import_allocate(inputs->groups.count, sizeof **sizes, &status, error);
   if (!status) status = find_rows(&found, error);
   if (!status) status = measure_share(&found, *sizes, error);
@@ -214,9 +214,12 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
   if (!status) {
     combine(job, found.types, fields, MPI_BOR);
     combine(job, (int64_t *)*sizes, 2 * inputs->groups.count, MPI_SUM);
+    combine(job, found.caveats, fields, MPI_BOR);
+    if (job->request->fields.count) note_caveats(&found); /* else opening the files has */
     status = fill_schema(&found, error);
   }
   free(found.rows);
   free(found.types);
+  free(found.caveats);
   return status;
 }
