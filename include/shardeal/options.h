@@ -56,16 +56,16 @@ SHARDEAL_API void shardeal_options_set_allocator(shardeal_options *options,
                                                  void *context);
 
 /* An option's description, for help texts and bindings. */
-typedef struct shardeal_option {
+typedef struct shardeal_option_info {
   const char *name;  /* "batch-size" */
   const char *value; /* "B"; NULL for a flag */
   const char *topic; /* "data", "steps", "order", "work", "output" or "running" */
   const char *help;
   bool opens_dataset; /* whether shardeal_dataset_open reads it */
-} shardeal_option;
+} shardeal_option_info;
 
 /* The options, numbered from 0 and grouped by topic. NULL after the last. */
-SHARDEAL_API const shardeal_option *shardeal_option_at(int number);
+SHARDEAL_API const shardeal_option_info *shardeal_option_at(int number);
 
 #ifdef __cplusplus
 }

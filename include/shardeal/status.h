@@ -4,7 +4,7 @@
  *   collective call, in the same order. When it fails on one rank, every rank gets the same status
  *   and the same message, which names the rank and the cause.
  * - The library never aborts, exits or prints, and installs no signal handler.
- * - `error` may be NULL. It is written only when the status is not SHARDEAL_OK.
+ * - `error` may be NULL. Its message has a meaning only if the status is not SHARDEAL_OK.
  * - A function that fails sets the handle that it would have made to NULL.
  * - Functions that close, destroy or release accept NULL.
  * - A handle belongs to one thread at a time, unless a function says otherwise.

@@ -1,8 +1,12 @@
-/* Writing a data set to an HDF5 file, from all ranks at once. */
+/* Writing a data set to an HDF5 file, from all ranks at once.
+ *
+ * All ranks make the same calls on a writer: one that has nothing to add appends no samples. If
+ * their calls differ, or a rank closes early, the others fail and no file appears. */
 #ifndef SHARDEAL_WRITER_H
 #define SHARDEAL_WRITER_H
 
 #include <mpi.h>
+#include <shardeal/options.h>
 #include <shardeal/schema.h>
 
 #ifdef __cplusplus
@@ -14,9 +18,10 @@ typedef struct shardeal_writer shardeal_writer;
 /* Collective; the path and the schema must match. Makes a writer on a duplicate of `comm`. Nothing
  * appears at `path` before shardeal_writer_commit: until then the file lies in the same folder,
  * which all ranks must see, as shardeal-*.partial. If the job is killed, the next writer of that
- * path removes it. */
+ * path removes it. Of the options it reads `timeout`. */
 SHARDEAL_CHECKED shardeal_status shardeal_writer_open(MPI_Comm comm, const char *path,
                                                       const shardeal_schema *schema,
+                                                      const shardeal_options *options,
                                                       shardeal_writer **writer,
                                                       shardeal_error *error);
 

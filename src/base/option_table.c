@@ -282,6 +282,6 @@ const shd_option_rule shd_option_rules[] = {
      .is_own = true},
 };
 
-const shardeal_option *shardeal_option_at(int number) {
+const shardeal_option_info *shardeal_option_at(int number) {
   return number >= 0 && number < SHD_OPTION_COUNT ? &shd_option_rules[number].description : NULL;
 }

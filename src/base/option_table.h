@@ -20,7 +20,7 @@ typedef enum shd_syntax {
 } shd_syntax;
 
 typedef struct shd_option_rule {
-  shardeal_option description;
+  shardeal_option_info description;
   shd_syntax syntax;
   size_t member;        /* its offset in shd_settings */
   const char *fallback; /* the default's text */

@@ -218,11 +218,15 @@ void shardeal_options_set_allocator(shardeal_options *options,
   options->settings.allocator_context = context;
 }
 
+shardeal_status shd_options_check(const shardeal_options *options, shardeal_error *error) {
+  return options && options->failure.status ? shd_recall(&options->failure, error) : SHARDEAL_OK;
+}
+
 shardeal_status shd_options_copy(const shardeal_options *options, shardeal_options **copy,
                                  shardeal_error *error) {
   *copy = NULL;
-  if (options && options->failure.status) return shd_recall(&options->failure, error);
-  shardeal_status status = shardeal_options_create(copy, error);
+  shardeal_status status = shd_options_check(options, error);
+  if (!status) status = shardeal_options_create(copy, error);
   if (status || !options) return status;
   for (int number = 0; !status && number < SHD_OPTION_COUNT; number++)
     status = assign(*copy, number, options->texts[number], error);

@@ -62,7 +62,10 @@ typedef struct shd_settings {
   void *allocator_context;
 } shd_settings;
 
-/* A copy of the caller's options, or the defaults for NULL. Fails if a setter had failed. */
+/* Fails if a setter had failed. */
+shardeal_status shd_options_check(const shardeal_options *options, shardeal_error *error);
+
+/* A checked copy of the caller's options, or the defaults for NULL. */
 shardeal_status shd_options_copy(const shardeal_options *options, shardeal_options **copy,
                                  shardeal_error *error);
 

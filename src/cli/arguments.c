@@ -45,8 +45,8 @@ static const cli_option *find_option(const cli_option *table, const option_word 
   return NULL;
 }
 
-static const shardeal_option *find_sampler_option(const option_word *word, cli_guess *guess) {
-  const shardeal_option *option;
+static const shardeal_option_info *find_sampler_option(const option_word *word, cli_guess *guess) {
+  const shardeal_option_info *option;
   for (int i = 0; (option = shardeal_option_at(i)); i++) {
     if (strcmp(word->name, option->name) == 0) return option;
     cli_guess_consider(guess, option->name);
@@ -84,7 +84,7 @@ static shardeal_status set_option(cli_call *call, const cli_option *option, opti
   return status;
 }
 
-static shardeal_status set_sampler_option(cli_call *call, const shardeal_option *option,
+static shardeal_status set_sampler_option(cli_call *call, const shardeal_option_info *option,
                                           option_word *word, char ***rest, shardeal_error *error) {
   bool given = shardeal_options_get(call->options, option->name) != NULL;
   shardeal_status status = refuse_second_list(option->name, option->value, given, error);
@@ -98,7 +98,8 @@ static shardeal_status parse_option(cli_call *call, const char *argument, char *
   cli_guess guess = {.word = word.letter ? argument + 1 : word.name};
   const cli_option *option = find_option(call->command->options, &word, &guess);
   if (!option) option = find_option(cli_common_options, &word, &guess);
-  const shardeal_option *sampler_option = call->options ? find_sampler_option(&word, &guess) : NULL;
+  const shardeal_option_info *sampler_option =
+      call->options ? find_sampler_option(&word, &guess) : NULL;
   bool is_long_with_one_dash = word.letter && guess.nearest && guess.distance == 0;
   if (option && !is_long_with_one_dash) return set_option(call, option, &word, rest, error);
   if (sampler_option) return set_sampler_option(call, sampler_option, &word, rest, error);

@@ -99,6 +99,10 @@ static shardeal_status rewind_dump(const char *path, cli_place start, shardeal_e
 
 static const cli_rank_format format = {".h5", rewind_dump};
 
+bool cli_dump_would_replace(const char *folder, const char *path) {
+  return cli_is_rank_file(folder, &format, path);
+}
+
 shardeal_status cli_dump_open(const cli_rank_files *files, cli_place start, cli_dump **dump,
                               shardeal_error *error) {
   *dump = NULL;

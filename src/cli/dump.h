@@ -6,6 +6,9 @@
 
 typedef struct cli_dump cli_dump;
 
+/* Whether a dump into the folder would replace the file at `path`. */
+bool cli_dump_would_replace(const char *folder, const char *path);
+
 /* A dump of the rank files->first, that goes on from `start`. */
 shardeal_status cli_dump_open(const cli_rank_files *files, cli_place start, cli_dump **dump,
                               shardeal_error *error);

@@ -112,7 +112,7 @@ static void put_options(const style *page, const cli_option *table) {
 
 static void put_sampler_options(const style *page) {
   const char *topic = "";
-  const shardeal_option *option;
+  const shardeal_option_info *option;
   for (int i = 0; (option = shardeal_option_at(i)); i++) {
     if (strcmp(topic, option->topic) != 0) {
       char title[64];

@@ -19,12 +19,17 @@ static int exit_status(shardeal_status status) {
   }
 }
 
+static long slurm_tasks(void) {
+  const char *count = getenv("SLURM_STEP_NUM_TASKS");
+  return count ? strtol(count, NULL, 10) : 1;
+}
+
 /* How many processes a launcher started, as far as that can be told before MPI_Init. */
 static long launched_processes(void) {
   const char *count = getenv("OMPI_COMM_WORLD_SIZE");
   if (!count) count = getenv("PMI_SIZE");
-  if (!count && getenv("PMIX_RANK")) count = getenv("SLURM_STEP_NUM_TASKS");
-  return count ? strtol(count, NULL, 10) : 1;
+  if (count) return strtol(count, NULL, 10);
+  return getenv("PMIX_RANK") ? slurm_tasks() : 1;
 }
 
 static void start_mpi(cli_call *call) {
@@ -34,11 +39,13 @@ static void start_mpi(cli_call *call) {
   call->comm = MPI_COMM_WORLD;
   MPI_Comm_rank(call->comm, &call->rank);
   MPI_Comm_size(call->comm, &call->ranks);
-  if (call->ranks == 1 && launched_processes() > 1)
+  /* An MPI that srun can't talk to may start each task as a job, without a word. */
+  long processes = launched_processes() > 1 ? launched_processes() : slurm_tasks();
+  if (call->ranks == 1 && processes > 1 && !shardeal_options_get(call->options, "as-rank"))
     cli_say(call,
             "warning: %ld processes were launched, but each runs as a job of its own; "
-            "use the launcher of the MPI that shardeal was built with",
-            launched_processes());
+            "use srun --mpi=pmix, or the launcher of the MPI that shardeal was built with",
+            processes);
 }
 
 static shardeal_status serve(const cli_call *call, cli_request request, shardeal_error *error) {

@@ -27,6 +27,14 @@ static int rank_of(const char *name, const cli_rank_format *format) {
   return rank <= INT_MAX && strcmp(name, expected) == 0 ? (int)rank : -1;
 }
 
+bool cli_is_rank_file(const char *folder, const cli_rank_format *format, const char *path) {
+  char real[PATH_MAX], real_folder[PATH_MAX];
+  if (!realpath(path, real) || !realpath(folder, real_folder)) return false;
+  char *name = strrchr(real, '/');
+  *name++ = '\0';
+  return rank_of(name, format) >= 0 && strcmp(*real ? real : "/", real_folder) == 0;
+}
+
 static shardeal_status make_folder(const char *folder, shardeal_error *error) {
   char path[PATH_MAX];
   errno = ENAMETOOLONG;

@@ -31,6 +31,9 @@ typedef struct cli_rank_format {
 shardeal_status cli_rank_files_prepare(const cli_rank_files *files, const cli_rank_format *format,
                                        cli_place start, shardeal_error *error);
 
+/* Whether a path leads to one of a folder's rank files. */
+bool cli_is_rank_file(const char *folder, const cli_rank_format *format, const char *path);
+
 /* The path of a rank's file. It fits, once cli_rank_files_prepare has succeeded. */
 void cli_rank_file_path(const cli_rank_files *files, const cli_rank_format *format, int rank,
                         char path[PATH_MAX]);

@@ -46,6 +46,17 @@ static shardeal_status open_sampler(job *run, shardeal_error *error) {
   return SHARDEAL_OK;
 }
 
+/* A dump replaces the rank files in its folder. */
+static shardeal_status check_dump_spares_inputs(const cli_call *call, shardeal_error *error) {
+  const char *folder = cli_value(call, "dump");
+  for (int i = 0; folder && i < call->operand_count; i++)
+    if (cli_dump_would_replace(folder, call->operands[i]))
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                           "--dump would replace the input '%s'; take another folder",
+                           call->operands[i]);
+  return SHARDEAL_OK;
+}
+
 static shardeal_status open_records(job *run, shardeal_error *error) {
   const shardeal_schema *schema = shardeal_spec_schema(shardeal_sampler_spec(run->sampler));
   cli_place start = next_place(run->sampler);
@@ -104,7 +115,7 @@ static shardeal_status take_step(job *run, shardeal_error *error) {
   if (status) return status;
   if (run->trace) status = trace_batch(run, batch, error);
   if (!status && run->dump) status = cli_dump_add(run->dump, batch, error);
-  if (!status) cli_sleep(run->step_seconds);
+  if (!status && !cli_was_signalled()) cli_sleep(run->step_seconds);
   shardeal_batch_release(batch);
   return status;
 }
@@ -163,8 +174,8 @@ static void say_stopped(const job *run) {
 
 static shardeal_status run_job(const cli_call *call, shardeal_error *error) {
   job run = {.call = call, .rank = call->rank, .ranks = call->ranks};
-  shardeal_status status =
-      cli_agree(call, cli_real(call, "step-seconds", 0, 86400, &run.step_seconds, error), error);
+  shardeal_status status = cli_real(call, "step-seconds", 0, 86400, &run.step_seconds, error);
+  status = cli_agree(call, status ? status : check_dump_spares_inputs(call, error), error);
   if (!status) status = open_sampler(&run, error);
   if (!status) status = cli_agree(call, open_records(&run, error), error);
   if (!status) status = take_steps(&run, error);

@@ -259,7 +259,7 @@ shardeal_status cli_workload_write(const cli_call *call, const cli_workload *wor
   chunk made = {0};
   shardeal_writer *writer = NULL;
   shardeal_status status = cli_agree(call, open_chunk(workload->shape, &made, error), error);
-  if (!status) status = shardeal_writer_open(call->comm, path, made.schema, &writer, error);
+  if (!status) status = shardeal_writer_open(call->comm, path, made.schema, NULL, &writer, error);
   if (!status) status = shardeal_writer_set_gzip(writer, workload->gzip, error);
   if (!status) status = append_all(call, workload, &made, writer, error);
   shardeal_writer_close(writer);

@@ -232,7 +232,7 @@ shardeal_status shd_match_options(shd_team *team, shardeal_status status,
   }
   status = shd_broadcast(team, status, what, values, sizeof values, 0, error);
   for (int n = 0; !status && n < SHD_OPTION_COUNT; n++) {
-    const shardeal_option *option = shardeal_option_at(n);
+    const shardeal_option_info *option = shardeal_option_at(n);
     const char *text = shd_options_common_text(options, n);
     if ((option->opens_dataset || !of_dataset) && values[n].hash != shd_hash_text(0, text))
       status = shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,

@@ -56,6 +56,14 @@ static void remove_earlier_drafts(const shd_draft *draft, const char *stem) {
   closedir(listing);
 }
 
+/* The draft is no more open to others than the file that it replaces. Not every file system has
+ * modes, so a failure is passed over. */
+static void take_mode_of_target(const shd_draft *draft, mode_t added) {
+  struct stat old;
+  if (fstatat(draft->folder, draft->target, &old, 0) == 0)
+    fchmod(draft->file, (old.st_mode & 0777) | added);
+}
+
 static shardeal_status create(shd_draft *draft, shardeal_error *error) {
   char stem[32];
   snprintf(stem, sizeof stem, STEM, shd_hash_text(0, draft->target));
@@ -67,7 +75,9 @@ static shardeal_status create(shd_draft *draft, shardeal_error *error) {
   snprintf(draft->name, sizeof draft->name, "%s%08" PRIx32 ".partial", stem, (uint32_t)own);
   draft->file = openat(draft->folder, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   draft->is_ours = draft->file >= 0;
-  return draft->is_ours ? SHARDEAL_OK : shd_fail_errno(error, errno, "can't write in its folder");
+  if (!draft->is_ours) return shd_fail_errno(error, errno, "can't write in its folder");
+  take_mode_of_target(draft, S_IRUSR | S_IWUSR);
+  return SHARDEAL_OK;
 }
 
 static shardeal_status join(shd_draft *draft, shardeal_error *error) {
@@ -141,6 +151,7 @@ shardeal_status shd_draft_publish(shd_draft *draft, shardeal_error *error) {
   shardeal_status status = shd_draft_sync(draft, error);
   if (!status) status = check_not_removed(draft, error);
   if (status) return status;
+  take_mode_of_target(draft, 0);
   if (renameat(draft->folder, draft->name, draft->folder, draft->target) != 0)
     return shd_fail_errno(error, errno, "can't move the finished file there");
   draft->is_ours = false;

@@ -14,7 +14,7 @@ shd_shape shd_shape_box(const shd_shape *shape, int64_t limit) {
   int64_t room = shd_max(1, limit / shape->item_bytes);
   for (int axis = shape->ndim - 1; axis > 0; axis--) {
     int64_t length = shd_max(1, (int64_t)shape->length[axis]);
-    box.length[axis] = (hsize_t)shd_min(length, room);
+    box.length[axis] = (hsize_t)shd_divide_up(length, shd_divide_up(length, room)); /* evenly */
     room = shd_max(1, room / length);
   }
   box.length[0] = (hsize_t)room;

@@ -63,11 +63,13 @@ static shardeal_status prepare(shardeal_writer *writer, int ranks, const char *p
 }
 
 shardeal_status shardeal_writer_open(MPI_Comm comm, const char *path, const shardeal_schema *schema,
-                                     shardeal_writer **writer, shardeal_error *error) {
+                                     const shardeal_options *options, shardeal_writer **writer,
+                                     shardeal_error *error) {
   *writer = NULL;
   shd_team team;
-  shardeal_status status = shd_team_open(comm, SHD_DEFAULT_TIMEOUT, &team, error);
+  shardeal_status status = shd_team_open(comm, shd_options_timeout(options), &team, error);
   if (status) return status;
+  status = shd_options_check(options, error);
   shardeal_writer *made = shd_allocate(1, sizeof *made, &status, error);
   if (made) status = prepare(made, team.size, path, schema, error);
   status = shd_match(&team, status, "the path", shd_hash_text(0, path), error);
@@ -80,6 +82,7 @@ shardeal_status shardeal_writer_open(MPI_Comm comm, const char *path, const shar
   if (!status)
     status = shd_in_context(error, shd_draft_open(&made->team, status, path, &made->draft, error),
                             "%s", path);
+  made->has_ended = status != SHARDEAL_OK;
   if (status)
     shardeal_writer_close(made);
   else
@@ -87,10 +90,42 @@ shardeal_status shardeal_writer_open(MPI_Comm comm, const char *path, const shar
   return status;
 }
 
+typedef enum call { SETTING, ADDING_SAMPLES, ADDING_STRINGS, COMMITTING, CLOSING } call;
+
+/* Collective and agreed. Ranks that are in different calls end the writer together. */
+static shardeal_status call_roll(shardeal_writer *writer, call own, shardeal_error *error) {
+  static const char *const doing[] = {"set gzip", "append", "add strings", "commit", "close"};
+  int64_t extremes[2] = {-(int64_t)own, own};
+  shardeal_status status = shd_allreduce(&writer->team, SHARDEAL_OK, "in the writer's next call",
+                                         extremes, 2, MPI_MAX, error);
+  if (!status && -extremes[0] == extremes[1]) return status;
+  if (!status)
+    status = shardeal_fail(
+        error, extremes[1] == CLOSING ? SHARDEAL_ERROR_CLOSED : SHARDEAL_ERROR_MISMATCH,
+        "some ranks %s while others %s; all must make the same calls, and one that has nothing to "
+        "add appends no samples",
+        doing[-extremes[0]], doing[extremes[1]]);
+  writer->has_ended = true;
+  shd_printing printing = shd_hdf5_silence();
+  shd_output_close(&writer->output, SHARDEAL_OK, NULL);
+  shd_hdf5_restore(printing);
+  return status;
+}
+
+/* All ranks know alike whether the writer has ended, so that needs no agreement. */
+static shardeal_status begin_call(shardeal_writer *writer, call own, shardeal_error *error) {
+  shardeal_status status =
+      writer->has_ended ? shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                                        "after a failure or a commit the writer can only be closed")
+                        : call_roll(writer, own, error);
+  return shd_in_context(error, status, "%s", writer->path);
+}
+
 shardeal_status shardeal_writer_set_gzip(shardeal_writer *writer, int level,
                                          shardeal_error *error) {
   const shardeal_status bad = SHARDEAL_ERROR_ARGUMENT;
-  shardeal_status status = SHARDEAL_OK;
+  shardeal_status status = begin_call(writer, SETTING, error);
+  if (status) return status;
   if (level < 0 || level > 9)
     status = shardeal_fail(error, bad, "the gzip level is %d; the range is 0 to 9", level);
   else if (writer->has_appended)
@@ -100,14 +135,6 @@ shardeal_status shardeal_writer_set_gzip(shardeal_writer *writer, int level,
   status = shd_match(&writer->team, status, "the gzip level", (uint64_t)level, error);
   if (!status) writer->layout.gzip = level;
   return status;
-}
-
-/* All ranks know alike whether the writer has ended, so this needs no agreement. */
-static shardeal_status check_usable(const shardeal_writer *writer, shardeal_error *error) {
-  if (!writer->has_ended) return SHARDEAL_OK;
-  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                       "%s: after a failure or a commit the writer can only be closed",
-                       writer->path);
 }
 
 static int64_t rows_from(const shardeal_writer *writer, int rank, int level) {
@@ -233,7 +260,7 @@ static shardeal_status store_additions(shardeal_writer *writer, shardeal_error *
 
 shardeal_status shardeal_writer_append(shardeal_writer *writer, const shardeal_samples *samples,
                                        shardeal_error *error) {
-  shardeal_status status = check_usable(writer, error);
+  shardeal_status status = begin_call(writer, ADDING_SAMPLES, error);
   if (status) return status;
   shd_printing printing = shd_hdf5_silence();
   status = share_sizes(writer, samples, error);
@@ -249,7 +276,7 @@ shardeal_status shardeal_writer_append(shardeal_writer *writer, const shardeal_s
 shardeal_status shardeal_writer_add_strings(shardeal_writer *writer, const char *name,
                                             const char *const *strings, int64_t count,
                                             shardeal_error *error) {
-  shardeal_status status = check_usable(writer, error);
+  shardeal_status status = begin_call(writer, ADDING_STRINGS, error);
   if (status) return status;
   if (writer->team.rank == 0)
     status = shd_string_lists_add(&writer->string_lists, name, strings, count, error);
@@ -270,7 +297,7 @@ static shardeal_status finish_arrays(shardeal_writer *writer, shardeal_error *er
 
 shardeal_status shardeal_writer_commit(shardeal_writer *writer, shardeal_error *error) {
   const char *what = "to finish a file";
-  shardeal_status status = check_usable(writer, error);
+  shardeal_status status = begin_call(writer, COMMITTING, error);
   if (status) return status;
   writer->has_ended = true;
   shd_printing printing = shd_hdf5_silence();
@@ -288,6 +315,8 @@ shardeal_status shardeal_writer_commit(shardeal_writer *writer, shardeal_error *
 
 void shardeal_writer_close(shardeal_writer *writer) {
   if (!writer) return;
+  /* This has the time-out that closing the file together lacks. */
+  if (!writer->has_ended || writer->output.team) call_roll(writer, CLOSING, NULL);
   shd_printing printing = shd_hdf5_silence();
   shd_output_close(&writer->output, SHARDEAL_OK, NULL);
   shd_hdf5_restore(printing);

@@ -37,7 +37,7 @@ static shardeal_status open_input(driver *self, MPI_Comm comm, const import_requ
 static shardeal_status open_writer(driver *self, shardeal_error *error) {
   const import_job *job = &self->job;
   shardeal_status status = shardeal_writer_open(job->comm, job->request->output,
-                                                self->output.schema, &self->writer, error);
+                                                self->output.schema, NULL, &self->writer, error);
   if (status) return status;
   status = shardeal_writer_set_gzip(self->writer, job->request->gzip, error);
   return shardeal_agree(job->comm, status, NULL, error);

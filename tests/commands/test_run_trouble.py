@@ -121,3 +121,25 @@ def test_odd_names_stay_plain_text_in_the_trace(jobs, tmp_path):
     data = reference.Data(70, {level: np.arange(70) % 3})
     data.add("100% {x}", np.arange(data.rows[level].sum()), level)
     check_run(jobs, data.write(tmp_path / "odd.h5"), data)
+
+
+def test_a_dump_spares_inputs_with_the_names_of_its_files(jobs, graph_file, tmp_path):
+    path = tmp_path / "rank-1.h5"
+    path.write_bytes(graph_file.read_bytes())
+    result = jobs.run(path, ["--batch-size", 4, "--dump", tmp_path], status=2)
+    assert "would replace the input" in result.stderr
+    assert path.read_bytes() == graph_file.read_bytes()
+
+
+def test_a_dimension_scale_leaves_a_field_on_its_level(jobs, graphs, graph_file):
+    with h5py.File(graph_file, "r+") as file:
+        file["columns"] = np.arange(file["x"].shape[1])
+        file["columns"].make_scale()
+        file["x"].dims[1].attach_scale(file["columns"])
+    check_run(jobs, graph_file, graphs)
+
+
+@pytest.mark.parametrize("share", ["", "--as-rank 0/8"])
+def test_tasks_that_srun_starts_as_lone_jobs_are_warned(jobs, graph_file, share):
+    result = jobs.run(graph_file, f"--batch-size 4 {share}", env={"SLURM_STEP_NUM_TASKS": 8})
+    assert ("each runs as a job of its own" in result.stderr) == (not share)

@@ -39,7 +39,8 @@ static shardeal_status write_dataset(void *context) {
   int64_t first = part_start(w->data, job.size, job.rank);
   int64_t count = part_start(w->data, job.size, job.rank + 1) - first;
   begin_faults();
-  shardeal_status status = shardeal_writer_open(job.comm, path, w->data->schema, &writer, &failure);
+  shardeal_status status =
+      shardeal_writer_open(job.comm, path, w->data->schema, NULL, &writer, &failure);
   if (!status) status = shardeal_writer_set_gzip(writer, w->gzip, &failure);
   if (!status)
     status = shardeal_writer_append(writer, samples_of(w->data, first, count, 1), &failure);

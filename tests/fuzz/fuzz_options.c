@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   require(!shardeal_options_create(&options, NULL), "options can be made");
   char *text = copy_as_text(data, size);
   for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-    const shardeal_option *option = shardeal_option_at((unsigned char)*line - '0');
+    const shardeal_option_info *option = shardeal_option_at((unsigned char)*line - '0');
     char *value = option ? line + 1 : line;
     const char *name = option ? option->name : strsep(&value, "=");
     shardeal_error error = {""};

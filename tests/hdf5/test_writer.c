@@ -97,7 +97,7 @@ static void check_file(const char *path, int64_t total) {
 
 static shardeal_writer *begin(const char *path, int gzip) {
   shardeal_writer *writer;
-  expect_ok(shardeal_writer_open(MPI_COMM_WORLD, path, schema, &writer, &error));
+  expect_ok(shardeal_writer_open(MPI_COMM_WORLD, path, schema, NULL, &writer, &error));
   expect_ok(shardeal_writer_set_gzip(writer, gzip, &error));
   return writer;
 }
@@ -218,14 +218,45 @@ static void long_and_odd_paths_work(void **state) {
 static void bad_targets_are_refused(void **state) {
   (void)state;
   shardeal_writer *writer;
-  expect_failure(shardeal_writer_open(MPI_COMM_WORLD, "no/out.h5", schema, &writer, &error),
+  expect_failure(shardeal_writer_open(MPI_COMM_WORLD, "no/out.h5", schema, NULL, &writer, &error),
                  SHARDEAL_ERROR_IO, "can't open its folder");
-  expect_failure(shardeal_writer_open(MPI_COMM_WORLD, ".", schema, &writer, &error),
+  expect_failure(shardeal_writer_open(MPI_COMM_WORLD, ".", schema, NULL, &writer, &error),
                  SHARDEAL_ERROR_IO, "it is a folder");
   if (ranks > 1)
-    expect_failure(shardeal_writer_open(MPI_COMM_WORLD, rank ? "a" : "b", schema, &writer, &error),
-                   SHARDEAL_ERROR_MISMATCH, "the path differs");
+    expect_failure(
+        shardeal_writer_open(MPI_COMM_WORLD, rank ? "a" : "b", schema, NULL, &writer, &error),
+        SHARDEAL_ERROR_MISMATCH, "the path differs");
   assert_null(writer);
+}
+
+static void ranks_that_call_differently_fail_together(void **state) {
+  (void)state;
+  if (ranks == 1) return;
+  size_t files = count_files();
+  for (int closes = 0; closes < 2; closes++)
+    for (int64_t each = 1; each <= MANY; each *= MANY) {
+      shardeal_writer *writer = begin("uneven.h5", 0);
+      int64_t total = 0, counts[] = {each, each, each};
+      expect_ok(append(writer, &total, counts, -1));
+      if (rank > 0)
+        expect_failure(append(writer, &total, counts, -1),
+                       closes ? SHARDEAL_ERROR_CLOSED : SHARDEAL_ERROR_MISMATCH,
+                       closes ? "append while others close" : "append while others commit");
+      else if (!closes)
+        expect_failure(shardeal_writer_commit(writer, &error), SHARDEAL_ERROR_MISMATCH, "append");
+      shardeal_writer_close(writer);
+      assert_int_equal(count_files(), files);
+    }
+}
+
+static void a_replaced_file_keeps_its_permissions(void **state) {
+  (void)state;
+  write_file("out.h5", 0, 1);
+  assert_int_equal(chmod("out.h5", 0400), 0);
+  write_file("out.h5", 0, MANY);
+  struct stat info;
+  assert_int_equal(stat("out.h5", &info), 0);
+  assert_int_equal(info.st_mode & 0777, 0400);
 }
 
 static void strings_come_back(void **state) {
@@ -300,6 +331,8 @@ int main(int argc, char **argv) {
       TEST(the_later_of_two_writers_wins),
       TEST(long_and_odd_paths_work),
       TEST(bad_targets_are_refused),
+      TEST(ranks_that_call_differently_fail_together),
+      TEST(a_replaced_file_keeps_its_permissions),
       TEST(strings_come_back),
   };
   int failed = cmocka_run_group_tests(tests, enter_folder, leave_folder);

@@ -178,7 +178,7 @@ int64_t part_start(const synthetic *data, int parts, int k) {
 
 static void write_file(const synthetic *data, const char *path, int64_t first, int64_t count) {
   shardeal_writer *writer;
-  assert_ok(shardeal_writer_open(MPI_COMM_SELF, path, data->schema, &writer, &failure));
+  assert_ok(shardeal_writer_open(MPI_COMM_SELF, path, data->schema, NULL, &writer, &failure));
   assert_ok(shardeal_writer_append(writer, samples_of(data, first, count, 1), &failure));
   assert_ok(shardeal_writer_commit(writer, &failure));
   shardeal_writer_close(writer);

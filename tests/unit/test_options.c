@@ -120,7 +120,7 @@ static void the_descriptions_cover_the_manual_topic_by_topic(void **state) {
   assert_null(shardeal_option_at(COUNT(syntax)));
   int topics = 0;
   for (int k = 0; k < COUNT(syntax); k++) {
-    const shardeal_option *option = shardeal_option_at(k);
+    const shardeal_option_info *option = shardeal_option_at(k);
     assert_string_equal(option->name, syntax[k].name);
     assert_true(strlen(option->help) > 0);
     assert_equal(option->value == NULL, strcmp(syntax[k].good[0], "on") == 0);

@@ -7,7 +7,7 @@ shardeal_status bench_options(const bench_session *session, const bench_settings
   shardeal_status status = shardeal_options_create(options, error);
   if (status) return status;
   const shardeal_options *given = session->call->options;
-  const shardeal_option *option;
+  const shardeal_option_info *option;
   for (int i = 0; (option = shardeal_option_at(i)); i++)
     shardeal_options_set(*options, option->name, shardeal_options_get(given, option->name), NULL);
   if (!shardeal_options_get(given, "batch-size") && !shardeal_options_get(given, "global-batch") &&

@@ -77,11 +77,14 @@ static PyObject *agree(PyObject *Py_UNUSED(module), PyObject *args) {
   MPI_Comm comm;
   int status;
   const char *message;
-  if (!PyArg_ParseTuple(args, "O&iy", shp_to_comm, &comm, &status, &message)) return NULL;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&iyO&", shp_to_comm, &comm, &status, &message, shp_to_options,
+                        &options))
+    return NULL;
   shp_call call;
   shp_enter(&call, NULL);
   shardeal_status own = shardeal_fail(&call.error, status, "%s", message);
-  return shp_none_if(shp_leave(&call, shardeal_agree(comm, own, NULL, &call.error)));
+  return shp_none_if(shp_leave(&call, shardeal_agree(comm, own, options, &call.error)));
 }
 
 /* The agreement comes first because it can time out. */

@@ -114,7 +114,7 @@ static PyObject *make_options(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyObject *describe_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
   PyObject *list = PyList_New(0);
   for (int number = 0; list && shardeal_option_at(number); number++) {
-    const shardeal_option *option = shardeal_option_at(number);
+    const shardeal_option_info *option = shardeal_option_at(number);
     shp_append(&list, Py_BuildValue("szssO", option->name, option->value, option->topic,
                                     option->help, option->opens_dataset ? Py_True : Py_False));
   }

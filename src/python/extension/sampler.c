@@ -1,5 +1,6 @@
-/* Samplers and streams. Every call gives up the GIL, because the sampler's thread may need it for a
- * callback while it holds the sampler's lock. */
+/* Samplers and streams. Every call that takes the sampler's lock gives up the GIL, because the
+ * sampler's thread may need it for a callback while it holds that lock. The others keep it, so that
+ * a thread which only looks can't disturb the one that trains. */
 #include "extension.h"
 
 #define SIGNAL_CHECK_SECONDS 0.05
@@ -10,8 +11,7 @@ static shardeal_status close_sampler(void *sampler, shardeal_error *error) {
 
 static const shp_kind SAMPLER = {"sampler", close_sampler};
 
-/* Closes those handles of a list that are open samplers, and not in use. The process is ending, so
- * a failure has nobody to go to. */
+/* Closes those handles of a list that are open samplers, and not in use. */
 static PyObject *close_together(PyObject *Py_UNUSED(module), PyObject *list) {
   Py_ssize_t size = PyList_Size(list);
   if (size < 0) return NULL;
@@ -29,10 +29,9 @@ static PyObject *close_together(PyObject *Py_UNUSED(module), PyObject *list) {
   }
   shp_call call;
   shp_enter(&call, NULL);
-  shardeal_sampler_close_together(samplers, count, NULL);
-  shp_leave(&call, SHARDEAL_OK);
+  bool closed = shp_leave(&call, shardeal_sampler_close_together(samplers, count, &call.error));
   PyMem_Free(samplers);
-  Py_RETURN_NONE;
+  return shp_none_if(closed);
 }
 
 static PyObject *open_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -91,12 +90,10 @@ static PyObject *get_spec(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *get_place(PyObject *Py_UNUSED(module), PyObject *capsule) {
   shp_handle *handle;
   if (!shp_free_handle(capsule, &handle)) return NULL;
-  shp_call call;
-  const shardeal_sampler *sampler = shp_enter(&call, handle);
+  const shardeal_sampler *sampler = handle->object;
   long long epoch = shardeal_sampler_epoch(sampler), step = shardeal_sampler_step(sampler),
             run_step = shardeal_sampler_run_step(sampler);
   unsigned long long seed = shardeal_sampler_seed(sampler);
-  shp_leave(&call, SHARDEAL_OK);
   return Py_BuildValue("LLLK", epoch, step, run_step, seed);
 }
 
@@ -158,10 +155,7 @@ static PyObject *statistic(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_handle *handle;
   int number;
   if (!PyArg_ParseTuple(args, "O&i", shp_free_handle, &handle, &number)) return NULL;
-  shp_call call;
-  double value = shardeal_sampler_statistic(shp_enter(&call, handle), (shardeal_statistic)number);
-  shp_leave(&call, SHARDEAL_OK);
-  return PyFloat_FromDouble(value);
+  return PyFloat_FromDouble(shardeal_sampler_statistic(handle->object, (shardeal_statistic)number));
 }
 
 static PyObject *get_state(PyObject *Py_UNUSED(module), PyObject *capsule) {

@@ -9,11 +9,12 @@ class Error(Exception):
     """A failure. After a collective call, all ranks raise the same one."""
 
     __module__ = "shardeal"
-    status: ClassVar[int]
+    status: ClassVar[int] = -8  # a subclass of the caller's own counts as a CallbackError
 
-    def __init_subclass__(cls, status: int) -> None:
-        cls.__module__ = "shardeal"
-        cls.status = status
+    def __init_subclass__(cls, status: int | None = None) -> None:
+        if status is not None:
+            cls.__module__ = "shardeal"
+            cls.status = status
 
 
 class ArgumentError(Error, ValueError, status=-1):
@@ -55,7 +56,7 @@ class ClosedError(Error, RuntimeError, status=-9):
 class SilentRankError(Error, TimeoutError, status=-10):
     """A rank stayed silent. This is local and final: the job is aborted when this process exits."""
 
-    was_raised: ClassVar[bool] = False
+    _was_raised: ClassVar[bool] = False
 
 
 class Stopped(Exception):
@@ -73,7 +74,7 @@ class Note(UserWarning):
 def fail(status: int, message: bytes) -> NoReturn:
     """The extension calls this."""
     kind = next(kind for kind in Error.__subclasses__() if kind.status == status)
-    SilentRankError.was_raised |= kind is SilentRankError
+    SilentRankError._was_raised |= kind is SilentRankError
     raise kind(message.decode(errors="replace"))
 
 

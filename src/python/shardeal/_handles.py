@@ -98,7 +98,8 @@ def close_all() -> None:
         if entry.before_exit:
             entry.before_exit(entry.handle)
     # If this rank ends early, the others may be waiting for it in any one of the samplers.
-    _core.sampler_close_together([entry.handle for entry in _open])
+    with contextlib.suppress(Error):  # a time-out is remembered, and aborts the job
+        _core.sampler_close_together([entry.handle for entry in _open])
     for entry in reversed(list(_open)):
         # It may be closed by now, or a daemon thread may still be inside.
         with contextlib.suppress(RuntimeError, ValueError, Error):

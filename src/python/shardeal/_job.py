@@ -5,15 +5,17 @@ import contextlib
 import os
 import pickle
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from . import _core, _handles
+from . import _core, _handles, _options
 from ._errors import CallbackError, Error, MPIError, SilentRankError, note, summarize
 
 Comm: TypeAlias = Any  # of mpi4py; None is the whole job
+Timeout: TypeAlias = float | str | None  # as the option
 T = TypeVar("T")
 
 _LOCAL_RANK_VARIABLES = (
@@ -54,21 +56,38 @@ class Group:
         return found
 
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
-        """Collective. An exception in the block on one rank raises on all."""
+    def together(self, timeout: Timeout = None, *, wraps_alone: bool = False) -> Iterator[None]:
+        """Collective. An exception in the block on one rank raises on all. A lone rank gets it as
+        it is, unless `wraps_alone`."""
+        options = _options.make({"timeout": timeout})
         try:
             yield
-        except Exception as error:
-            if self.size == 1:
+        except BaseException as error:
+            if self.size == 1 and not wraps_alone:
                 raise
             status = error.status if isinstance(error, Error) else CallbackError.status
             try:
-                _core.agree(self.handle, status, summarize(error).encode(errors="replace"))
+                _core.agree(self.handle, status, summarize(error).encode(errors="replace"), options)
             except Error as agreed:
+                if not isinstance(error, Exception):  # Ctrl-C, or an exit
+                    raise error from None
                 raise agreed from error
         else:
             if self.size > 1:
-                _core.agree(self.handle, 0, b"")
+                _core.agree(self.handle, 0, b"", options)
+
+    def note_if_same(self, beginning: object) -> None:
+        """Collective. Warns if all ranks' samples begin alike. `None` stands for no samples."""
+        try:
+            checksum = self.rank if beginning is None else zlib.crc32(pickle.dumps(beginning))
+        except (TypeError, AttributeError, pickle.PicklingError):
+            checksum = self.rank
+        highest, lowest = self.maximum([checksum, -checksum])
+        if highest == -lowest and self.size > 1 and self.rank == 0:
+            note(
+                f"all {self.size} ranks begin with the same samples, and each rank's are kept; "
+                "give each its own, such as samples[shardeal.rank() :: shardeal.ranks()]"
+            )
 
     def close_abandoned(self) -> None:
         """Collective. Closes the handles that all ranks have let go of."""
@@ -110,6 +129,7 @@ class _Process:
         if not self.groups:
             _core.mpi_before_finalize(_handles.close_all)
             self.groups[id(None)] = Group(None)
+            _note_lone_tasks()
 
     def after_fork(self) -> None:
         self.is_forked = _core.mpi_state() != "new"
@@ -121,7 +141,7 @@ class _Process:
         has_company = _core.mpi_place(None)[1] > 1
         if not (has_company and hasattr(sys, "last_value")):  # set by an uncaught exception
             _handles.close_all()
-        if has_company and (hasattr(sys, "last_value") or SilentRankError.was_raised):
+        if has_company and (hasattr(sys, "last_value") or SilentRankError._was_raised):
             sys.stdout.flush()
             sys.stderr.flush()
             _core.mpi_abort()
@@ -143,6 +163,16 @@ def _without_outer_launcher() -> Iterator[None]:
         yield
     finally:
         os.environ.update(hidden)
+
+
+def _note_lone_tasks() -> None:
+    """An MPI that srun can't talk to may start each task as a job, without a word."""
+    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", "1"))
+    if tasks > 1 and group().size == 1 and "WORLD_SIZE" not in os.environ:
+        note(
+            f"srun started {tasks} tasks, but each runs as a job of its own and gets all the "
+            "samples; use srun --mpi=pmix, or mpirun"
+        )
 
 
 def _check_comm(comm: Comm) -> None:
@@ -195,6 +225,13 @@ def share_without_mpi(of: Group) -> str | None:
     return "{}/{}".format(*place) if place else None
 
 
+def note_without_mpi(of: Group, consequence: str) -> None:
+    """For a call that would combine the ranks' samples, if only they could reach each other."""
+    place = place_without_mpi() if of is group() else None
+    if place:
+        note(f"these {place[1]} processes were not started by MPI, so {consequence}")
+
+
 def rank() -> int:
     """This process's number in the job, whichever launcher started it."""
     return (place_without_mpi() or (group().rank, 0))[0]
@@ -215,6 +252,9 @@ def local_rank() -> int:
     return 0
 
 
-def together(comm: Comm = None) -> contextlib.AbstractContextManager[None]:
-    """Collective. A `with` block that raises on all ranks if it raises on one."""
-    return group(comm).together()
+def together(
+    comm: Comm = None, *, timeout: Timeout = None
+) -> contextlib.AbstractContextManager[None]:
+    """Collective. A `with` block that raises on all ranks if it raises on one. The block itself
+    makes no collective call. `timeout` is how long to wait for the slowest rank."""
+    return group(comm).together(timeout, wraps_alone=True)

@@ -1,15 +1,13 @@
 import itertools
 import os
-import pickle
-import zlib
 from collections.abc import Iterable, Mapping
 from types import TracebackType
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _core, _job
-from ._errors import ArgumentError, note
+from . import _core, _job, _options
+from ._errors import ArgumentError, Error, note
 from ._flat import Flat
 from ._handles import Resource
 from ._records import Cast, Records
@@ -27,20 +25,31 @@ class Writer(Resource):
     """
 
     def __init__(
-        self, path: Path, schema: Schema, *, gzip: int = 0, comm: _job.Comm = None
+        self,
+        path: Path,
+        schema: Schema,
+        *,
+        gzip: int = 0,
+        timeout: _job.Timeout = None,
+        comm: _job.Comm = None,
     ) -> None:
         group = _job.group(comm)
-        with group.together():
+        with group.together(timeout):
             built = schema._build()
-        handle = _core.writer_open(group.handle, os.fsencode(path), built, gzip)
+        _job.note_without_mpi(
+            group, "each writes only its own samples: let one write, or give each its own path"
+        )
+        options = _options.make({"timeout": timeout})
+        handle = _core.writer_open(group.handle, os.fsencode(path), built, options, gzip)
         super().__init__(handle, group, collective=True)
         self.schema = schema
         self._records = Records()
-        self._is_committed = False
+        self._timeout = timeout
+        self._is_settled = False  # by a commit, or by an exception that says why there is none
 
     def append(self, samples: Iterable[Any]) -> None:
         """Takes samples as `write` does, any number of them. Floats round to the schema's types."""
-        with self._group.together():
+        with self._group.together(self._timeout):
             packed = self._records.pack(list(samples), self.schema)
         _core.writer_append(self._handle, packed)
 
@@ -52,19 +61,25 @@ class Writer(Resource):
         counts: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         """Takes flat arrays as `from_arrays` does."""
-        with self._group.together():
+        with self._group.together(self._timeout):
             packed = Flat.of(arrays, offsets, counts).pack(self.schema)
         _core.writer_append(self._handle, packed)
 
     def add_strings(self, name: str, strings: Iterable[str]) -> None:
         """Stores rank 0's strings beside the samples, such as a vocabulary."""
-        with self._group.together():
+        with self._group.together(self._timeout):
             texts = tuple(text.encode() for text in strings)
         _core.writer_add_strings(self._handle, name, texts)
 
     def commit(self) -> None:
+        self._is_settled = True
         _core.writer_commit(self._handle)
-        self._is_committed = True
+
+    def close(self) -> None:
+        """Discards the file unless it was committed."""
+        if not self._is_settled and self._group.rank == 0:
+            note("the writer is closed without commit(), so its file is discarded")
+        super().close()
 
     def __exit__(
         self,
@@ -73,23 +88,11 @@ class Writer(Resource):
         traceback: TracebackType | None,
     ) -> None:
         try:
-            if kind is None and not self._is_committed:
+            if kind is None and not self._is_settled:
                 self.commit()
         finally:
+            self._is_settled = True
             super().__exit__(kind, error, traceback)
-
-
-def _note_repeats(group: _job.Group, chunk: list[Any]) -> None:
-    try:
-        checksum = zlib.crc32(pickle.dumps(chunk[:2]))
-    except (TypeError, AttributeError, pickle.PicklingError):
-        checksum = group.rank
-    highest, lowest = group.maximum([checksum, -checksum])
-    if highest == -lowest and chunk and group.rank == 0:
-        note(
-            f"all {group.size} ranks begin with the same samples, and each rank's are written; "
-            "give each its own, such as samples[shardeal.rank() :: shardeal.ranks()]"
-        )
 
 
 def write(
@@ -102,6 +105,7 @@ def write(
     cutoff: float | None = None,
     strings: Mapping[str, Iterable[str]] | None = None,
     gzip: int = 0,
+    timeout: _job.Timeout = None,
     comm: _job.Comm = None,
 ) -> None:
     """Collective. Writes each rank's own samples to one file, which appears whole or not at all.
@@ -113,10 +117,11 @@ def write(
     cast     a float type for all float fields, or types by field
     cutoff   makes `edge_index` from `pos`, and with a `cell` also `edge_shift`
     strings  lists of strings to store beside the samples, by name
+    timeout  seconds to wait for a rank that is slow to make its samples
     """
     group = _job.group(comm)
     records = Records(levels, indexes, cast, cutoff, threads=0 if group.size == 1 else 1)
-    with group.together():
+    with group.together(timeout):
         if isinstance(samples, Mapping):
             raise TypeError("write takes one dict per sample; for flat arrays, use a Writer")
         rest = iter(samples)
@@ -126,19 +131,19 @@ def write(
     if schema is None:
         raise ArgumentError("there are no samples to write")
     if group.size > 1:
-        _note_repeats(group, chunk)
-    writer = Writer(path, schema, gzip=gzip, comm=comm)
-    writer._records = records
-    try:
-        while group.maximum([len(chunk)]) != [0]:
-            writer.append(chunk)
-            with group.together():
-                chunk = list(itertools.islice(rest, _CHUNK))
-        for name, texts in (strings or {}).items():
-            writer.add_strings(name, texts)
-        writer.commit()
-    finally:
-        writer.close()
+        group.note_if_same(chunk[:2] or None)
+    with Writer(path, schema, gzip=gzip, timeout=timeout, comm=comm) as writer:
+        writer._records = records
+        try:
+            while group.maximum([len(chunk)]) != [0]:
+                writer.append(chunk)
+                with group.together(timeout):
+                    chunk = list(itertools.islice(rest, _CHUNK))
+            for name, texts in (strings or {}).items():
+                writer.add_strings(name, texts)
+        except Error:  # all ranks have it, so they can remove the unfinished file together
+            writer._entry.close()
+            raise
 
 
 def read_strings(path: Path, name: str) -> list[str]:
