@@ -93,7 +93,24 @@ def test_each_rank_writes_its_own_samples(graphs):
 
 def test_writing_the_same_samples_everywhere_is_noted(recwarn):
     shardeal.write(FOLDER / "thrice.h5", [{"y": 1}])
-    assert ["same samples" in str(shown.message) for shown in recwarn] == [True] * (RANK == 0)
+    shardeal.from_arrays({"y": [1, 2]})
+    shardeal.from_arrays({"y": [1, RANK]})
+    assert ["same samples" in str(shown.message) for shown in recwarn] == [True] * 2 * (RANK == 0)
+
+
+def test_an_exit_in_a_common_block_reaches_all():
+    expected = SystemExit if RANK == 1 else shardeal.CallbackError
+    with pytest.raises(expected), shardeal.together(timeout=60):
+        if RANK == 1:
+            raise SystemExit(3)
+
+
+def test_one_ranks_bad_sample_ends_the_stream_of_all():
+    samples = ({"y": 1 / (RANK != 1 or n != 700)} for n in range(2000))
+    stream = shardeal.stream(samples, batch_size=8)
+    with pytest.raises(ZeroDivisionError if RANK == 1 else shardeal.ClosedError):
+        list(stream)
+    stream.close()
 
 
 def test_one_ranks_generator_fails_the_writing_of_all():

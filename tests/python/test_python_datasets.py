@@ -142,3 +142,12 @@ def test_a_plan_tells_what_each_rank_would_get(data):
     assert [step[0].ends_epoch for step in plan] == [True]
     assert min(plan.memory(3)) > 0
     assert data.plan(2, max_rows={"node": 30}).budget == {"node": 30}
+
+
+def test_a_split_needs_two_weights(data):
+    with pytest.raises(shardeal.ArgumentError, match="two or more"):
+        data.split(0.9)
+
+
+def test_a_data_set_contains_its_fields_names(data):
+    assert "x" in data and "z" not in data

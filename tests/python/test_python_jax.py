@@ -106,3 +106,13 @@ def test_keras_fits_and_predicts(shuffle):
 
     ordered = data.sampler(batch_size=16, shuffle=False).to_keras("x", y=None)
     np.testing.assert_allclose(model.predict(ordered, verbose=0), x @ [[1], [-2], [3]], atol=0.05)
+
+
+def test_keras_leaves_filler_out_of_the_loss():
+    y = np.arange(10, dtype=np.float32)[:, None]
+    data = shardeal.from_arrays({"x": y, "y": y})
+    items = data.sampler(batch_size=8, tail="pad", shuffle=False).to_keras("x")
+    assert [items[step][2].tolist() for step in range(2)] == [[1] * 8, [1, 1] + [0] * 6]
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Rescaling(0)])
+    model.compile(loss="mse", weighted_metrics=["mae"])
+    assert model.evaluate(items, verbose=0)[1] == pytest.approx(y.mean())

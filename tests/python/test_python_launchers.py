@@ -75,6 +75,25 @@ def test_without_mpi_what_needs_agreement_is_refused(data, monkeypatch):
     assert data[3].ids.tolist() == [3]
 
 
+def test_without_mpi_what_stays_in_one_process_is_noted(monkeypatch, tmp_path):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.warns(shardeal.Note, match="only its own samples"):
+        shardeal.write(tmp_path / "own.h5", [{"y": 1}])
+    with pytest.warns(shardeal.Note, match="the whole data set"):
+        shardeal.from_arrays({"y": [1]})
+
+
+def test_tasks_that_srun_starts_as_lone_jobs_are_warned(launch, script, graph_file):
+    result = launch(*script(OPENING), graph_file, env={"SLURM_STEP_NUM_TASKS": 8})
+    assert "each runs as a job of its own" in result.stderr
+
+
+def test_a_common_block_raises_the_same_on_one_rank():
+    with pytest.raises(shardeal.CallbackError, match="KeyError"), shardeal.together():
+        raise KeyError("lost")
+
+
 @pytest.mark.parametrize("ending", ["raise KeyError('lost')", "sys.exit('lost')"])
 def test_one_ranks_failure_ends_the_job(launch, script, graph_file, ending):
     """After an exception the other rank may be anywhere; after an exit it notices at a step."""

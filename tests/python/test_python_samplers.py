@@ -44,6 +44,28 @@ def test_a_loop_after_a_break_is_the_next_epoch(data, last_step):
     assert [(b.epoch, b.step) for b in sampler] == [(1, step) for step in range(7)]
 
 
+def test_a_loop_after_a_single_step_is_the_rest_of_the_epoch(data):
+    sampler = data.sampler(batch_size=8)
+    next(sampler)
+    assert [(b.epoch, b.step) for b in sampler] == [(0, step) for step in range(1, 7)]
+
+
+def test_a_batch_from_a_hook_has_no_weight_to_give(data):
+    whole, parts = next(data.sampler(batch_size=8, hook=lambda batch: (batch, batch.split(2))))
+    assert whole.weight == 1
+    with pytest.raises(shardeal.ArgumentError, match="not known in a hook"):
+        assert parts[0].weight
+
+
+def test_steps_are_counted_anew_after_loading_a_state(data):
+    first, second = data.sampler(batch_size=1), data.sampler(batch_size=8)
+    assert second.steps_in_epoch(0) == 7
+    for _ in range(SIZE - 8):
+        next(first)
+    second.load_state_dict(first.state_dict())
+    assert second.steps_in_epoch(0) == SIZE - 8 + 1
+
+
 def test_with_epochs_or_steps_a_loop_is_the_run(data):
     sampler = data.sampler(batch_size=8, epochs=2)
     assert len(sampler) == 14

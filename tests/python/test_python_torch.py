@@ -222,6 +222,16 @@ def test_one_copy_of_the_memory_holds_every_array(data):
             np.testing.assert_array_equal(tensor.numpy(), batch._array(*key), strict=True)
 
 
+def test_the_parts_of_one_copy_are_tensors_of_their_own(data, tmp_path):
+    batch = data.fetch(range(9))
+    block = torch.from_numpy(_core.batch_memory(batch._capsule)[0]).clone()
+    first, *others = _devices.carve(block, batch._capsule, batch.spec).values()
+    torch.save([first, *others], tmp_path / "batch.pt")
+    first += 1
+    assert {tensor._version for tensor in others} == {0}
+    assert block.numpy().tobytes() != _core.batch_memory(batch._capsule)[0].tobytes()
+
+
 def test_a_gpu_that_is_not_there_is_an_error(data, graphs):
     with pytest.raises(shardeal.ArgumentError, match="'cuda:99' is not there"):
         data.sampler(batch_size=4, device="cuda:99")

@@ -80,6 +80,22 @@ def test_a_writer_commits_unless_its_block_raises(path):
         assert file["offsets/token"][:].tolist() == [0, 2, 3, 4]
 
 
+def test_a_file_that_is_not_committed_is_noted(path):
+    writer = shardeal.Writer(path, shardeal.Schema([shardeal.Field("y", np.int16)]))
+    writer.append([{"y": 1}])
+    with pytest.warns(shardeal.Note, match="without commit"):
+        writer.close()
+    assert list(path.parent.iterdir()) == []
+
+
+def test_rows_larger_than_a_chunk_waste_no_room(path):
+    rows = np.arange(4 * 1100 * 1024, dtype=np.float32).reshape(4, 1100, 1024)
+    shardeal.write(path, ({"image": row} for row in rows))
+    assert path.stat().st_size < 1.01 * rows.nbytes
+    with h5py.File(path) as file:
+        np.testing.assert_array_equal(file["image"], rows)
+
+
 def check_atoms(path, frames, cutoff):
     samples = shardeal.open(path).fetch(range(len(frames)))
     for sample, atoms in zip(samples, frames, strict=True):

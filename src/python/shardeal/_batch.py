@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, KeysView, Sequence
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, overload
 
 import numpy as np
@@ -94,7 +94,16 @@ class Batch:
     @property
     def total_rows(self) -> dict[str, int]:
         """As `rows`, over all ranks."""
+        self._check_totals()
         return self._rows(1)
+
+    def _check_totals(self) -> None:
+        own, total = _core.batch_rows(self._capsule, "sample")
+        if own and not total:
+            raise ArgumentError(
+                "the weight and the totals are not known in a hook, nor to a batch that was made "
+                "there; return the batch too, and read them from it after delivery"
+            )
 
     def __len__(self) -> int:
         return _core.batch_facts(self._capsule)[0]
@@ -106,6 +115,7 @@ class Batch:
     @property
     def weight(self) -> float:
         """The mean over ranks of weight x local mean loss is the mean loss of the whole step."""
+        self._check_totals()
         return _core.batch_facts(self._capsule)[2]
 
     @property
@@ -124,6 +134,9 @@ class Batch:
     def keys(self) -> KeysView[str]:
         """The fields' names. So `dict(batch)` and `model(**batch)` work."""
         return self.spec.keys()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._arrays(FIELD).items()
 
     def __contains__(self, field: object) -> bool:
         return field in self.spec

@@ -1,5 +1,6 @@
 """The Python code that a sampler runs on its background thread, ahead of delivery."""
 
+import contextlib
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
@@ -91,9 +92,11 @@ class Callbacks:
     def _prepare(self, capsule: "_core.Batch") -> None:
         batch = Batch(capsule, self._spec)
         self._spec = batch.spec
-        if self._gpu:
-            batch._copy = self._gpu.copy(capsule, batch.spec)
-        result = self._hook(batch) if self._hook else None
+        with self._gpu.as_current() if self._gpu else contextlib.nullcontext():
+            if self._gpu:
+                batch._copy = self._gpu.copy(capsule, batch.spec)
+                batch._copy.hand_over()  # to the hook's stream
+            result = self._hook(batch) if self._hook else None
         self._ready[_core.batch_address(capsule)] = batch, result
 
     def deliver(self, capsule: "_core.Batch", *, in_order: bool) -> Any:

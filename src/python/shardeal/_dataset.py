@@ -104,6 +104,8 @@ class Dataset(Resource):
         if not 0 <= seed < 2**64:
             raise ArgumentError(f"a seed is from 0 to 2^64 - 1, not {seed}")
         shares = np.array(weights, np.float64).ravel()
+        if len(shares) < 2:
+            raise ArgumentError("split takes a weight for each of two or more parts: split(9, 1)")
         parts = _core.dataset_split(self._handle, shares, operator.index(seed))
         return [self._view(part) for part in parts]
 
@@ -133,6 +135,9 @@ class Dataset(Resource):
         if np.ndim(key) == 0:
             return self.fetch(self._ids(int(chosen[0]), 1))
         return self.subset(self.ids[chosen])
+
+    def __contains__(self, field: object) -> bool:
+        return field in self.schema
 
     def fetch(self, ids: Iterable[int] | Array) -> Batch:
         """Collective. Each rank asks for any ids of the whole data set, repeated or none."""
@@ -231,7 +236,7 @@ def from_arrays(
     """
     _options.refuse_misplaced(options, opens_dataset=True)
     group = _job.group(comm)
-    with group.together():
+    with group.together(options.get("timeout")):
         flat = _flat.Flat.of(arrays, offsets, counts)
         own = flat.schema(levels or {}, indexes or {}) if flat.arrays or flat.counts else None
     first = group.first(own)
@@ -240,5 +245,12 @@ def from_arrays(
         if schema is None:
             raise ArgumentError("no rank has any arrays")
         built, samples = schema._build(), flat.pack(schema)
+    if group.size > 1:
+        ends = [
+            (len(array), array[:8].tobytes(), array[-8:].tobytes())
+            for array in flat.arrays.values()
+        ]
+        group.note_if_same(ends if any(length for length, *_ in ends) else None)
+    _job.note_without_mpi(group, "each must give from_arrays the whole data set")
     made = _options.make(options)
     return _adopt(_core.dataset_from_arrays(group.handle, built, samples, made), group)

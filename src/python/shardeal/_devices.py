@@ -6,7 +6,7 @@ from typing import Any
 from . import _core, _job
 from ._arrays import Array
 from ._errors import ArgumentError
-from ._schema import Spec
+from ._schema import FIELD, Spec
 
 
 def _gpu_count() -> int:
@@ -37,14 +37,20 @@ def choose(device: object, gpus: int | None = None) -> str:
 
 
 def carve(block: Any, capsule: "_core.Batch", spec: Spec) -> dict[tuple[int, str], Any]:
-    """The batch's arrays, as views of a tensor that holds a copy of its memory."""
+    """The batch's arrays, as parts of a tensor that holds a copy of its memory.
+
+    Views would share a version counter and a storage, so that autograd would take a change to one
+    for a change to all, and torch.save would refuse them. DLPack makes each a tensor of its own.
+    """
     import torch
+    from torch.utils.dlpack import from_dlpack, to_dlpack
 
     arrays = {}
     for key, start in zip(spec._arrays, _core.batch_memory(capsule)[1], strict=True):
         like = _core.batch_array(capsule, *key)
         dtype = getattr(torch, like.dtype.name)
-        arrays[key] = block[start : start + like.nbytes].view(dtype).view(like.shape)
+        part = from_dlpack(to_dlpack(block[start : start + like.nbytes]))
+        arrays[key] = part.view(dtype).view(like.shape)
     return arrays
 
 
@@ -56,8 +62,12 @@ class Gpu:
         self.name = name
         self.stream = torch.cuda.Stream(name)
 
+    def as_current(self) -> Any:
+        """A context. The current device is the thread's, and a new thread's is the first GPU."""
+        return self.torch.cuda.device(self.name)
+
     def allocate_pinned(self, size: int) -> Array:
-        with self.torch.cuda.device(self.name):
+        with self.as_current():
             block: Array = self.torch.empty(size, dtype=self.torch.uint8, pin_memory=True).numpy()
         return block
 
@@ -71,8 +81,9 @@ class Copy:
 
     def __init__(self, gpu: Gpu, capsule: "_core.Batch", spec: Spec) -> None:
         self.gpu = gpu
+        self._source = capsule, spec
         self._host = gpu.torch.from_numpy(_core.batch_memory(capsule)[0])
-        with gpu.torch.cuda.stream(gpu.stream):
+        with gpu.as_current(), gpu.torch.cuda.stream(gpu.stream):
             self._block = self._host.to(gpu.name, non_blocking=True)
         gpu.stream.synchronize()
         self.arrays = carve(self._block, capsule, spec)
@@ -82,7 +93,10 @@ class Copy:
         self._block.record_stream(self.gpu.torch.cuda.current_stream(self.gpu.name))
 
     def to_host(self) -> None:
-        self._host.copy_(self._block)
+        """The fields alone, since the library trusts the sizes that it finds beside them."""
+        for key, array in carve(self._host, *self._source).items():
+            if key[0] == FIELD:
+                array.copy_(self.arrays[key])
 
     def from_host(self) -> None:
         self._block.copy_(self._host)

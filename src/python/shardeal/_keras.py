@@ -4,12 +4,22 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 
+from ._arrays import Array, plain
 from ._batch import Batch
 from ._errors import ArgumentError
 from ._flat import check_declared
 from ._sampler import Sampler
 from ._schema import listed
+
+
+def _real_rows(batch: Batch, field: str) -> Array:
+    """1 for each row of a real sample, and else 0. The real ones come first."""
+    level = batch.spec.schema[field].level or "sample"
+    if level in batch.spec.mask:
+        return plain(batch.mask[level]).astype(np.float32)
+    return (np.arange(len(batch[field])) < batch.rows[level]).astype(np.float32)
 
 
 class KerasDataset(keras.utils.PyDataset):
@@ -55,7 +65,13 @@ class KerasDataset(keras.utils.PyDataset):
         x = inputs[self._inputs[0]] if self._bare_input else inputs
         if not self._y:
             return (x,)
-        return x, batch[self._y[0]] if self._bare_y else {name: batch[name] for name in self._y}
+        item = [x, self._shaped_as_y({name: batch[name] for name in self._y})]
+        if "sample" in batch.spec.mask:  # filler and padding must stay out of the loss
+            item.append(self._shaped_as_y({name: _real_rows(batch, name) for name in self._y}))
+        return tuple(item)
+
+    def _shaped_as_y(self, arrays: dict[str, Any]) -> Any:
+        return arrays[self._y[0]] if self._bare_y else arrays
 
     def on_epoch_end(self) -> None:
         if self._is_begun:

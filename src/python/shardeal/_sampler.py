@@ -40,7 +40,8 @@ class Sampler(Resource, Generic[T]):
     """Deals a data set or a stream out as batches. To take a batch is collective.
 
     A loop is one epoch, and the next loop is the next epoch, also after a `break`. If `epochs` or
-    `steps` was given, a loop is the rest of that run instead. `next(sampler)` takes one step.
+    `steps` was given, a loop is the rest of that run instead. `next(sampler)` takes one step, and
+    a loop goes on from there.
     """
 
     def __init__(
@@ -62,7 +63,8 @@ class Sampler(Resource, Generic[T]):
         self._callbacks = callbacks
         self._epochs, self._steps = epochs, steps
         self._loops_by_epoch = epochs is None and steps is None
-        self._mid_epoch = False  # the last batch was not its epoch's last
+        self._ended_epoch = True  # the last batch was its epoch's last
+        self._skips_rest = False  # of the epoch, since a loop has been left in it
         self._loop_epoch: int | None = None
         self.spec = Spec(_core.sampler_spec(self._handle))
         group.close_abandoned()
@@ -97,14 +99,14 @@ class Sampler(Resource, Generic[T]):
                 continue
             status, capsule, ends_epoch = outcome
             if capsule is not None:
-                self._mid_epoch = not ends_epoch
+                self._ended_epoch, self._skips_rest = ends_epoch, False
                 if self._callbacks.prepares:
                     return self._callbacks.deliver(capsule, in_order=True)
                 return Batch(capsule, self.spec)
             if status == _core.NEED_SAMPLES:
                 self._feed()
                 continue
-            self._mid_epoch = False
+            self._skips_rest = False
             if status == _core.STOPPED:
                 raise Stopped(f"stopped on request before step {self.step} of epoch {self.epoch}")
             return _END
@@ -116,12 +118,13 @@ class Sampler(Resource, Generic[T]):
         return item
 
     def __iter__(self) -> Iterator[T]:
-        if self._loops_by_epoch and self._mid_epoch:
+        if self._skips_rest:
             self.seek(self.epoch + 1)
         self._loop_epoch = self.epoch
         try:
             while (item := self._next()) is not _END:
-                is_last = self._loops_by_epoch and not self._mid_epoch
+                is_last = self._loops_by_epoch and self._ended_epoch
+                self._skips_rest = self._loops_by_epoch and not is_last
                 yield item
                 if is_last:
                     break
@@ -132,7 +135,7 @@ class Sampler(Resource, Generic[T]):
         """The steps of a whole loop: of the present one, or else of the next."""
         if self._loops_by_epoch:
             inside = self._loop_epoch
-            return self.steps_in_epoch(self.epoch + self._mid_epoch if inside is None else inside)
+            return self.steps_in_epoch(self.epoch + self._skips_rest if inside is None else inside)
         limits = [] if self._steps is None else [int(self._steps)]
         if self._epochs not in (None, "forever"):
             limits.append(sum(map(self.steps_in_epoch, range(int(self._epochs or 0)))))
@@ -179,7 +182,7 @@ class Sampler(Resource, Generic[T]):
     def seek(self, epoch: int, step: int = 0) -> None:
         """Collective. The run, and the next loop, go on from this step."""
         self._call(_core.sampler_seek, epoch, step)
-        self._mid_epoch = False
+        self._skips_rest = False
 
     def batch_at(self, epoch: int, step: int) -> T:
         """Collective. The batch of any step. The run's place doesn't change."""
@@ -225,7 +228,7 @@ class Sampler(Resource, Generic[T]):
         except (KeyError, TypeError, ValueError):
             raise StateError("this is not a sampler's state_dict") from None
         self._call(_core.sampler_set_state, saved)
-        self._mid_epoch = False
+        self._skips_rest = False
 
     def save_state(self, path: Path) -> None:
         """Collective. Rank 0 replaces the file, whole or not at all."""
@@ -234,7 +237,7 @@ class Sampler(Resource, Generic[T]):
     def load_state(self, path: Path) -> None:
         """Collective."""
         self._call(_core.sampler_load_state, os.fsencode(path))
-        self._mid_epoch = False
+        self._skips_rest = False
 
     def to_keras(
         self,
@@ -243,7 +246,8 @@ class Sampler(Resource, Generic[T]):
         *,
         owner: Mapping[str, str] | None = None,
     ) -> Any:
-        """A keras.utils.PyDataset of `(inputs, y)`, or with `y=None` of `(inputs,)`.
+        """A keras.utils.PyDataset of `(inputs, y)`, or with `y=None` of `(inputs,)`. A sampler
+        with filler or static shapes adds a `sample_weight`, which is 0 for those.
 
         A name gives that array, and a list gives a dict. The inputs default to all other fields.
         `owner={"node_graph_indices": "node"}` adds each row's graph to them, under that name.

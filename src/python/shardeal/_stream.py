@@ -24,8 +24,12 @@ class _Stream(Sampler[T]):
         wanted = _core.stream_wanted(self._handle)
         if not wanted:  # it is another rank that needs them
             return
-        chunk = list(itertools.islice(self._samples, wanted))
-        _core.stream_push(self._handle, self._records.pack(chunk, self._schema))
+        try:
+            chunk = list(itertools.islice(self._samples, wanted))
+            _core.stream_push(self._handle, self._records.pack(chunk, self._schema))
+        except Exception:  # samples are lost, so no rank may go on as if they weren't
+            self.close()
+            raise
         if len(chunk) < wanted:
             _core.stream_finish(self._handle)
 
