@@ -13,7 +13,6 @@ if(SHARDEAL_SANITIZE)
   set(races suppressions=${CMAKE_CURRENT_SOURCE_DIR}/races.supp:ignore_noninstrumented_modules=1)
   list(APPEND test_environment
        SHARDEAL_SANITIZE=${SHARDEAL_SANITIZE}
-       ASAN_OPTIONS=exitcode=99:fast_unwind_on_malloc=0:allocator_may_return_null=1
        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
        TSAN_OPTIONS=exitcode=99:${races}:allocator_may_return_null=1)
@@ -24,6 +23,12 @@ if(SHARDEAL_SANITIZE MATCHES thread AND OpenMP_omp_LIBRARY)
   list(APPEND test_environment OMP_TOOL_LIBRARIES=${archer})
 endif()
 
+# Telling MPI's leaks from ours takes a whole stack trace for each allocation, which makes a test
+# several times as slow. So leaks are sought in these tests alone. The fault sweep counts its own.
+set(leak_tests "^unit|^geometry.neighbours|^hdf5.writer.np2|^commands.(generate|pack|run_trouble)$"
+               "^api.(datasets|operations|output|pipeline|streams|views).np|^fuzz")
+list(JOIN leak_tests | leak_tests)
+
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
 function(shardeal_add_command_test name)
   cmake_parse_arguments(test "" TIMEOUT "COMMAND;LABELS;ENVIRONMENT" ${ARGN})
@@ -31,6 +36,13 @@ function(shardeal_add_command_test name)
     set(test_TIMEOUT 120)
   endif()
   math(EXPR timeout "${test_TIMEOUT} * ${slowdown}")
+  if(SHARDEAL_SANITIZE)
+    set(leaks detect_leaks=0)
+    if(name MATCHES "${leak_tests}")
+      set(leaks fast_unwind_on_malloc=0)
+    endif()
+    list(APPEND test_environment ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:${leaks})
+  endif()
   list(APPEND test_environment ${test_ENVIRONMENT})
   add_test(NAME ${name} COMMAND ${test_COMMAND})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout} SKIP_RETURN_CODE 77

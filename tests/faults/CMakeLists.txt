@@ -13,14 +13,10 @@ target_include_directories(test_fault_injection PRIVATE ${PROJECT_SOURCE_DIR}/te
 target_link_libraries(test_fault_injection PUBLIC test_support hdf5::hdf5 Threads::Threads)
 target_link_options(test_fault_injection INTERFACE ${wrapped})
 
-# These tests count allocations themselves, so they skip the slow stack traces of LeakSanitizer.
-set(quick_sanitizer ASAN_OPTIONS=exitcode=99:detect_leaks=0:allocator_may_return_null=1)
-
 # The library's objects are named outright, so that no shared copy can stand in for one of them.
 function(add_fault_test name)
   shardeal_add_test(${name} INTERNAL SOURCES test_${name}.c $<TARGET_OBJECTS:shardeal_objects>
-                    RANKS 2 TIMEOUT 600 ENVIRONMENT ${quick_sanitizer}
-                    LIBRARIES test_fault_injection ${ARGN})
+                    RANKS 2 TIMEOUT 600 LIBRARIES test_fault_injection ${ARGN})
 endfunction()
 
 add_fault_test(sampling)
