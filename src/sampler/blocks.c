@@ -46,7 +46,7 @@ static void announce_next(shd_blocks *blocks) {
 
 shardeal_status shd_blocks_hold(shd_blocks *blocks, int64_t epoch, int64_t number,
                                 shardeal_error *error) {
-  if (blocks->epoch == epoch && blocks->number == number) return SHARDEAL_OK;
+  if (shd_blocks_holds(blocks, epoch, number)) return SHARDEAL_OK;
   shardeal_status status = SHARDEAL_OK;
   int64_t count = list_ids(blocks, epoch, number, &status, error);
   if (blocks->number < 0) shd_excerpt_announce(&blocks->excerpt, blocks->ids.data, count);

@@ -21,6 +21,10 @@ shardeal_status shd_blocks_init(shd_blocks *blocks, const shd_scheme *scheme, in
                                 shardeal_error *error);
 void shd_blocks_free(shd_blocks *blocks);
 
+static inline bool shd_blocks_holds(const shd_blocks *blocks, int64_t epoch, int64_t number) {
+  return blocks->epoch == epoch && blocks->number == number;
+}
+
 /* Makes the store hold a window, and lets the system read the one after it ahead. */
 shardeal_status shd_blocks_hold(shd_blocks *blocks, int64_t epoch, int64_t number,
                                 shardeal_error *error);

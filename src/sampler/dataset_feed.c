@@ -21,6 +21,7 @@ typedef struct dataset_feed {
   shd_blocks blocks;
   shd_buffer slots;
   int64_t leg, last_leg, filler_legs;
+  bool has_lent; /* a window of steps points into the leg that is held */
 } dataset_feed;
 
 /* Under as-rank nobody else votes, so this rank adds up the others' rows for them. */
@@ -120,13 +121,25 @@ static void count_bytes_read(dataset_feed *self) {
   self->blocks.excerpt.slab.bytes_read = 0;
 }
 
-/* Takes up the next window of the files that this window of steps needs, if there is one. */
-static shardeal_status start_leg(dataset_feed *self, const shd_window *window, bool *has_leg,
-                                 shardeal_error *error) {
-  *has_leg = goes_by_slots(self) && (self->leg <= self->last_leg || self->filler_legs > 0);
-  if (!*has_leg) return SHARDEAL_OK;
+static bool has_legs_left(const dataset_feed *self) {
+  return goes_by_slots(self) && (self->leg <= self->last_leg || self->filler_legs > 0);
+}
+
+/* Takes up the next window of the files that this window of steps needs, or pauses before it. */
+static shardeal_status start_leg(dataset_feed *self, const shd_window *window,
+                                 shd_feed_outcome *outcome, shardeal_error *error) {
   int64_t epoch = ((const shd_lot *)window->lots.data)->step.at.epoch;
-  int64_t number = self->leg <= self->last_leg ? self->leg++ : --self->filler_legs;
+  bool is_filler = self->leg > self->last_leg;
+  int64_t number = is_filler ? self->filler_legs - 1 : self->leg;
+  if (self->has_lent && !shd_blocks_holds(&self->blocks, epoch, number)) {
+    self->has_lent = false;
+    *outcome = SHD_FEED_PAUSED;
+    return SHARDEAL_OK;
+  }
+  self->filler_legs -= is_filler;
+  self->leg += !is_filler;
+  self->fetch.copies_own = has_legs_left(self);
+  self->has_lent |= !self->fetch.copies_own;
   shardeal_status status = shd_blocks_hold(&self->blocks, epoch, number, error);
   count_bytes_read(self);
   return status;
@@ -149,10 +162,8 @@ static shardeal_status start_window(dataset_feed *self, shd_window *window, shar
   shardeal_status status =
       self->request ? add_request(self, window, error) : add_steps(self, window, error);
   if (!status) status = shd_fetch_begin(&self->fetch, window, error);
-  if (status || !goes_by_slots(self)) return status;
-  bool has_leg;
-  plan_legs(self, window);
-  return start_leg(self, window, &has_leg, error);
+  if (!status && goes_by_slots(self)) plan_legs(self, window);
+  return status;
 }
 
 static shardeal_status resume(shd_feed *feed, shd_window *window, shd_transfer *transfer,
@@ -169,11 +180,13 @@ static shardeal_status resume(shd_feed *feed, shd_window *window, shd_transfer *
     return read_directly(self, window, error);
   const int64_t *keys = goes_by_slots(self) ? self->slots.data : window->ids.data;
   int rank = self->supply->scheme->view->root->cluster.group.rank;
-  for (bool goes_on = true; !status && goes_on;) {
+  for (bool goes_on = true; !status && goes_on; goes_on = has_legs_left(self)) {
+    if (self->fetch.phase == SHD_FETCH_IDLE && has_legs_left(self))
+      status = start_leg(self, window, outcome, error);
+    if (status || *outcome == SHD_FEED_PAUSED) return status;
     status = shd_fetch_resume(&self->fetch, keys, window, transfer, rank, error);
     if (self->fetch.phase != SHD_FETCH_IDLE) *outcome = SHD_FEED_SENT;
-    if (status || *outcome == SHD_FEED_SENT) return status;
-    status = start_leg(self, window, &goes_on, error);
+    if (*outcome == SHD_FEED_SENT) return status;
   }
   if (!status) shd_fetch_end(&self->fetch, window);
   return status;
@@ -203,14 +216,14 @@ shardeal_status shd_dataset_feed_open(const shd_supply *supply, shd_cursor start
       store->is_at_hand
           ? SAMPLES_AT_HAND
           : shd_clamp(bytes / shd_source_mean_bytes(root->source, root->schema), 1, MOST_SAMPLES);
-  *self = (dataset_feed){
-      .feed = {resume, close_feed, bytes, supply->is_from_files, request != NULL},
-      .supply = supply,
-      .request = request,
-      .planner = {.rules = &scheme->rules},
-      .cursor = start,
-      .window_samples = samples * scheme->rules.ranks,
-      .fetch = {.store = store, .layout = &root->layout, .copies_own = supply->is_from_files}};
+  *self =
+      (dataset_feed){.feed = {resume, close_feed, bytes, supply->is_from_files, request != NULL},
+                     .supply = supply,
+                     .request = request,
+                     .planner = {.rules = &scheme->rules},
+                     .cursor = start,
+                     .window_samples = samples * scheme->rules.ranks,
+                     .fetch = {.store = store, .layout = &root->layout}};
   return supply->is_from_files ? shd_blocks_init(&self->blocks, scheme,
                                                  shd_room_for_window(scheme, supply->room), error)
                                : SHARDEAL_OK;

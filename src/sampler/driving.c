@@ -59,6 +59,7 @@ static bool advance_transfer(shd_pipeline *p) {
 
 static bool wants_window(const shd_pipeline *p) {
   if (p->supply != SHD_SUPPLYING || p->is_closing || p->voting >= SHD_SHARING_FAILURE) return false;
+  if (p->is_paused) return p->filled == p->emptied;
   if (p->is_filling) return true;
   if (p->feed->is_on_demand)
     return p->filled == p->emptied && p->built == p->taken && !p->is_hungry;
@@ -77,8 +78,9 @@ static bool resume_feed(shd_pipeline *p) {
   shardeal_status status = p->feed->resume(p->feed, window, p->transfer, &outcome, &error);
   if (status) fail_supply(p, status, &error);
   p->is_filling = !status && outcome == SHD_FEED_SENT;
+  p->is_paused = !status && outcome == SHD_FEED_PAUSED;
   p->is_transferring = status || p->is_filling;
-  if (p->is_transferring) return true;
+  if (p->is_transferring || p->is_paused) return true;
 
   lock(p);
   p->filled += outcome == SHD_FEED_FILLED;

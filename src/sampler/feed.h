@@ -34,6 +34,7 @@ void shd_window_free(shd_window *window);
 
 typedef enum shd_feed_outcome {
   SHD_FEED_SENT,   /* it has started a transfer */
+  SHD_FEED_PAUSED, /* it is about to replace records that earlier windows point to */
   SHD_FEED_FILLED, /* the window is ready; the next call gets an empty one */
   SHD_FEED_HUNGRY, /* a stream needs more samples */
   SHD_FEED_ENDED

@@ -6,11 +6,12 @@
 #include "sampler/feed.h"
 #include "store/store.h"
 
-/* Zeroed but for the first three members at the start. */
+/* Zeroed but for the first two members at the start. */
 typedef struct shd_fetch {
   const shd_store *store;
   const shd_layout *layout;
-  bool copies_own; /* the store will change, so even this rank's records go into the inbox */
+  bool copies_own; /* the store changes before the window is full, so own records go into the inbox
+                      too */
   enum { SHD_FETCH_IDLE, SHD_FETCH_ASKING, SHD_FETCH_ANSWERING } phase;
   int64_t inbox_bytes; /* that earlier fetches for this window have filled */
   shd_buffer wanted;   /* the keys by owner, their places in the window, and scratch */

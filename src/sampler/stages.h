@@ -29,6 +29,7 @@ struct shd_pipeline {
   shd_vote *vote;
   enum { SHD_NO_VOTE, SHD_VOTING, SHD_SHARING_FAILURE, SHD_DECIDED } voting;
   bool is_filling, is_transferring, is_drained;
+  bool is_paused;    /* the feed, until the earlier windows are built */
   bool carries_stop; /* in the round that is under way */
   shd_failure decision;
 
