@@ -139,6 +139,9 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
         ("a,b\n10,1\n9,2\n", ["--category", "a"], [[0, 1], [1, 2]]),
         ('a\tb\n5" disk\t1\n"so" be it\t2\n', [], [[1, 1], [0, 2]]),
         ("a,b\nNone,1\nLow,None\n", [], [[1, 1], [0, np.nan]]),
+        ("a,b\nNa,1\nNan,Null\nna,2\n", [], [[0, 1], [1, np.nan], [np.nan, 2]]),
+        ("a,Na\nK,1\nK,2\n", [], [[0, 1], [0, 2]]),
+        ("a,b\nNA,1\nDE,2\n,3\n", ["--category", "a"], [[1, 1], [0, 2], [np.nan, 3]]),
     ],
 )
 def test_layouts(pack, text, options, x):

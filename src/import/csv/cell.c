@@ -5,8 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#define MISSING "|NA|N/A|NaN|null|?|#N/A|<NA>|\\N|#DIV/0!|#VALUE!|#NUM!"
-#define DASHES "-|--|.|None|n.a.|\xe2\x80\x93|\xe2\x80\x94"
+/* Case counts in the first list: Na is an element, and Nan and Null are names. */
+#define MISSING "|NA|na|N/A|n/a|NaN|nan|NAN|null|NULL|?|#N/A|<NA>|\\N|#DIV/0!|#VALUE!|#NUM!"
+#define DASHES "-|--|.|None|Null|N/A|n.a.|\xe2\x80\x93|\xe2\x80\x94"
 
 enum { LONGEST_MARKED = 400 /* bytes in a number with a decimal comma or with groups */ };
 
@@ -90,14 +91,15 @@ bool table_parse_number(const char *cell, char decimal, text_number *number) {
 table_kind table_classify(const char *cell) {
   text_number by_point, by_comma;
   bool point = table_parse_number(cell, '.', &by_point);
-  if (point && isnan(by_point.real)) return TABLE_MISSING;
+  if (point && isnan(by_point.real))
+    return text_is_exactly_among(cell, MISSING) ? TABLE_MISSING : TABLE_DASH;
   const char *mark = strpbrk(cell, ".,");
   if (point && !mark) return by_point.is_integer ? TABLE_INTEGER : TABLE_UNMARKED;
   bool comma = mark && table_parse_number(cell, ',', &by_comma);
   if (point && comma) return *mark == '.' ? TABLE_POINT_OR_GROUP : TABLE_COMMA_OR_GROUP;
   if (point || comma) return point ? TABLE_POINT : TABLE_COMMA;
   if (strlen(cell) > sizeof "#DIV/0!") return TABLE_TEXT;
-  return text_is_among(cell, MISSING)  ? TABLE_MISSING
-         : text_is_among(cell, DASHES) ? TABLE_DASH
-                                       : TABLE_TEXT;
+  return text_is_exactly_among(cell, MISSING) ? TABLE_MISSING
+         : text_is_among(cell, DASHES)        ? TABLE_DASH
+                                              : TABLE_TEXT;
 }

@@ -79,7 +79,7 @@ static shardeal_status apply_options(table_columns *columns, const table_layout 
   for (int i = 0; !status && i < request->categories.count; i++) {
     status = find_column(columns, layout, "category", request->categories.items[i], &c, error);
     columns->items[c].use = TABLE_CATEGORIES;
-    columns->items[c].chosen = true;
+    columns->items[c].chosen = columns->items[c].literal = true;
   }
   for (int i = 0; !status && i < request->dropped.count; i++) {
     status = find_column(columns, layout, "drop", request->dropped.items[i], &c, error);
@@ -137,6 +137,7 @@ shardeal_status table_columns_survey(table_columns *columns, const table_row *ro
     if (column->use == TABLE_UNUSED) continue;
     const char *cell = c < row->count ? row->cells[c] : "";
     table_kind kind = table_classify(cell);
+    if (column->literal && kind == TABLE_MISSING && *cell) kind = TABLE_TEXT;
     int64_t *counts = columns->counts[c];
     counts[kind]++;
     counts[TABLE_DRESSED] += table_is_number(kind) && table_is_dressed(cell);

@@ -28,6 +28,7 @@ typedef struct table_column {
   table_use use;
   int target, place; /* the column of x or y that it becomes */
   bool chosen;       /* by --label or --category */
+  bool literal;      /* by --category: only an empty cell is missing */
   char decimal;      /* of numbers; 0 if the table doesn't settle it */
   int64_t distinct, first_category;
 } table_column;

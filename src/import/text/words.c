@@ -29,13 +29,22 @@ char *text_trim(char *text) {
   return text;
 }
 
-bool text_is_among(const char *text, const char *list) {
+static bool is_among(const char *text, const char *list,
+                     int (*compare)(const char *, const char *, size_t)) {
   for (size_t length = strlen(text);; list++) {
     size_t size = strcspn(list, "|");
-    if (size == length && strncasecmp(text, list, size) == 0) return true;
+    if (size == length && compare(text, list, size) == 0) return true;
     list += size;
     if (!*list) return false;
   }
+}
+
+bool text_is_among(const char *text, const char *list) {
+  return is_among(text, list, strncasecmp);
+}
+
+bool text_is_exactly_among(const char *text, const char *list) {
+  return is_among(text, list, strncmp);
 }
 
 /* The bytes of the character that the text starts with, or 0 if they are not UTF-8. */

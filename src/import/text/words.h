@@ -39,8 +39,10 @@ int text_shown(const char *word);
 /* Cuts spaces, no-break spaces too, from both ends. */
 char *text_trim(char *text);
 
-/* Whether the text is one of a list's entries, which '|' separates. Case doesn't count. */
+/* Whether the text is one of a list's entries, which '|' separates. Case counts only in the
+ * second form. */
 bool text_is_among(const char *text, const char *list);
+bool text_is_exactly_among(const char *text, const char *list);
 
 bool text_is_utf8(const char *text);
 
