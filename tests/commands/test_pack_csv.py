@@ -135,6 +135,7 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
         ("a,b\nb,b\n", [], [[0, 0], [1, 0]]),
         ("a;b\n1.234;2\n", ["--decimal", "comma"], [[1234, 2]]),
         ("2019,2020\n1.5,2\n", ["--header", "yes"], [[1.5, 2]]),
+        ("0,1\n1,1\n0,1\n", ["--header", "yes"], [[1, 1], [0, 1]]),
         ("a,b\nm,kg\n1,2\nTotal,2\n", ["--skip-lines", "2,4"], [[1, 2]]),
         ("a,b\n10,1\n9,2\n", ["--category", "a"], [[0, 1], [1, 2]]),
         ('a\tb\n5" disk\t1\n"so" be it\t2\n', [], [[1, 1], [0, 2]]),

@@ -121,6 +121,12 @@ static bool is_rule(const table_row *row) {
   return row->filled > 1;
 }
 
+/* Data can equal a header of numbers alone. */
+static bool repeats_header(const table_layout *layout, const table_row *row) {
+  return layout->header && table_rows_equal(row, layout->header) &&
+         table_count_numbers(row) < row->extent;
+}
+
 static shardeal_status pass_row(void *state, text_mode mode, shardeal_error *error) {
   table *self = state;
   const table_layout *layout = &self->layout;
@@ -131,7 +137,7 @@ static shardeal_status pass_row(void *state, text_mode mode, shardeal_error *err
     self->counts[EMPTY_ROWS] += row->count > 1 || layout->width == 1;
   } else if (table_is_remark(row, layout->sample.width)) {
     self->counts[REMARKS]++;
-  } else if (layout->header && table_rows_equal(row, layout->header)) {
+  } else if (repeats_header(layout, row)) {
     self->counts[HEADERS]++;
   } else if (row->count < layout->needed || row->extent > layout->width) {
     return text_fail(&self->walk.input, error,

@@ -112,14 +112,12 @@ static void note_layout(const table_layout *layout, const import_job *job) {
                 layout->sample.rows[0].cells[0]);
   if (!layout->header && !job->request->header)
     import_note(job, "found no header, so the first row is data; --header yes makes it one");
-  for (int c = 0; layout->header && !job->request->header && c < layout->header->count; c++)
-    if (table_is_number(table_classify(layout->header->cells[c]))) {
-      import_note(job,
-                  "line %" PRId64 " is taken as the header, though it has numbers; --header "
-                  "no makes it data",
-                  layout->header->line);
-      break;
-    }
+  if (!layout->header || job->request->header) return;
+  if (table_count_numbers(layout->header))
+    import_note(job,
+                "line %" PRId64 " is taken as the header, though it has numbers; --header "
+                "no makes it data",
+                layout->header->line);
 }
 
 static void note_columns(const table_columns *columns, const import_job *job) {

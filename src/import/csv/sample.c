@@ -71,11 +71,15 @@ static shardeal_status read_sample(table_sample *sample, const import_request *r
   return status == SHARDEAL_END ? SHARDEAL_OK : status;
 }
 
+int table_count_numbers(const table_row *row) {
+  int count = 0;
+  for (int c = 0; c < row->count; c++) count += table_is_number(table_classify(row->cells[c]));
+  return count;
+}
+
 static bool ends_in_numbers(const table_sample *sample) {
   const table_row *row = &sample->rows[sample->count - 1];
-  for (int c = 0; c < row->count; c++)
-    if (!table_is_number(table_classify(row->cells[c]))) return false;
-  return true;
+  return table_count_numbers(row) == row->count;
 }
 
 /* Of separators that fit equally, the earlier wins: a comma may also be a decimal mark. */

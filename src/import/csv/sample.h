@@ -25,4 +25,6 @@ void table_sample_free(table_sample *sample);
  */
 bool table_is_remark(const table_row *row, int width);
 
+int table_count_numbers(const table_row *row);
+
 #endif
