@@ -113,6 +113,10 @@ static void note_layout(const table_layout *layout, const import_job *job) {
   if (!layout->header && !job->request->header)
     import_note(job, "found no header, so the first row is data; --header yes makes it one");
   if (!layout->header || job->request->header) return;
+  if (layout->first_name > 0)
+    import_note(job,
+                "the remark on line %" PRId64 " is taken as the header; --header no leaves it out",
+                layout->header->line);
   if (table_count_numbers(layout->header))
     import_note(job,
                 "line %" PRId64 " is taken as the header, though it has numbers; --header "

@@ -154,6 +154,27 @@ static shardeal_status check_above_data(const body *self, int first, shardeal_er
   return SHARDEAL_OK;
 }
 
+static bool looks_like_header(const body *self, int row) {
+  return self->numeric_count ? tally_row(self, &self->sample->rows[row]).texts > 0
+                             : !recurs(self->sample, row);
+}
+
+/* Whether a row is "# a b c" over three columns, as NumPy's savetxt writes it. */
+static bool names_in_remark(const table_sample *sample, const table_row *row) {
+  return sample->separator == ' ' && row->count == sample->width + 1 &&
+         strcmp(row->cells[0], "#") == 0 && table_count_numbers(row) == 0;
+}
+
+/* The last remark above the data, if it names the columns and no header follows; else -1. */
+static int find_naming_remark(const body *self) {
+  const table_sample *sample = self->sample;
+  int data = next_full_row(self, 0);
+  while (data < sample->count && sample->rows[data].cells[0][0] == '#') data++;
+  bool found = data > 0 && data < sample->count &&
+               names_in_remark(sample, &sample->rows[data - 1]) && !looks_like_header(self, data);
+  return found ? data - 1 : -1;
+}
+
 static shardeal_status find_start(const body *self, const char *wish, int *start, bool *is_header,
                                   shardeal_error *error) {
   const table_sample *sample = self->sample;
@@ -162,10 +183,12 @@ static shardeal_status find_start(const body *self, const char *wish, int *start
       ++*start;
     return SHARDEAL_OK;
   }
+  *start = find_naming_remark(self);
+  *is_header = *start >= 0;
+  if (*is_header) return SHARDEAL_OK;
   *start = next_full_row(self, 0);
   if (*start == sample->count) *start = 0;
-  *is_header = wish || (self->numeric_count ? tally_row(self, &sample->rows[*start]).texts > 0
-                                            : !recurs(sample, *start));
+  *is_header = wish || looks_like_header(self, *start);
   if (*is_header) return choose_among_headers(self, start, error);
   shardeal_status status = judge_numbers(self, *start, is_header, error);
   return status || *is_header ? status : check_above_data(self, *start, error);
@@ -189,14 +212,15 @@ shardeal_status table_find_layout(table_layout *layout, const import_request *re
   layout->needed = rows.extent;
   if (status || !has_header) return status;
   const table_row *header = layout->header = &sample->rows[layout->rows_above];
-  layout->unnamed = header->count == rows.extent - 1;
-  if (header->extent > layout->needed) layout->needed = header->extent;
-  if (header->extent > layout->width) layout->width = header->extent;
+  layout->first_name = names_in_remark(sample, header) ? 1 : -(header->count == rows.extent - 1);
+  int named = header->extent - layout->first_name;
+  if (named > layout->needed) layout->needed = named;
+  if (named > layout->width) layout->width = named;
   return SHARDEAL_OK;
 }
 
 const char *table_column_name(const table_layout *layout, int column) {
-  column -= layout->unnamed;
+  column += layout->first_name;
   if (!layout->header || column < 0 || column >= layout->header->count) return "";
   const char *name = layout->header->cells[column];
   return column == 0 && strncmp(name, "# ", 2) == 0 ? text_skip_spaces(name + 1) : name;

@@ -9,8 +9,10 @@ typedef struct table_layout {
   const table_row *header; /* in the sample, or NULL */
   int rows_above;          /* titles and remarks before the header, or before the data */
   int width;
-  int needed;  /* cells that each row must have: the columns after them may be a mere separator */
-  int unnamed; /* 1 if the header lacks a cell for the first column, as R writes it */
+  int needed; /* cells that each row must have: the columns after them may be a mere separator */
+  /* The header's cell for the first column: -1 if it lacks one, as R writes it, and 1 after the
+   * '#' of a remark. */
+  int first_name;
 } table_layout;
 
 /* The layout starts out zeroed. Free its sample also after a failure. */
