@@ -128,6 +128,7 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
     [
         ("1,5;2\n3,25;4\n", [], [[1.5, 2], [3.25, 4]]),
         ("Measured\n1,2,3\n4,5,6\n", [], [[1, 2, 3], [4, 5, 6]]),
+        ("110,150,400\n9,8,7\n500,610,630\n", [], [[110, 150, 400], [9, 8, 7], [500, 610, 630]]),
         ("value\n1\n\n2\n", [], [[1], [2]]),
         (",0,1\n0,5.5,6\n1,7,8\n", ["--drop", "column 1"], [[5.5, 6], [7, 8]]),
         ('"a" "b" "c"\n"1" 2 3 4\n"2" 5 6 7\n', ["--drop", 1, "--drop", "c"], [[2, 3], [5, 6]]),
@@ -183,6 +184,8 @@ def test_another_encoding(pack):
         ("a;b\n1.5;2\n2.5;2\n1,5;2\n", "a.csv:4: '1,5' in 'a' doesn't suit"),
         ("value\n1,5\n2,5\n", "a.csv:1: this row could be a title, a header or data"),
         ("2019,2020\n1.5,2\n", "a.csv:1: these numbers could be the columns' names"),
+        ("land,1990,2000,2005\nA,5e6,6e6,7e6\nB,3,2,1\n", "a.csv:1: these numbers could be"),
+        ("sample;400,5;401,0;401,5\nA;0,2;0,1;0,3\n", "a.csv:1: these numbers could be"),
         ("a,b\nm,kg\n1,2\n3,4\n", "a.csv:2: this row and one above it both look like the header"),
         (save().replace("4.0", "4.O"), "a.csv:5: '4.O' in 'size' is not a number"),
         (save() + "1,2\n", "a.csv:7: the row has 2 cells, and the table 5"),

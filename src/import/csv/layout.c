@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LARGE = 100 /* as years and wavelengths are */ };
+
 /* What the later rows of the sample are like. */
 typedef struct body {
   const table_sample *sample;
@@ -112,16 +114,43 @@ static bool counts_up(const body *self, const table_row *row, int64_t *first) {
   return seen > 1;
 }
 
+/* A row's first number if it has three or more, and each is above the one before; else 0. */
+static double start_of_rise(const body *self, const table_row *row) {
+  double first = 0, previous = 0;
+  int seen = 0;
+  for (int c = !*row->cells[0]; c < row->count && c < self->sample->width; c++) {
+    text_number number;
+    if (!self->numeric[c]) continue;
+    bool parsed = table_parse_number(row->cells[c], '.', &number) ||
+                  table_parse_number(row->cells[c], ',', &number);
+    if (!parsed || (seen > 0 && !(number.real > previous))) return 0;
+    if (seen++ == 0) first = number.real;
+    previous = number.real;
+  }
+  return seen > 2 ? first : 0;
+}
+
+/* Whether a row rises from a large number, and no later one from a number of that size. */
+static bool rises_alone(const body *self, int row) {
+  double first = start_of_rise(self, &self->sample->rows[row]);
+  if (first < LARGE) return false;
+  while (++row < self->sample->count) {
+    double other = start_of_rise(self, &self->sample->rows[row]);
+    if (other > first / 10 && other < first * 10) return false;
+  }
+  return true;
+}
+
 /* Numbers may be names too: pandas' 0, 1, 2, or years, or wavelengths. */
 static shardeal_status judge_numbers(const body *self, int row, bool *is_header,
                                      shardeal_error *error) {
   const table_sample *sample = self->sample;
   int64_t first = 0, ignored;
-  if (row + 1 == sample->count || !counts_up(self, &sample->rows[row], &first) ||
-      (first != 0 && first < 100))
-    return SHARDEAL_OK;
-  *is_header = first == 0 && !*sample->rows[row].cells[0];
-  if (*is_header || counts_up(self, &sample->rows[row + 1], &ignored)) return SHARDEAL_OK;
+  if (row + 1 == sample->count) return SHARDEAL_OK;
+  bool counts = counts_up(self, &sample->rows[row], &first) && (first == 0 || first >= LARGE);
+  *is_header = counts && first == 0 && !*sample->rows[row].cells[0];
+  bool counts_alone = counts && !counts_up(self, &sample->rows[row + 1], &ignored);
+  if (*is_header || !(counts_alone || rises_alone(self, row))) return SHARDEAL_OK;
   return fail_at(self, row,
                  "these numbers could be the columns' names, or data; say which with --header yes "
                  "or --header no",
