@@ -76,7 +76,10 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_give_the_clean_result(pack, form):
-    assert_same(pack(("a.csv", FORMS[form]), "--label", "score"), CLEAN)
+    packed = pack(("a.csv", FORMS[form]), "--label", "score")
+    assert_same(packed, CLEAN)
+    has_commas = "decimal commas" in form or form == "euros"
+    assert ("comma is taken as the decimal mark in: size, weight" in packed.notes) == has_commas
 
 
 def test_ranks_agree_on_categories_and_counts(pack):

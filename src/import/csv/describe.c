@@ -126,7 +126,7 @@ static void note_layout(const table_layout *layout, const import_job *job) {
 
 static void note_columns(const table_columns *columns, const import_job *job) {
   text_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, rounded = {0},
-               dressed = {0};
+               dressed = {0}, commas = {0};
   for (int c = 0; c < columns->count; c++) {
     const table_column *column = &columns->items[c];
     const int64_t *counts = columns->counts[c];
@@ -141,6 +141,8 @@ static void note_columns(const table_columns *columns, const import_job *job) {
     if (numbers && counts[TABLE_DRESSED]) text_list(&dressed, "%s", title.text);
     if (is_stored(column) && gaps)
       text_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps, whole ? ", as -1" : "");
+    if (numbers && column->decimal == ',' && !job->request->decimal)
+      text_list(&commas, "%s", title.text);
     if (numbers && column->decimal && !job->request->decimal &&
         counts[column->decimal == '.' ? TABLE_COMMA_OR_GROUP : TABLE_POINT_OR_GROUP])
       text_list(&grouped, "%s", title.text);
@@ -154,6 +156,7 @@ static void note_columns(const table_columns *columns, const import_job *job) {
   if (dressed.count)
     import_note(job, "forms such as $5, 5%%, (5) and 5- are read as 5, 0.05, -5 and -5: %s",
                 dressed.text);
+  if (commas.count) import_note(job, "a comma is taken as the decimal mark in: %s", commas.text);
   if (grouped.count)
     import_note(job, "by the other numbers, a mark before three digits groups thousands in: %s",
                 grouped.text);
