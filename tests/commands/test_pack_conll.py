@@ -40,6 +40,15 @@ def test_tabs_allow_spaces_in_tokens_and_names_choose_columns(pack):
     assert set(packed.attributes) == {"word", "ner", "offsets/token"}
 
 
+@pytest.mark.parametrize(
+    ("block", "field"),
+    [("5.1\t3\tsetosa\n" * 5, "x"), ("5\t3\tsetosa\n" * 150, "x"), ("5\tNUM\n" * 5, "tokens")],
+    ids=["fractions", "long blocks", "sentences"],
+)
+def test_blank_rows_do_not_make_a_table_a_token_file(pack, block, field):
+    assert field in pack(("a.tsv", "\n".join([block] * 3)))
+
+
 def universal(*rows):
     return "".join(f"{n}\t{form}\t_\tX\t_\t_\t{head}\tdep\t_\t_\n" for n, form, head in rows) + "\n"
 

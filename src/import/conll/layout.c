@@ -9,7 +9,7 @@
 
 #define UNIVERSAL_NAMES "-,tokens,lemma,upos,xpos,feats,head,deprel,deps,misc"
 
-enum { PROBED_LINES = 500, UNIVERSAL_WIDTH = 10, UNIVERSAL_HEAD = 6 };
+enum { PROBED_LINES = 500, LONG_SENTENCE = 100, UNIVERSAL_WIDTH = 10, UNIVERSAL_HEAD = 6 };
 
 static const char *separators(const conll_layout *layout) {
   return layout->tabs ? "\t" : " \t";
@@ -134,9 +134,18 @@ shardeal_status conll_find_layout(conll_layout *layout, const import_request *re
   return SHARDEAL_OK;
 }
 
-/* Tokens show by tags such as B-PER among Os, or by blank lines among rows that end in a word. */
+static bool has_fraction(const char *line) {
+  for (const char *word = line; *word; word = text_next_word(word)) {
+    const char *digits = word + (*word == '-'), *mark = digits + strspn(digits, "0123456789");
+    if (mark > digits && (*mark == '.' || *mark == ',') && text_is_digit(mark[1])) return true;
+  }
+  return false;
+}
+
+/* Tokens show by tags such as B-PER among Os, or by blank lines among rows that end in a word. A
+ * table may have those too, but with fractions in its rows, or far between. */
 static bool starts_like_tokens(text_input *input) {
-  int rows = 0, tags = 0, words = 0, breaks = 0;
+  int rows = 0, tags = 0, words = 0, fractions = 0, breaks = 0;
   bool after_blank = false;
   char *line;
   for (int i = 0; i < PROBED_LINES && !text_next_line(input, &line, NULL); i++) {
@@ -153,8 +162,10 @@ static bool starts_like_tokens(text_input *input) {
     tags +=
         last > line && (strcmp(last, "O") == 0 || (strchr("BIESLU", last[0]) && last[1] == '-'));
     words += last > line && !text_scan_number(last, &number) && !strpbrk(last, ",;");
+    fractions += has_fraction(line);
   }
-  return tags * 10 > rows * 9 || (breaks > 1 && words * 10 > rows * 8);
+  bool sentences = breaks > 1 && rows < (breaks + 1) * LONG_SENTENCE && fractions * 2 < rows;
+  return tags * 10 > rows * 9 || (sentences && words * 10 > rows * 8);
 }
 
 bool conll_recognises(const char *path) {
