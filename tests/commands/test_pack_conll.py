@@ -49,6 +49,11 @@ def test_blank_rows_do_not_make_a_table_a_token_file(pack, block, field):
     assert field in pack(("a.tsv", "\n".join([block] * 3)))
 
 
+def test_tokens_numbered_from_zero(pack):
+    packed = pack(("a.conll", "0 a O\n1 b O\n\n0 c O\n"))
+    assert decode(packed, "tokens") == [["a", "b"], ["c"]]
+
+
 def universal(*rows):
     return "".join(f"{n}\t{form}\t_\tX\t_\t_\t{head}\tdep\t_\t_\n" for n, form, head in rows) + "\n"
 
@@ -74,6 +79,11 @@ def test_universal_dependencies(pack):
             universal((1, "a", 2)),
             "a.conll:2: the sentence that ends here has 1 tokens, and the head",
         ),
+        (
+            universal((1, "a", 0), (2, "b", 1), (1, "c", 0)),
+            "a.conll:3: expected the token number 3, not '1'; a blank line must end each sentence",
+        ),
+        (universal((1, "a", 0), (2, "b", 1), (4, "c", 2)), "a.conll:3: expected the token number"),
         ("\n\n", "a.conll holds no tokens"),
     ],
 )

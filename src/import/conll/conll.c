@@ -59,6 +59,18 @@ static shardeal_status take_token(conll *self, text_mode mode, char *line, shard
   return status;
 }
 
+/* Numbers may be skipped, unless heads refer to them. */
+static shardeal_status check_id(const conll *self, const char *line, int64_t place,
+                                shardeal_error *error) {
+  if (!self->layout.numbered) return SHARDEAL_OK;
+  int64_t id = conll_token_id(line), expected = self->layout.first_id + place;
+  if (id == expected || (id > expected && self->layout.head < 0)) return SHARDEAL_OK;
+  line = text_skip_spaces(line);
+  return text_fail(&self->walk.input, error, "expected the token number %" PRId64 ", not '%.*s'%s",
+                   expected, text_shown(line), line,
+                   id == self->layout.first_id ? "; a blank line must end each sentence" : "");
+}
+
 static shardeal_status pass_sentence(void *state, text_mode mode, shardeal_error *error) {
   conll *self = state;
   int64_t tokens = 0;
@@ -70,9 +82,10 @@ static shardeal_status pass_sentence(void *state, text_mode mode, shardeal_error
     self->lines[kind] += mode == TEXT_SURVEY;
     if (tokens > 0 && (kind == CONLL_BLANK || kind == CONLL_DOCUMENT)) break;
     if (kind != CONLL_TOKEN) continue;
-    tokens++;
-    if (mode != TEXT_SKIP) status = take_token(self, mode, line, error);
+    if (mode != TEXT_SKIP) status = check_id(self, line, tokens, error);
+    if (mode != TEXT_SKIP && !status) status = take_token(self, mode, line, error);
     if (status) return status;
+    tokens++;
   }
   if (status < 0 || tokens == 0) return status;
   if (self->highest_head > tokens)

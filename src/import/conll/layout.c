@@ -63,28 +63,35 @@ conll_line conll_classify(const conll_layout *layout, const char *line, bool ins
   return *word == '-' || *word == '.' ? CONLL_SPAN : CONLL_TOKEN;
 }
 
-/* Takes the width from the first token, and sees whether the first ones are numbered from 1. */
+int64_t conll_token_id(const char *line) {
+  text_number id;
+  bool found = text_scan_number_word(text_skip_spaces(line), &id) && id.is_integer;
+  return found && id.integer >= 0 && id.integer <= INT32_MAX ? id.integer : -1;
+}
+
+/* Takes the width from the first token, and sees whether most of the first ones are numbered. */
 static shardeal_status measure(conll_layout *layout, text_input *input, shardeal_error *error) {
   char *line;
   shardeal_status status = SHARDEAL_OK;
+  int tokens = 0, in_turn = 0;
+  int64_t previous = -1;
   layout->numbered = true;
-  for (int i = 0, place = 0; i < PROBED_LINES && !(status = text_next_line(input, &line, error));
+  for (int i = 0; i < PROBED_LINES && !(status = text_next_line(input, &line, error));
        i += layout->width > 0) {
     conll_line kind = conll_classify(layout, line, false);
-    if (kind == CONLL_BLANK) place = 0;
+    if (kind == CONLL_BLANK) previous = -1;
     if (kind != CONLL_TOKEN && (kind != CONLL_SPAN || layout->width)) continue;
     if (!layout->width) {
       layout->tabs = memchr(line, '\t', (size_t)(end_of_columns(line) - line));
       layout->width = count_columns(layout, line);
     }
-    text_number id;
-    if (kind == CONLL_TOKEN &&
-        (!text_scan_number_word(text_skip_spaces(line), &id) || id.real != ++place)) {
-      layout->numbered = false;
-      break;
-    }
+    if (kind != CONLL_TOKEN) continue;
+    int64_t id = conll_token_id(line);
+    if (tokens++ == 0) layout->first_id = id != 0;
+    in_turn += id == (previous < 0 ? layout->first_id : previous + 1);
+    previous = id;
   }
-  layout->numbered &= layout->width > 2;
+  layout->numbered = layout->width > 2 && in_turn * 2 > tokens;
   if (layout->width > CONLL_MAX_COLUMNS)
     return text_fail(input, error, "the line is past the limit of %d columns", CONLL_MAX_COLUMNS);
   if (layout->width) return status == SHARDEAL_END ? SHARDEAL_OK : status;
@@ -126,7 +133,7 @@ shardeal_status conll_find_layout(conll_layout *layout, const import_request *re
   if (!status) status = measure(layout, &input, error);
   text_close(&input);
   if (status) return status;
-  bool universal = layout->numbered && layout->width == UNIVERSAL_WIDTH;
+  bool universal = layout->numbered && layout->first_id == 1 && layout->width == UNIVERSAL_WIDTH;
   layout->head = universal ? UNIVERSAL_HEAD : -1;
   if (request->names || universal)
     return take_names(layout, request->names ? request->names : UNIVERSAL_NAMES, error);

@@ -14,6 +14,7 @@ typedef struct conll_layout {
   int width;
   bool tabs;     /* whether only tabs separate columns, so that a token may hold a space */
   bool numbered; /* whether the first column counts a sentence's tokens */
+  int first_id;  /* from which it counts: 0 or 1 */
   int head;      /* the column with the number of another token, or -1 */
   text_name names[CONLL_MAX_COLUMNS]; /* empty for a column that is left out */
 } conll_layout;
@@ -34,6 +35,9 @@ shardeal_status conll_find_layout(conll_layout *layout, const import_request *re
 
 /* `inside` says whether the sentence has a token already. */
 conll_line conll_classify(const conll_layout *layout, const char *line, bool inside);
+
+/* The number that a token's line starts with, or -1. */
+int64_t conll_token_id(const char *line);
 
 /* Cuts a line into its columns, of which it stores at most CONLL_MAX_COLUMNS, and counts them. */
 int conll_split(const conll_layout *layout, char *line, char **columns);
