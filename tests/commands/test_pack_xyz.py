@@ -126,6 +126,13 @@ def test_forms_beyond_ase(pack):
     assert packed["pbc"][2].tolist() == [True, True, False]
 
 
+def test_lists_of_lists_that_are_no_matrix_are_stored_flat(pack):
+    keys = 'a="_JSON [[1,2,3],[4]]" b=[[[1],[2]],[[3],[4]]] c=[1,[2],3,[4]]'
+    packed = pack(("a.xyz", f"1\n{keys}\nH 0 0 0\n"))
+    assert [packed[name].tolist() for name in "abc"] == [[[1, 2, 3, 4]]] * 3
+    assert "stored flat: a, b, c" in packed.notes
+
+
 def test_numbers_round_as_python_rounds_them(pack):
     draw = random.Random(1)
     words = ["-0.0", "5e-324", "2.4e-324", "1.7976931348623157e308", "9007199254740993", "1e23"]

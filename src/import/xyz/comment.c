@@ -72,13 +72,31 @@ static bool separates_values(char c) {
   return text_is_space(c) || c == ',' || c == '[' || c == ']' || c == '{' || c == '}';
 }
 
+/* Follows a value's brackets, to see whether they make a matrix. It starts out zeroed. */
+typedef struct nesting {
+  int64_t depth, lists, rows, width;
+  bool irregular;
+} nesting;
+
+/* `count` values come before the character. */
+static void follow_bracket(nesting *shape, char c, int64_t count) {
+  if (c == '[') {
+    shape->depth++;
+    shape->lists++;
+  } else if (c == ']' && shape->depth-- == 2) {
+    if (shape->rows++ == 0) shape->width = count;
+    shape->irregular |= count != shape->rows * shape->width;
+  }
+}
+
 /* Numbers or truth values, as a scalar, a list, or a list of lists. Anything else is text. */
 static shardeal_status parse_value(parser *self, const char *text, xyz_item *key) {
-  int64_t lists = 0;
+  nesting shape = {0};
   if (strncmp(text, "_JSON ", 6) == 0) text += 6;
   for (key->first = self->comment->values.size / sizeof(text_number);; key->count++) {
-    for (; separates_values(*text); text++) lists += *text == '[';
+    for (; separates_values(*text); text++) follow_bracket(&shape, *text, key->count);
     if (!*text) break;
+    shape.irregular |= shape.depth != 2;
     text_number number;
     const char *end = text_scan_number(text, &number);
     key->kinds |= !end ? XYZ_BOOL : number.is_integer ? XYZ_INTEGER : XYZ_REAL;
@@ -90,14 +108,15 @@ static shardeal_status parse_value(parser *self, const char *text, xyz_item *key
     if (status) return status;
     text = end;
   }
+  if (shape.lists > 1) key->kinds |= XYZ_NESTED;
+  if (!shape.irregular && shape.depth == 0) key->width = shape.width;
   if (*text || key->count == 0) *key = (xyz_item){.name = key->name, .kinds = XYZ_TEXT};
-  if (lists > 1 && key->count % (lists - 1) == 0) key->width = key->count / (lists - 1);
   return SHARDEAL_OK;
 }
 
 /* The format gives these two matrices column by column. */
 static void shape_tensor(const xyz_comment *comment, xyz_item *key) {
-  if (key->count != 9 || key->width ||
+  if (key->count != 9 || (key->kinds & XYZ_NESTED) ||
       (strcmp(key->name, "stress") != 0 && strcmp(key->name, "virial") != 0))
     return;
   text_number *values = xyz_comment_values(comment, key), given[9];

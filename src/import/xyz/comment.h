@@ -7,7 +7,14 @@
 
 #define XYZ_MAX_NAMES 2000 /* distinct keys and columns, over all frames */
 
-enum { XYZ_BOOL = 1, XYZ_INTEGER = 2, XYZ_REAL = 4, XYZ_TEXT = 8, XYZ_REPEATED = 16 };
+enum {
+  XYZ_BOOL = 1,
+  XYZ_INTEGER = 2,
+  XYZ_REAL = 4,
+  XYZ_TEXT = 8,
+  XYZ_REPEATED = 16,
+  XYZ_NESTED = 32
+};
 
 /* A key, or a group of columns. */
 typedef struct xyz_item {

@@ -15,7 +15,7 @@
 enum { SHAPE_SHIFT = 32 };
 
 typedef struct notes {
-  text_listing text, partial, padded, repeated, renamed;
+  text_listing text, partial, padded, flattened, repeated, renamed;
 } notes;
 
 void xyz_fields_free(xyz_fields *fields) {
@@ -90,6 +90,7 @@ static shardeal_status add_slot(xyz_fields *fields, int64_t number, shardeal_sch
                : entry->flags & XYZ_INTEGER      ? SHARDEAL_INT64
                                                  : SHARDEAL_BOOL;
   int64_t inner = entry->low == entry->high ? entry->high & UINT32_MAX : 0;
+  if (entry->flags & XYZ_NESTED && !inner) text_list(&told->flattened, "%s", name);
   int64_t shape[2] = {inner ? slot->width / inner : slot->width, inner};
   return add_field(schema, name, slot->type, entry->group == XYZ_COLUMN ? NODE : NULL,
                    inner ? 2 : slot->width > 1, shape, told, error);
@@ -131,6 +132,9 @@ static void tell(const import_job *job, const notes *told, int64_t frames) {
   if (told->padded.count)
     import_note(job, "these differ in length between frames, and are padded with NaN: %s",
                 told->padded.text);
+  if (told->flattened.count)
+    import_note(job, "these lists of lists are no matrix of one shape, and are stored flat: %s",
+                told->flattened.text);
   if (told->repeated.count)
     import_note(job, "these keys come twice in a frame, and the last value counts: %s",
                 told->repeated.text);
