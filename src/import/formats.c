@@ -19,11 +19,6 @@ static const importer *recognise(const char *path) {
   return *format;
 }
 
-const char *import_detect(const char *path) {
-  const importer *format = recognise(path);
-  return format ? format->name : NULL;
-}
-
 /* An input that can't be read at all is not of an unknown format. */
 static shardeal_status fail_unrecognised(const import_request *request, const char *names,
                                          shardeal_error *error) {

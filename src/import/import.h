@@ -45,7 +45,4 @@ typedef struct import_result {
 shardeal_status import_pack(MPI_Comm comm, const import_request *request, import_result *result,
                             shardeal_error *error);
 
-/* The name of the format that a file or folder appears to have, or NULL. */
-const char *import_detect(const char *path);
-
 #endif

@@ -91,6 +91,12 @@ static void run(const import_request *request, digest *result) {
   import_job_free(&job);
 }
 
+static void detect(import_list inputs) {
+  shardeal_error error = {""};
+  const importer *format;
+  require_message(import_find_format(&(import_request){.inputs = inputs}, &format, &error), &error);
+}
+
 static void choose_table_options(import_request *request, unsigned bits) {
   static const char *const last = "-1", *const first = "1";
   request->labels = (import_list){&last, (bits & 1) != 0};
@@ -109,7 +115,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     write_set(folder, data + 1, size - 1);
   else
     write_file(folder, "input.txt", data + 1, size - 1);
-  if (data[0] & 128) import_detect(folder);
+  if (data[0] & 128) detect(request.inputs);
 
   digest whole = {0}, cut = {0};
   run(&request, &whole);
