@@ -30,7 +30,7 @@ def test_compression_encodings_and_line_ends_across_blocks(pack):
 
 def test_folders_and_archives_hold_many_files(pack, tmp_path):
     for number in range(12):
-        pack.write(f"many/part_{number}.xyz", FRAMES[number])
+        pack.write(f"many/part_{number:0{1 + number % 3}}.xyz", FRAMES[number])
     for other in "README.txt", ".hidden.xyz", "picture.png":
         pack.write(f"many/{other}", "1\nnot a frame")
     pack.write("many/part_99.xyz", "")

@@ -1,11 +1,11 @@
 #include "import/hdf5/paths.h"
 
+#include "import/text/words.h"
+
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define DIGITS "0123456789"
 
 shardeal_status h5in_paths_add(h5in_paths *paths, const char *parent, const char *name,
                                shardeal_error *error) {
@@ -28,24 +28,8 @@ void h5in_paths_free(h5in_paths *paths) {
   *paths = (h5in_paths){0};
 }
 
-/* Runs of digits compare as numbers. Bytes settle a tie, as between "7" and "007". */
-static int compare_naturally(const void *left, const void *right) {
-  const char *a = *(char *const *)left, *b = *(char *const *)right;
-  int by_bytes = strcmp(a, b);
-  while (*a && *b) {
-    if (!strspn(a, DIGITS) || !strspn(b, DIGITS)) {
-      if (*a != *b) break;
-      a++, b++;
-      continue;
-    }
-    a += strspn(a, "0");
-    b += strspn(b, "0");
-    size_t digits = strspn(a, DIGITS), others = strspn(b, DIGITS);
-    int order = digits == others ? strncmp(a, b, digits) : (digits > others) - (digits < others);
-    if (order) return order;
-    a += digits, b += digits;
-  }
-  return *a == *b ? by_bytes : (unsigned char)*a - (unsigned char)*b;
+static int compare_naturally(const void *a, const void *b) {
+  return text_compare_naturally(*(char *const *)a, *(char *const *)b);
 }
 
 typedef struct listing {

@@ -1,5 +1,7 @@
 #include "import/text/files.h"
 
+#include "import/text/words.h"
+
 #include <archive_entry.h>
 #include <dirent.h>
 #include <errno.h>
@@ -67,7 +69,7 @@ static shardeal_status add_file(text_files *files, const char *path, int64_t siz
 }
 
 static int compare_naturally(const struct dirent **a, const struct dirent **b) {
-  return strverscmp((*a)->d_name, (*b)->d_name);
+  return text_compare_naturally((*a)->d_name, (*b)->d_name);
 }
 
 static int is_visible(const struct dirent *entry) {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#define DIGITS "0123456789"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 int text_count_words(const char *text) {
@@ -45,6 +46,24 @@ bool text_is_among(const char *text, const char *list) {
 
 bool text_is_exactly_among(const char *text, const char *list) {
   return is_among(text, list, strncmp);
+}
+
+int text_compare_naturally(const char *a, const char *b) {
+  int by_bytes = strcmp(a, b);
+  while (*a && *b) {
+    if (!strspn(a, DIGITS) || !strspn(b, DIGITS)) {
+      if (*a != *b) break;
+      a++, b++;
+      continue;
+    }
+    a += strspn(a, "0");
+    b += strspn(b, "0");
+    size_t digits = strspn(a, DIGITS), others = strspn(b, DIGITS);
+    int order = digits == others ? strncmp(a, b, digits) : (digits > others) - (digits < others);
+    if (order) return order;
+    a += digits, b += digits;
+  }
+  return *a == *b ? by_bytes : (unsigned char)*a - (unsigned char)*b;
 }
 
 /* The bytes of the character that the text starts with, or 0 if they are not UTF-8. */

@@ -44,6 +44,10 @@ char *text_trim(char *text);
 bool text_is_among(const char *text, const char *list);
 bool text_is_exactly_among(const char *text, const char *list);
 
+/* As strcmp, but runs of digits compare as numbers. Bytes settle a tie, as between "7" and "007".
+ */
+int text_compare_naturally(const char *a, const char *b);
+
 bool text_is_utf8(const char *text);
 
 /* A name from a user's file, made safe for an HDF5 path and for lists in options. It leaves room
