@@ -2,7 +2,6 @@
 
 #include "import/text/words.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,13 +47,10 @@ static shardeal_status choose_types(const shardeal_schema *schema, const char *c
 
 static shardeal_status add_retyped(shardeal_schema *schema, const shardeal_field *field,
                                    shardeal_type type, shardeal_error *error) {
-  char indexes[SHARDEAL_MAX_INDEX_LEVELS * (SHARDEAL_MAX_NAME + 1)];
-  for (int i = 0, length = 0; i < field->index_count; i++)
-    length += snprintf(indexes + length, sizeof indexes - (size_t)length, "%s%s", i ? "," : "",
-                       shardeal_schema_level(schema, field->indexes[i]));
+  import_levels indexes = import_indexed_levels(schema, field);
   return shardeal_schema_add_field(schema, field->name, type,
                                    shardeal_schema_level(schema, field->level), field->ndim,
-                                   field->shape, field->index_count ? indexes : NULL, error);
+                                   field->shape, field->index_count ? indexes.text : NULL, error);
 }
 
 static shardeal_status cast_schema(import_output *output, shardeal_error *error) {

@@ -1,5 +1,7 @@
 #include "import/hdf5/mapping.h"
 
+#include "import/importer.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -139,15 +141,12 @@ shardeal_status h5in_mapping_parse(const import_request *request, h5in_mapping *
 
 static shardeal_status copy_field(const shardeal_schema *schema, const shardeal_field *from,
                                   h5in_field *field, shardeal_error *error) {
-  char list[SHARDEAL_MAX_INDEX_LEVELS * (SHARDEAL_MAX_NAME + 1)];
-  size_t used = 0;
-  for (int i = 0; i < from->index_count; i++)
-    used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", i ? "," : "",
-                             shardeal_schema_level(schema, from->indexes[i]));
+  import_levels indexes = import_indexed_levels(schema, from);
   shardeal_status status = SHARDEAL_OK;
   field->name = copy_text(from->name, strlen(from->name), &status, error);
   field->path = copy_text(from->name, strlen(from->name), &status, error);
-  field->indexes = used ? copy_text(list, used, &status, error) : NULL;
+  field->indexes =
+      from->index_count ? copy_text(indexes.text, strlen(indexes.text), &status, error) : NULL;
   field->level = from->level;
   field->has_sample_axis = from->level == SHARDEAL_PER_SAMPLE;
   return status;

@@ -204,13 +204,7 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
   if (!status) status = find_rows(&found, error);
   if (!status) status = measure_share(&found, *sizes, error);
   status = shardeal_agree(job->comm, status, NULL, error);
-  if (!status) {
-    int64_t range[] = {inputs->groups.count, -inputs->groups.count};
-    combine(job, range, 2, MPI_MAX);
-    if (range[0] != -range[1])
-      status =
-          shardeal_fail(error, SHARDEAL_ERROR_MISMATCH, "the input files differ between ranks");
-  }
+  if (!status) status = import_check_same(job, inputs->groups.count, error);
   if (!status) {
     combine(job, found.types, fields, MPI_BOR);
     combine(job, (int64_t *)*sizes, 2 * inputs->groups.count, MPI_SUM);
