@@ -32,9 +32,7 @@ static shardeal_status make_mapping(import_job *job, h5in_mapping *mapping, shar
   if (request->fields.count) return h5in_mapping_parse(request, mapping, error);
   if (request->groups || request->indexes.count || request->offsets.count ||
       request->counts.count || request->masks.count)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "name the arrays to pack with --field NAME=PATH:AXES; shardeal inspect "
-                         "'%s' suggests a command",
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, H5IN_ASK_FOR_FIELDS,
                          request->inputs.items[0]);
   return h5in_map_whole(job, mapping, error);
 }

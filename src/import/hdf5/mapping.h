@@ -5,6 +5,10 @@
 #include "import/hdf5/source.h"
 #include "import/import.h"
 
+/* The end of a message; it takes the file's path. */
+#define H5IN_ASK_FOR_FIELDS                                                                        \
+  "name the arrays to pack with --field NAME=PATH:AXES; shardeal inspect '%s' suggests a command"
+
 /* The arrays that may give a level's rows. */
 typedef enum h5in_cut { H5IN_OFFSETS, H5IN_COUNTS, H5IN_MASK, H5IN_CUTS } h5in_cut;
 
