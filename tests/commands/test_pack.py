@@ -2,10 +2,12 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import shutil
 import sys
+import tarfile
 
 import h5py
 import pytest
@@ -20,6 +22,7 @@ def test_compression_encodings_and_line_ends_across_blocks(pack):
     assert clean["energy"].tolist() == [i + 0.5 for i in range(len(FRAMES))]
     for source in [
         ("a.xyz.gz", gzip.compress(TEXT[:999].encode()) + gzip.compress(TEXT[999:].encode())),
+        ("padded.xyz.gz", gzip.compress(TEXT.encode()) + bytes(99)),
         ("a.XYZ.xz", lzma.compress(TEXT.encode())),
         ("no-ending", bz2.compress(TEXT.encode())),
         ("a.txt", TEXT.replace("\n", "\r\n").replace("ë", "\U0001f600").encode("utf-16")),
@@ -40,6 +43,25 @@ def test_folders_and_archives_hold_many_files(pack, tmp_path):
     for kind in "zip", "gztar":
         archive = shutil.make_archive(str(tmp_path / kind), kind, tmp_path / "many")
         assert sorted(pack(archive)["energy"]) == packed["energy"].tolist()
+
+
+def tar_of(members):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        for name, contents in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            archive.addfile(member, io.BytesIO(contents))
+    return "a.tar", data.getvalue()
+
+
+def test_compressed_members_are_inflated(pack):
+    text = TEXT.encode()
+    stored = gzip.compress(text, compresslevel=0)
+    members = {"0.xyz.xz": lzma.compress(text), "1.xyz.gz": gzip.compress(b""), "2.xyz.gz": stored}
+    assert_same(pack(tar_of(members)), pack(("a.xyz", TEXT * 2)))
+    for damaged, cause in (stored.replace(b"=7.5", b"=8.5"), "damaged"), (stored[:-4], "cut off"):
+        pack.refuses(tar_of({"0.xyz.gz": damaged}), saying=f"a.tar/0.xyz.gz: it is {cause}")
 
 
 def test_the_output_is_replaced_only_with_force_and_only_whole(pack, shardeal):

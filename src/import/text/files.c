@@ -137,6 +137,7 @@ void text_files_close(text_files *files) {
   struct text_path *paths = files->paths.data;
   for (size_t i = 0; i < files->paths.size / sizeof *paths; i++) free(paths[i].path);
   import_buffer_free(&files->paths);
+  text_unpacker_close(&files->member);
   text_unpacker_close(&files->unpacker);
   if (files->utf8) freelocale(files->utf8);
   *files = (text_files){0};
@@ -146,9 +147,13 @@ static const struct text_path *current_path(const text_files *files) {
   return (const struct text_path *)files->paths.data + (files->next_path - 1);
 }
 
+static const text_unpacker *innermost(const text_files *files) {
+  return files->member.archive ? &files->member : &files->unpacker;
+}
+
 static shardeal_status fail_archive(const text_files *files, shardeal_error *error) {
   return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't read %s: %s", files->name,
-                       text_unpacker_cause(&files->unpacker));
+                       text_unpacker_cause(innermost(files)));
 }
 
 static shardeal_status open_archive(text_files *files, shardeal_error *error) {
@@ -159,6 +164,16 @@ static shardeal_status open_archive(text_files *files, shardeal_error *error) {
   return text_unpacker_open(&files->unpacker, current_path(files)->path)
              ? SHARDEAL_OK
              : fail_archive(files, error);
+}
+
+static shardeal_status inflate_member(text_files *files, shardeal_error *error) {
+  if (!text_unpacker_open_entry(&files->member, &files->unpacker))
+    return fail_archive(files, error);
+  struct archive_entry *entry;
+  int result = archive_read_next_header(files->member.archive, &entry);
+  if (result < ARCHIVE_WARN) return fail_archive(files, error);
+  if (result == ARCHIVE_EOF) text_unpacker_close(&files->member); /* it is empty */
+  return SHARDEAL_OK;
 }
 
 /* Moves to the archive's next entry, and says whether to read it. */
@@ -181,6 +196,8 @@ static shardeal_status next_entry(text_files *files, bool *wanted, shardeal_erro
     const char *member = archive_entry_pathname(entry);
     snprintf(files->name, sizeof files->name, "%s/%s", path->path, member ? member : "?");
     *wanted = archive_entry_filetype(entry) == AE_IFREG && takes_member(files, files->name);
+    if (*wanted && files->name[without_compression(files->name)])
+      return inflate_member(files, error);
   }
   return SHARDEAL_OK;
 }
@@ -189,6 +206,7 @@ shardeal_status text_files_next(text_files *files, shardeal_error *error) {
   /* libarchive converts members' names to the locale, and loses those that don't fit it. */
   locale_t previous = uselocale(files->utf8);
   shardeal_status status = SHARDEAL_OK;
+  text_unpacker_close(&files->member);
   for (bool wanted = false; !status && !wanted;) {
     if (!files->unpacker.archive) status = open_archive(files, error);
     if (!status) status = next_entry(files, &wanted, error);
@@ -200,7 +218,7 @@ shardeal_status text_files_next(text_files *files, shardeal_error *error) {
 shardeal_status text_files_read(text_files *files, char *bytes, size_t capacity, size_t *size,
                                 shardeal_error *error) {
   for (*size = 0; files->unpacker.archive && *size < capacity;) {
-    la_ssize_t got = archive_read_data(files->unpacker.archive, bytes + *size, capacity - *size);
+    la_ssize_t got = archive_read_data(innermost(files)->archive, bytes + *size, capacity - *size);
     if (got < 0) return fail_archive(files, error);
     if (got == 0) break;
     *size += (size_t)got;

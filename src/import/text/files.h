@@ -26,7 +26,7 @@ typedef struct text_files {
   text_choice choice;
   import_buffer paths; /* struct text_path: the files on disk, folders expanded */
   size_t next_path;
-  text_unpacker unpacker;
+  text_unpacker unpacker, member; /* the second is open for a compressed member of an archive */
   locale_t utf8;
   int64_t inflated;        /* from this archive */
   int64_t total, finished; /* bytes on disk */

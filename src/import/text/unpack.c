@@ -2,59 +2,112 @@
 #include "import/text/unpack.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK = 1 << 16 };
+enum { BLOCK = 1 << 16, GZIP_WINDOW = MAX_WBITS + 16 };
 
-static la_ssize_t inflate_block(struct archive *archive, void *context, const void **block) {
-  text_unpacker *unpacker = context;
-  int size = gzread(unpacker->gzip, unpacker->block, BLOCK), code;
-  gzerror(unpacker->gzip, &code);
-  *block = unpacker->block;
-  if (size >= 0 && code == Z_OK) return size;
-  archive_set_error(archive, EIO, "%s",
-                    code == Z_ERRNO       ? strerror(errno)
-                    : code == Z_MEM_ERROR ? strerror(ENOMEM)
-                    : code == Z_BUF_ERROR ? "it is cut off"
-                                          : "it is damaged");
-  return ARCHIVE_FATAL;
-}
+#define GZIP_MAGIC "\x1f\x8b"
 
-static bool fail_system(text_unpacker *unpacker) {
-  archive_set_error(unpacker->archive, errno, "%s", strerror(errno));
+static bool fail(text_unpacker *unpacker, const char *cause) {
+  archive_set_error(unpacker->archive, EIO, "%s", cause ? cause : "it is damaged or cut off");
   return false;
 }
 
-bool text_unpacker_open(text_unpacker *unpacker, const char *path) {
+/* Reads a block if the last is used up. The stream's input stays empty at the source's end. */
+static bool refill(text_unpacker *unpacker) {
+  if (unpacker->stream.avail_in) return true;
+  la_ssize_t size = unpacker->file ? (la_ssize_t)fread(unpacker->blocks, 1, BLOCK, unpacker->file)
+                                   : archive_read_data(unpacker->outer, unpacker->blocks, BLOCK);
+  if (size < 0) return fail(unpacker, archive_error_string(unpacker->outer));
+  if (unpacker->file && ferror(unpacker->file)) return fail(unpacker, strerror(errno));
+  unpacker->stream.next_in = unpacker->blocks;
+  unpacker->stream.avail_in = (uInt)size;
+  return true;
+}
+
+/* A gzip file may hold several streams, and padding after them. */
+static bool fill_inflated(text_unpacker *unpacker) {
+  z_stream *stream = &unpacker->stream;
+  while (stream->avail_out) {
+    if (!refill(unpacker)) return false;
+    bool between = stream->total_in == 0;
+    if (between && (!stream->avail_in || *stream->next_in != *GZIP_MAGIC)) break;
+    int code = inflate(stream, Z_NO_FLUSH);
+    if (code == Z_STREAM_END) code = inflateReset(stream);
+    if (code != Z_OK)
+      return fail(unpacker, code == Z_MEM_ERROR   ? strerror(ENOMEM)
+                            : code == Z_BUF_ERROR ? "it is cut off"
+                                                  : "it is damaged");
+  }
+  return true;
+}
+
+static la_ssize_t inflate_block(struct archive *archive, void *context, const void **block) {
+  (void)archive;
+  text_unpacker *unpacker = context;
+  *block = unpacker->stream.next_out = unpacker->blocks + BLOCK;
+  unpacker->stream.avail_out = BLOCK;
+  return fill_inflated(unpacker) ? BLOCK - (la_ssize_t)unpacker->stream.avail_out : ARCHIVE_FATAL;
+}
+
+static la_ssize_t pass_block(struct archive *archive, void *context, const void **block) {
+  (void)archive;
+  text_unpacker *unpacker = context;
+  if (!refill(unpacker)) return ARCHIVE_FATAL;
+  la_ssize_t size = unpacker->stream.avail_in;
+  unpacker->stream.avail_in = 0;
+  *block = unpacker->blocks;
+  return size;
+}
+
+static bool create_archive(text_unpacker *unpacker) {
   struct archive *archive = unpacker->archive = archive_read_new();
   if (!archive) return false;
   archive_read_support_filter_xz(archive);
   archive_read_support_filter_bzip2(archive);
   archive_read_support_filter_zstd(archive);
-  archive_read_support_format_zip(archive);
-  archive_read_support_format_tar(archive);
   archive_read_support_format_empty(archive);
   archive_read_support_format_raw(archive);
+  unpacker->blocks = malloc(2 * (size_t)BLOCK);
+  return unpacker->blocks || fail(unpacker, strerror(ENOMEM));
+}
 
-  FILE *file = fopen(path, "rb");
-  if (!file) return fail_system(unpacker);
-  char start[2];
-  bool is_gzip = fread(start, 1, 2, file) == 2 && memcmp(start, "\x1f\x8b", 2) == 0;
-  fclose(file);
-  if (!is_gzip) return archive_read_open_filename(archive, path, BLOCK) >= ARCHIVE_WARN;
-  unpacker->gzip = gzopen(path, "rb");
-  unpacker->block = malloc(BLOCK);
-  if (!unpacker->gzip || !unpacker->block) return fail_system(unpacker);
-  gzbuffer(unpacker->gzip, BLOCK / 2);
-  return archive_read_open(archive, unpacker, NULL, inflate_block, NULL) >= ARCHIVE_WARN;
+static bool starts_as_gzip(const text_unpacker *unpacker) {
+  return unpacker->stream.avail_in >= 2 && memcmp(unpacker->blocks, GZIP_MAGIC, 2) == 0;
+}
+
+static bool open_gzip(text_unpacker *unpacker) {
+  unpacker->is_gzip = inflateInit2(&unpacker->stream, GZIP_WINDOW) == Z_OK;
+  if (!unpacker->is_gzip) return fail(unpacker, strerror(ENOMEM));
+  return archive_read_open(unpacker->archive, unpacker, NULL, inflate_block, NULL) >= ARCHIVE_WARN;
+}
+
+bool text_unpacker_open(text_unpacker *unpacker, const char *path) {
+  if (!create_archive(unpacker)) return false;
+  archive_read_support_format_zip(unpacker->archive);
+  archive_read_support_format_tar(unpacker->archive);
+  unpacker->file = fopen(path, "rb");
+  if (!unpacker->file) return fail(unpacker, strerror(errno));
+  if (!refill(unpacker)) return false;
+  if (starts_as_gzip(unpacker)) return open_gzip(unpacker);
+  fclose(unpacker->file);
+  unpacker->file = NULL;
+  return archive_read_open_filename(unpacker->archive, path, BLOCK) >= ARCHIVE_WARN;
+}
+
+bool text_unpacker_open_entry(text_unpacker *unpacker, const text_unpacker *outer) {
+  unpacker->outer = outer->archive;
+  if (!create_archive(unpacker) || !refill(unpacker)) return false;
+  if (starts_as_gzip(unpacker)) return open_gzip(unpacker);
+  return archive_read_open(unpacker->archive, unpacker, NULL, pass_block, NULL) >= ARCHIVE_WARN;
 }
 
 void text_unpacker_close(text_unpacker *unpacker) {
   if (unpacker->archive) archive_read_free(unpacker->archive);
-  if (unpacker->gzip) gzclose(unpacker->gzip);
-  free(unpacker->block);
+  if (unpacker->file) fclose(unpacker->file);
+  if (unpacker->is_gzip) inflateEnd(&unpacker->stream);
+  free(unpacker->blocks);
   *unpacker = (text_unpacker){0};
 }
 
@@ -64,7 +117,7 @@ bool text_unpacker_finish(text_unpacker *unpacker) {
   const void *block;
   bool is_tar =
       (archive_format(unpacker->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
-  return !unpacker->gzip || !is_tar || inflate_block(unpacker->archive, unpacker, &block) >= 0;
+  return !unpacker->is_gzip || !is_tar || inflate_block(unpacker->archive, unpacker, &block) >= 0;
 }
 
 const char *text_unpacker_cause(const text_unpacker *unpacker) {
@@ -74,6 +127,6 @@ const char *text_unpacker_cause(const text_unpacker *unpacker) {
 }
 
 int64_t text_unpacker_position(const text_unpacker *unpacker) {
-  if (unpacker->gzip) return gzoffset(unpacker->gzip);
+  if (unpacker->file) return ftello(unpacker->file) - unpacker->stream.avail_in;
   return unpacker->archive ? archive_filter_bytes(unpacker->archive, -1) : 0;
 }
