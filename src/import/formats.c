@@ -28,7 +28,11 @@ static shardeal_status fail_unrecognised(const import_request *request, const ch
   shardeal_status status = text_open(&input, request, (text_choice){0}, error);
   if (!status) status = text_next_file(&input, error);
   if (!status) status = text_next_filled_line(&input, &line, error);
+  text_listing left_out = input.files.left_out;
   text_close(&input);
+  if (status == SHARDEAL_END && left_out.count)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s holds only files that are left out: %s",
+                         path, left_out.text);
   if (status == SHARDEAL_END) return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s is empty", path);
   if (status && status != SHARDEAL_ERROR_DATA) return status;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,

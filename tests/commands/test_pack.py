@@ -39,20 +39,34 @@ def test_folders_and_archives_hold_many_files(pack, tmp_path):
     pack.write("many/part_99.xyz", "")
     packed = pack.shared(tmp_path / "many", chunk_bytes=50)
     assert_same(packed, pack(("a.xyz", "".join(FRAMES[:12]))))
-    assert "files left out for their endings: 1" in packed.notes
+    assert "files left out: picture.png" in packed.notes
     for kind in "zip", "gztar":
         archive = shutil.make_archive(str(tmp_path / kind), kind, tmp_path / "many")
         assert sorted(pack(archive)["energy"]) == packed["energy"].tolist()
 
 
 def tar_of(members):
+    """A member is given by its bytes, or by the type of a link."""
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w") as archive:
         for name, contents in members.items():
             member = tarfile.TarInfo(name)
-            member.size = len(contents)
+            if contents in (tarfile.SYMTYPE, tarfile.LNKTYPE):
+                member.type, member.linkname = contents, next(iter(members))
+            else:
+                member.size = len(contents)
             archive.addfile(member, io.BytesIO(contents))
     return "a.tar", data.getvalue()
+
+
+def test_members_that_are_left_out_are_named(pack):
+    table = b"a,b\n1,2\n"
+    hidden = {"d/.ipynb_checkpoints/copy.csv": table}
+    links = {"soft.csv": tarfile.SYMTYPE, "hard.csv": tarfile.LNKTYPE}
+    packed = pack(tar_of({"./d/a.csv": table, "../licenses_2020.csv": table} | hidden | links))
+    assert len(packed["x"]) == 2
+    assert "copy.csv (in a hidden folder), soft.csv (a link), hard.csv (a link)" in packed.notes
+    pack.refuses(tar_of(hidden), saying="holds only files that are left out: copy.csv")
 
 
 def test_compressed_members_are_inflated(pack):

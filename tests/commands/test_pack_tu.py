@@ -102,6 +102,10 @@ def test_a_set_without_any_edge(pack):
     assert packed["edge_index"].shape == (0, 2) and packed["offsets/node"].tolist() == [0, 2, 3]
 
 
+def test_other_files_of_a_set_are_noted(pack):
+    assert "files left out: S_edge_gt.txt\n" in pack(write_set(pack, SMALL | {"edge_gt": ""})).notes
+
+
 def test_a_zip_from_a_mac_with_windows_line_ends(pack, tmp_path):
     with zipfile.ZipFile(tmp_path / "set.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for part, text in SMALL.items():

@@ -1,7 +1,5 @@
 #include "import/text/files.h"
 
-#include "import/text/words.h"
-
 #include <archive_entry.h>
 #include <dirent.h>
 #include <errno.h>
@@ -36,17 +34,39 @@ bool text_has_ending(const char *name, const char *endings) {
   return match_ending(name, without_compression(name), endings) > 0;
 }
 
+static const char *base_name(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
 static bool takes_member(text_files *files, const char *path) {
-  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-  if (name[0] == '.' || strstr(path, "__MACOSX/") || strncasecmp(name, "readme", 6) == 0 ||
-      strncasecmp(name, "licen", 5) == 0)
-    return false;
-  if (!files->choice.endings || text_has_ending(name, files->choice.endings)) return true;
+  const char *name = base_name(path), *endings = files->choice.endings;
+  if (name[0] == '.' || strstr(path, "__MACOSX/")) return false;
+  if (endings && text_has_ending(name, endings)) return true;
+  if (strncasecmp(name, "readme", 6) == 0 || strncasecmp(name, "licen", 5) == 0) return false;
   bool plain =
       text_has_ending(name, ".txt .dat .data") || !memchr(name, '.', without_compression(name));
-  if (plain && !files->choice.strict) return true;
+  if (!endings || (plain && !files->choice.strict)) return true;
   /* The output may be in the folder too, and comes into being between two passes. */
-  files->passed_over += !text_has_ending(name, ".h5 .partial");
+  if (!text_has_ending(name, ".h5 .partial")) text_list(&files->left_out, "%s", name);
+  return false;
+}
+
+static bool has_hidden_part(const char *path) {
+  for (size_t length; *path; path += length + (path[length] == '/')) {
+    length = strcspn(path, "/");
+    if (path[0] == '.' && strspn(path, ".") < length) return true;
+  }
+  return false;
+}
+
+/* A link's target can't be read out of turn. */
+static bool takes_entry(text_files *files, struct archive_entry *entry, const char *path) {
+  if (archive_entry_filetype(entry) == AE_IFDIR || !takes_member(files, path)) return false;
+  bool is_link = archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry);
+  if (!is_link && !has_hidden_part(path)) return true;
+  text_list(&files->left_out, "%.90s (%s)", base_name(path),
+            is_link ? "a link" : "in a hidden folder");
   return false;
 }
 
@@ -113,12 +133,13 @@ static shardeal_status add_path(text_files *files, const char *path, int depth,
 /* A folder that holds one archive and nothing else stands for that archive. */
 static shardeal_status add_input(text_files *files, const char *path, shardeal_error *error) {
   size_t size = files->paths.size;
-  int64_t passed_over = files->passed_over;
+  text_listing before = files->left_out;
   shardeal_status status = add_path(files, path, 0, error);
-  if (status || files->paths.size > size || files->passed_over != passed_over + 1) return status;
+  if (status || files->paths.size > size || files->left_out.count != before.count + 1)
+    return status;
   text_choice choice = files->choice;
   files->choice = (text_choice){".zip .tar .tgz", true};
-  files->passed_over = passed_over;
+  files->left_out = before;
   status = add_path(files, path, 0, error);
   files->choice = choice;
   return status;
@@ -194,10 +215,10 @@ static shardeal_status next_entry(text_files *files, bool *wanted, shardeal_erro
     *wanted = path->in_folder || !files->choice.strict || takes_member(files, path->path);
   } else {
     const char *member = archive_entry_pathname(entry);
-    snprintf(files->name, sizeof files->name, "%s/%s", path->path, member ? member : "?");
-    *wanted = archive_entry_filetype(entry) == AE_IFREG && takes_member(files, files->name);
-    if (*wanted && files->name[without_compression(files->name)])
-      return inflate_member(files, error);
+    if (!member) member = "?";
+    snprintf(files->name, sizeof files->name, "%s/%s", path->path, member);
+    *wanted = takes_entry(files, entry, member);
+    if (*wanted && member[without_compression(member)]) return inflate_member(files, error);
   }
   return SHARDEAL_OK;
 }

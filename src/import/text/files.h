@@ -6,6 +6,7 @@
 #include "import/buffer.h"
 #include "import/import.h"
 #include "import/text/unpack.h"
+#include "import/text/words.h"
 
 #include <locale.h>
 
@@ -13,7 +14,8 @@
 #define TEXT_FREE_INFLATION (256 * IMPORT_MIB)
 #define TEXT_MAX_INFLATION 500
 
-/* Which files to read. Hidden files, READMEs and licences in a collection never are. */
+/* Which files to read. In a collection, hidden files never are, and READMEs and licences only if
+ * they have one of the endings. */
 typedef struct text_choice {
   /* Endings, separated by spaces, before any ending for compression. NULL takes every file. */
   const char *endings;
@@ -30,7 +32,7 @@ typedef struct text_files {
   locale_t utf8;
   int64_t inflated;        /* from this archive */
   int64_t total, finished; /* bytes on disk */
-  int64_t passed_over;     /* members of collections that `choice` left out so far */
+  text_listing left_out;   /* so far, but for hidden files, READMEs and licences */
   char name[1536];         /* of the current file, for messages */
 } text_files;
 

@@ -37,15 +37,17 @@ static shardeal_status restart(text_walk *walk, shardeal_error *error) {
   return text_open(&walk->input, walk->job->request, walk->choice, error);
 }
 
+void text_note_left_out(const text_files *files, const import_job *job) {
+  if (files->left_out.count) import_note(job, "files left out: %s", files->left_out.text);
+}
+
 static void note_input(text_walk *walk) {
   if (walk->noted) return;
   walk->noted = true;
   if (walk->input.guessed)
     import_note(walk->job, "text that is not UTF-8 was read as Windows-1252; --encoding names "
                            "another encoding");
-  if (walk->input.files.passed_over)
-    import_note(walk->job, "files left out for their endings: %" PRId64,
-                walk->input.files.passed_over);
+  text_note_left_out(&walk->input.files, walk->job);
 }
 
 shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, shardeal_error *error) {

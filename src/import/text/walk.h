@@ -40,6 +40,9 @@ shardeal_status text_walk_read(text_walk *walk, int64_t number, import_chunk *ch
 /* Collective. Adds up counts over the ranks, in place. */
 void text_walk_sum(const text_walk *walk, int64_t *counts, size_t bytes);
 
+/* For files that have been gone through to their end. */
+void text_note_left_out(const text_files *files, const import_job *job);
+
 /* Opens the first file that `choice` takes, for a look at its start. The caller closes `input`. */
 shardeal_status text_peek(text_input *input, const import_request *request, text_choice choice,
                           shardeal_error *error);

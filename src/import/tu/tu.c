@@ -4,6 +4,7 @@
 #include "import/tu/graphs.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,6 +109,19 @@ static int64_t bytes_before(const tu *self, int64_t graph) {
   return 8 * numbers;
 }
 
+static shardeal_status note_other_files(const import_job *job, shardeal_error *error) {
+  char endings[256] = ADJACENCY " " INDICATOR;
+  for (int p = 0; p < PARTS; p++)
+    snprintf(endings + strlen(endings), sizeof endings - strlen(endings), " %s", parts[p].ending);
+  text_files files;
+  shardeal_status status =
+      text_files_open(&files, job->request->inputs, (text_choice){endings, true}, error);
+  while (!status) status = text_files_next(&files, error);
+  text_note_left_out(&files, job);
+  text_files_close(&files);
+  return status == SHARDEAL_END ? SHARDEAL_OK : status;
+}
+
 static shardeal_status open_set(void *state, import_job *job, shardeal_error *error) {
   tu *self = state;
   const tu_table *per_graph = NULL;
@@ -120,7 +134,8 @@ static shardeal_status open_set(void *state, import_job *job, shardeal_error *er
     if (share > self->chunk_bytes) self->chunk_bytes = share;
     import_note(job, "the rows are not grouped by graph; each graph keeps their order");
   }
-  return describe(self, job->schema, error);
+  if (job->rank == 0) status = note_other_files(job, error);
+  return status ? status : describe(self, job->schema, error);
 }
 
 /* Reads one row of each of a level's tables into its place among the chunk's rows. */
