@@ -69,6 +69,17 @@ def test_members_that_are_left_out_are_named(pack):
     pack.refuses(tar_of(hidden), saying="holds only files that are left out: copy.csv")
 
 
+@pytest.mark.parametrize(
+    ("ending", "text"), [("extxyz", FRAMES[0]), ("csv", "a,b\n1,2\n"), ("conllu", "a\tO\n")]
+)
+def test_plain_files_are_side_files_beside_the_formats_own(pack, ending, text):
+    members = {"0.txt": b"some notes\n", f"0.{ending}": text.encode(), "CHANGES": b"none\n"}
+    packed = pack(tar_of(members))
+    assert ": 1 sample" in packed.stdout and "files left out: 0.txt, CHANGES" in packed.notes
+    own, plain = pack.write(f"own/a.{ending}", text), pack.write("plain/a.txt", text)
+    assert ": 2 samples" in pack(own.parent, plain.parent).stdout
+
+
 def test_compressed_members_are_inflated(pack):
     text = TEXT.encode()
     stored = gzip.compress(text, compresslevel=0)

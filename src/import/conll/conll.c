@@ -127,8 +127,8 @@ static void note_lines(const conll *self, const import_job *job) {
 
 static shardeal_status open_tokens(void *state, import_job *job, shardeal_error *error) {
   conll *self = state;
-  self->walk = (text_walk){job, CONLL_CHOICE, self, .record = pass_sentence};
   shardeal_status status = conll_find_layout(&self->layout, job->request, error);
+  self->walk = (text_walk){job, self->layout.choice, self, .record = pass_sentence};
   status = text_walk_survey(&self->walk, status, error);
   if (!status) status = text_tally_merge(&self->words, job, error);
   if (status) return status;

@@ -129,7 +129,8 @@ static void choose_names(conll_layout *layout) {
 shardeal_status conll_find_layout(conll_layout *layout, const import_request *request,
                                   shardeal_error *error) {
   text_input input;
-  shardeal_status status = text_peek(&input, request, CONLL_CHOICE, error);
+  layout->choice = text_prefer(request->inputs, CONLL_ENDINGS, CONLL_CHOICE);
+  shardeal_status status = text_peek(&input, request, layout->choice, error);
   if (!status) status = measure(layout, &input, error);
   text_close(&input);
   if (status) return status;
@@ -176,6 +177,6 @@ static bool starts_like_tokens(text_input *input) {
 }
 
 bool conll_recognises(const char *path) {
-  return text_probe(path, (text_choice){CONLL_ENDINGS, true}, NULL) ||
+  return text_probe(path, (text_choice){CONLL_ENDINGS, TEXT_STRICT}, NULL) ||
          (!text_has_ending(path, ".csv") && text_probe(path, CONLL_CHOICE, starts_like_tokens));
 }

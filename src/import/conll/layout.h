@@ -6,11 +6,13 @@
 #include "import/text/words.h"
 
 #define CONLL_ENDINGS ".conll .conllu .conllx .conllp .iob .iob2 .bio"
-#define CONLL_CHOICE ((text_choice){CONLL_ENDINGS " .tsv .train .dev .test .testa .testb", false})
+#define CONLL_CHOICE                                                                               \
+  ((text_choice){CONLL_ENDINGS " .tsv .train .dev .test .testa .testb", TEXT_ANY_PLAIN})
 
 #define CONLL_MAX_COLUMNS 256
 
 typedef struct conll_layout {
+  text_choice choice;
   int width;
   bool tabs;     /* whether only tabs separate columns, so that a token may hold a space */
   bool numbered; /* whether the first column counts a sentence's tokens */

@@ -31,7 +31,7 @@ static bool has_numbers_in_cells(text_input *input) {
 }
 
 static bool recognises(const char *path) {
-  return text_probe(path, (text_choice){TABLE_ENDINGS, true}, NULL) ||
+  return text_probe(path, (text_choice){TABLE_ENDINGS, TEXT_STRICT}, NULL) ||
          text_probe(path, TABLE_CHOICE, has_numbers_in_cells);
 }
 
@@ -176,9 +176,9 @@ static void note_rows(const table *self, const import_job *job) {
 static shardeal_status open_table(void *state, import_job *job, shardeal_error *error) {
   table *self = state;
   const import_request *request = job->request;
-  self->walk = (text_walk){job, TABLE_CHOICE, self, begin_file, .record = pass_row};
   shardeal_status status = table_find_layout(&self->layout, request, error);
   if (!status) status = table_columns_open(&self->columns, &self->layout, request, error);
+  self->walk = (text_walk){job, self->layout.sample.choice, self, begin_file, .record = pass_row};
   self->rows = (table_rows){&self->walk.input, self->layout.sample.separator,
                             .skipped = request->skipped_lines};
   do status = survey(self, status, error);

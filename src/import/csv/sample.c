@@ -58,7 +58,7 @@ static shardeal_status read_sample(table_sample *sample, const import_request *r
   table_rows rows = {&input, separator, .skipped = request->skipped_lines};
   table_sample_free(sample);
   sample->separator = separator;
-  shardeal_status status = text_peek(&input, request, TABLE_CHOICE, error);
+  shardeal_status status = text_peek(&input, request, sample->choice, error);
   memcpy(sample->file, input.files.name, sizeof sample->file);
   while (!status && sample->count < TABLE_SAMPLE_ROWS &&
          (sample->count < FEWEST_ROWS || input.offset < ENOUGH_BYTES)) {
@@ -109,6 +109,7 @@ shardeal_status table_sample_take(table_sample *sample, const import_request *re
   if (given && (strlen(given) != 1 || strchr("\"\n\r", *given) || (*given & 0x80)))
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "--separator takes one character, 'tab' or 'space', not '%s'", given);
+  sample->choice = text_prefer(request->inputs, TABLE_ENDINGS, TABLE_CHOICE);
   char separator = (char)(given ? *given : 0);
   shardeal_status status = table_check_skipped(request->skipped_lines, error);
   if (!status && !given) status = find_separator(sample, request, &separator, error);

@@ -7,6 +7,7 @@
 #define TABLE_SAMPLE_ROWS 200
 
 typedef struct table_sample {
+  text_choice choice;
   char separator;
   table_row rows[TABLE_SAMPLE_ROWS]; /* none is blank */
   int count;

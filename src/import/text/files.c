@@ -46,7 +46,7 @@ static bool takes_member(text_files *files, const char *path) {
   if (strncasecmp(name, "readme", 6) == 0 || strncasecmp(name, "licen", 5) == 0) return false;
   bool plain =
       text_has_ending(name, ".txt .dat .data") || !memchr(name, '.', without_compression(name));
-  if (!endings || (plain && !files->choice.strict)) return true;
+  if (!endings || (plain && files->choice.leniency == TEXT_ANY_PLAIN)) return true;
   /* The output may be in the folder too, and comes into being between two passes. */
   if (!text_has_ending(name, ".h5 .partial")) text_list(&files->left_out, "%s", name);
   return false;
@@ -138,7 +138,7 @@ static shardeal_status add_input(text_files *files, const char *path, shardeal_e
   if (status || files->paths.size > size || files->left_out.count != before.count + 1)
     return status;
   text_choice choice = files->choice;
-  files->choice = (text_choice){".zip .tar .tgz", true};
+  files->choice = (text_choice){".zip .tar .tgz", TEXT_STRICT};
   files->left_out = before;
   status = add_path(files, path, 0, error);
   files->choice = choice;
@@ -208,11 +208,12 @@ static shardeal_status next_entry(text_files *files, bool *wanted, shardeal_erro
     if (!text_unpacker_finish(&files->unpacker)) return fail_archive(files, error);
     text_unpacker_close(&files->unpacker);
     files->finished += path->size;
-    *wanted = empty && (!files->choice.strict || takes_member(files, path->path));
+    *wanted = empty && (files->choice.leniency != TEXT_STRICT || takes_member(files, path->path));
   } else if (result < ARCHIVE_WARN) {
     return fail_archive(files, error);
   } else if (archive_format(files->unpacker.archive) == ARCHIVE_FORMAT_RAW) {
-    *wanted = path->in_folder || !files->choice.strict || takes_member(files, path->path);
+    *wanted =
+        path->in_folder || files->choice.leniency != TEXT_STRICT || takes_member(files, path->path);
   } else {
     const char *member = archive_entry_pathname(entry);
     if (!member) member = "?";

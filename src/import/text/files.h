@@ -14,14 +14,19 @@
 #define TEXT_FREE_INFLATION (256 * IMPORT_MIB)
 #define TEXT_MAX_INFLATION 500
 
+/* Which files are read though they lack the endings. */
+typedef enum text_leniency {
+  TEXT_STRICT,
+  TEXT_ANY_INPUT, /* a file that is itself an input */
+  TEXT_ANY_PLAIN  /* that, and a member with a plain ending such as .txt, or none */
+} text_leniency;
+
 /* Which files to read. In a collection, hidden files never are, and READMEs and licences only if
  * they have one of the endings. */
 typedef struct text_choice {
   /* Endings, separated by spaces, before any ending for compression. NULL takes every file. */
   const char *endings;
-  /* Whether only these endings count. Otherwise a file that is itself an input is always read, and
-   * so is one with a plain ending such as .txt, or none. */
-  bool strict;
+  text_leniency leniency;
 } text_choice;
 
 typedef struct text_files {

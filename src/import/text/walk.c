@@ -98,3 +98,11 @@ bool text_probe(const char *path, text_choice choice, bool (*judge)(text_input *
   text_close(&input);
   return found;
 }
+
+text_choice text_prefer(import_list inputs, const char *endings, text_choice otherwise) {
+  text_choice own = {endings, TEXT_ANY_INPUT};
+  for (int i = 0; i < inputs.count; i++)
+    if (!text_has_ending(inputs.items[i], endings) && !text_probe(inputs.items[i], own, NULL))
+      return otherwise;
+  return own;
+}

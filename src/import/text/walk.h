@@ -50,4 +50,8 @@ shardeal_status text_peek(text_input *input, const import_request *request, text
 /* For `recognises`: whether `choice` takes a file, and `judge`, unless NULL, accepts the first. */
 bool text_probe(const char *path, text_choice choice, bool (*judge)(text_input *input));
 
+/* Only the members with these endings if each folder and archive has some, as the rest are then
+ * side files. Else `otherwise`. */
+text_choice text_prefer(import_list inputs, const char *endings, text_choice otherwise);
+
 #endif

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static text_choice choice(const tu_table *table) {
-  return (text_choice){table->ending, true};
+  return (text_choice){table->ending, TEXT_STRICT};
 }
 
 static shardeal_status store(const tu_table *table, text_number *number, char *value,

@@ -43,7 +43,7 @@ static bool has_exact_ending(text_input *input) {
 }
 
 static bool recognises(const char *path) {
-  return text_probe(path, (text_choice){ADJACENCY " " INDICATOR, true}, has_exact_ending);
+  return text_probe(path, (text_choice){ADJACENCY " " INDICATOR, TEXT_STRICT}, has_exact_ending);
 }
 
 static shardeal_status open_required(tu_table *table, const import_request *request,
@@ -115,7 +115,7 @@ static shardeal_status note_other_files(const import_job *job, shardeal_error *e
     snprintf(endings + strlen(endings), sizeof endings - strlen(endings), " %s", parts[p].ending);
   text_files files;
   shardeal_status status =
-      text_files_open(&files, job->request->inputs, (text_choice){endings, true}, error);
+      text_files_open(&files, job->request->inputs, (text_choice){endings, TEXT_STRICT}, error);
   while (!status) status = text_files_next(&files, error);
   text_note_left_out(&files, job);
   text_files_close(&files);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define ENDINGS ".xyz .extxyz .exyz"
+#define CHOICE ((text_choice){ENDINGS, TEXT_ANY_PLAIN})
 
 enum { PROBED_LINES = 100, USUAL_GROWTH = 8 /* bytes written for a byte of text, at most */ };
 enum { FRAMES, ATOMS, STRAY_LINES, COUNTS };
@@ -68,8 +69,8 @@ static bool starts_like_frames(text_input *input) {
 }
 
 static bool recognises(const char *path) {
-  return text_probe(path, (text_choice){ENDINGS, true}, NULL) ||
-         text_probe(path, (text_choice){ENDINGS, false}, starts_like_frames);
+  return text_probe(path, (text_choice){ENDINGS, TEXT_STRICT}, NULL) ||
+         text_probe(path, CHOICE, starts_like_frames);
 }
 
 /* Takes a line such as "VEC1 4.0 0 0", which gives a periodic cell vector. */
@@ -281,7 +282,8 @@ static shardeal_status bound_growth(const xyz *self, import_job *job, shardeal_e
 
 static shardeal_status open_frames(void *state, import_job *job, shardeal_error *error) {
   xyz *self = state;
-  self->walk = (text_walk){job, {ENDINGS, false}, self, begin_file, .record = pass_frame};
+  text_choice choice = text_prefer(job->request->inputs, ENDINGS, CHOICE);
+  self->walk = (text_walk){job, choice, self, begin_file, .record = pass_frame};
   shardeal_status status = text_walk_survey(&self->walk, SHARDEAL_OK, error);
   if (status) return status;
   text_walk_sum(&self->walk, self->counts, sizeof self->counts);
