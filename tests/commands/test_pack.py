@@ -73,7 +73,8 @@ def test_members_that_are_left_out_are_named(pack):
     ("ending", "text"), [("extxyz", FRAMES[0]), ("csv", "a,b\n1,2\n"), ("conllu", "a\tO\n")]
 )
 def test_plain_files_are_side_files_beside_the_formats_own(pack, ending, text):
-    members = {"0.txt": b"some notes\n", f"0.{ending}": text.encode(), "CHANGES": b"none\n"}
+    prose = b"Notes\non the data\n\nwhich are new\n\nand good\n"
+    members = {"0.txt": prose, f"0.{ending}": text.encode(), "CHANGES": b"none\n"}
     packed = pack(tar_of(members))
     assert ": 1 sample" in packed.stdout and "files left out: 0.txt, CHANGES" in packed.notes
     own, plain = pack.write(f"own/a.{ending}", text), pack.write("plain/a.txt", text)

@@ -150,10 +150,11 @@ static bool has_fraction(const char *line) {
   return false;
 }
 
-/* Tokens show by tags such as B-PER among Os, or by blank lines among rows that end in a word. A
- * table may have those too, but with fractions in its rows, or far between. */
+/* Tokens show by tags such as B-PER among Os, or by blank lines among rows that end in a word.
+ * Tables and prose have those too, but tables have fractions or long blocks, and prose no columns.
+ */
 static bool starts_like_tokens(text_input *input) {
-  int rows = 0, tags = 0, words = 0, fractions = 0, breaks = 0;
+  int rows = 0, tags = 0, words = 0, fractions = 0, breaks = 0, aligned = 0, width = 0;
   bool after_blank = false;
   char *line;
   for (int i = 0; i < PROBED_LINES && !text_next_line(input, &line, NULL); i++) {
@@ -171,8 +172,11 @@ static bool starts_like_tokens(text_input *input) {
         last > line && (strcmp(last, "O") == 0 || (strchr("BIESLU", last[0]) && last[1] == '-'));
     words += last > line && !text_scan_number(last, &number) && !strpbrk(last, ",;");
     fractions += has_fraction(line);
+    aligned += text_count_words(line) == width;
+    width = text_count_words(line);
   }
-  bool sentences = breaks > 1 && rows < (breaks + 1) * LONG_SENTENCE && fractions * 2 < rows;
+  bool sentences = breaks > 1 && rows < (breaks + 1) * LONG_SENTENCE && fractions * 2 < rows &&
+                   aligned * 2 >= rows;
   return tags * 10 > rows * 9 || (sentences && words * 10 > rows * 8);
 }
 
