@@ -119,4 +119,4 @@ def test_a_small_dev_shm_falls_back_to_the_exchange_and_says_so(jobs, tmp_path):
     where = {"ranks": 4, "hosts": 2, "shm": "12m"}  # MPI needs some; a host's shards have 16 MiB
     steps = jobs.trace(data.write(tmp_path / "wide.h5"), "--batch-size 4", data, **where)
     check_epochs(steps, 64, 4, 16)
-    assert jobs.last.stderr.count("/dev/shm") == 1
+    assert jobs.last.stderr.count("fall back to the exchange") == 1
