@@ -5,8 +5,8 @@
 #include "hdf5/reader.h"
 
 #include "base/hash.h"
-#include "hdf5/array.h"
 #include "hdf5/file.h"
+#include "hdf5/read_ahead.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +19,8 @@
 
 typedef struct array_source {
   shd_array array;
+  shd_chunk_map chunks;
+  bool is_in_this_file;
   bool is_decided; /* whether the team has settled how to read it */
   hid_t shared;    /* the array through MPI-IO, if it is read collectively */
 } array_source;
@@ -110,6 +112,7 @@ void shd_reader_close(shd_reader *reader) {
   int count = reader->schema->field_count + reader->schema->level_count;
   for (int s = 0; reader->sources && s < count; s++) {
     shd_array_close(&reader->sources[s].array);
+    shd_chunk_map_free(&reader->sources[s].chunks);
     shd_hdf5_release(reader->sources[s].shared);
   }
   if (reader->shared_file > 0 && !reader->team->timed_out) H5Fclose(reader->shared_file);
@@ -128,6 +131,13 @@ static bool is_as_listed(const shd_member *member, const shardeal_field *field) 
          memcmp(member->length + 1, field->shape, (size_t)field->ndim * sizeof *field->shape) == 0;
 }
 
+/* False for an array that an external link leads to. */
+static bool is_in_this_file(const shd_reader *reader, const shd_array *array) {
+  shd_identity file, own;
+  return !shd_hdf5_identify(reader->file, &file, NULL) &&
+         !shd_hdf5_identify(array->handle, &own, NULL) && file.file == own.file;
+}
+
 static shardeal_status open_source(shd_reader *reader, int number, shardeal_error *error) {
   shd_array *array = &reader->sources[number].array;
   if (array->handle > 0) return SHARDEAL_OK;
@@ -137,6 +147,7 @@ static shardeal_status open_source(shd_reader *reader, int number, shardeal_erro
   snprintf(name, sizeof name, "%s%s", field ? "" : SHD_OFFSETS_GROUP "/",
            field ? field->name : schema->levels[number - schema->field_count]);
   shardeal_status status = shd_array_open(reader->file, name, array, error);
+  reader->sources[number].is_in_this_file = !status && is_in_this_file(reader, array);
   if (status || is_as_listed(&array->member, field)) return status;
   shd_array_close(array);
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
@@ -155,13 +166,6 @@ shardeal_status shd_reader_offsets(shd_reader *reader, int level, int64_t first,
                         reader->schema->levels[level]);
 }
 
-/* False for an array that an external link leads to. */
-static bool is_in_this_file(const shd_reader *reader, const shd_array *array) {
-  shd_identity file, own;
-  return !shd_hdf5_identify(reader->file, &file, NULL) &&
-         !shd_hdf5_identify(array->handle, &own, NULL) && file.file == own.file;
-}
-
 /* Collective and agreed. */
 static shardeal_status decide(shd_reader *reader, int field, shardeal_error *error) {
   array_source *source = &reader->sources[field];
@@ -169,7 +173,7 @@ static shardeal_status decide(shd_reader *reader, int field, shardeal_error *err
   shardeal_status status = open_source(reader, field, error);
   int64_t together =
       !status && !array->is_member && shd_storage_is_plain(&array->storage) &&
-      is_in_this_file(reader, array) &&
+      source->is_in_this_file &&
       (reader->team->rank > 0 || shd_storage_is_whole(array->handle, &array->storage));
   status = shd_allreduce(reader->team, status, READING, &together, 1, MPI_MIN, error);
   if (!status && together) {
@@ -224,14 +228,10 @@ shardeal_status shd_reader_rows(shd_reader *reader, int field, int64_t first, in
                         reader->schema->fields[field].name);
 }
 
-/* HDF5 1.10 finds a chunk's place by going through all chunks, so those go unannounced. */
 void shd_reader_announce(shd_reader *reader, int field, int64_t first, int64_t count) {
   shd_printing printing = shd_hdf5_silence();
-  const shd_array *array = &reader->sources[field].array;
-  haddr_t start = open_source(reader, field, NULL) ? HADDR_UNDEF : H5Dget_offset(array->handle);
-  int64_t row_bytes = shd_shape_row_bytes(&array->storage.shape);
-  if (start != HADDR_UNDEF && count > 0 && is_in_this_file(reader, array))
-    posix_fadvise(reader->descriptor, (off_t)start + first * row_bytes, count * row_bytes,
-                  POSIX_FADV_WILLNEED);
+  array_source *source = &reader->sources[field];
+  if (count > 0 && !open_source(reader, field, NULL) && source->is_in_this_file)
+    shd_read_ahead(reader->descriptor, &source->array, &source->chunks, first, count);
   shd_hdf5_restore(printing);
 }
