@@ -23,6 +23,7 @@ PEER_GOALS = {
 }
 TCP_PAYLOAD = 1448 / 1514  # of an Ethernet frame
 ID_BYTES = 8
+OWN_CORES = ["--mca", "mpi_yield_when_idle", 0]  # two ranks have a core each, as in a user's job
 
 
 @dataclass
@@ -81,7 +82,7 @@ def peers(machine: Machine) -> Iterator[Row]:
 
 
 def cores(machine: Machine) -> Iterator[Row]:
-    launcher = ["mpirun", "--bind-to", "none", "-n", 2]
+    launcher = ["mpirun", "--bind-to", "none", "-n", 2, *OWN_CORES]
     cases = machine.bench(machine.data("mol"), "threads,ranks,draws", launcher=launcher)
     for case in ("80% split", "uniform draw"):
         yield against(f"mol, {case}", cases, case, "one core")
@@ -96,7 +97,7 @@ def opening(machine: Machine) -> Iterator[Row]:
 
 
 def exchange(machine: Machine) -> Iterator[Row]:
-    launcher = [*on_hosts(2), "--mca", "osc", "sm,pt2pt"]
+    launcher = [*on_hosts(2), *OWN_CORES, "--mca", "osc", "sm,pt2pt"]
     options = ["--funneled", "--seconds", machine.seconds(0.5)]
     cases = machine.bench(machine.data("mol"), "exchange", *options, launcher=launcher)
     what = "mol, two hosts over TCP"

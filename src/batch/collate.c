@@ -38,6 +38,9 @@ static shardeal_status measure(shd_collator *collator, const shd_parcel *parcel,
   int64_t *sums =
       shd_buffer_reserve(&collator->byte_sums, parcel->count + 1, sizeof *sums, &status, error);
   if (!sums) return status;
+  /* Every record's row counts miss the cache. Asked for at once, the misses overlap. */
+  for (int64_t i = 0; recipe->layout->level_count && i < parcel->count; i++)
+    __builtin_prefetch(parcel->records[i]);
   sums[0] = 0;
   for (int64_t i = 0; i < parcel->count; i++)
     sums[i + 1] = sums[i] + shd_record_bytes(recipe->layout, parcel->records[i]);

@@ -9,7 +9,7 @@
 
 /* Records lie at random in memory, so each is a run of cache misses that no hardware foresees. They
  * are asked for about this many bytes before they are needed; of a long one only the start. */
-enum { PREFETCH_DISTANCE = 8192, PREFETCH_MOST = 4096 };
+enum { PREFETCH_DISTANCE = 4096, PREFETCH_MOST = 4096 };
 
 /* The two structs below hold all that the loop needs, flat, so that it chases no pointers. Tiers
  * are numbered as in the records. */
@@ -201,12 +201,8 @@ SHD_KERNEL shardeal_status move_stretch(stretch work, shardeal_error *error) {
   const char *const *records = work.parcel.records;
   int64_t count = work.parcel.count, mean_bytes = work.byte_sums[count] / shd_max(count, 1);
   int64_t distance = 1 + PREFETCH_DISTANCE / shd_max(mean_bytes, 2 * SHD_CACHE_LINE);
-  int64_t upcoming = work.mover->tier_count > 1 ? work.parcel.upcoming : 0;
   for (int64_t place = work.first; place < work.end; place++) {
     if (place < count) {
-      /* The next step starts by reading these row counts, with nothing to hide the misses behind.
-       */
-      if (place < upcoming) __builtin_prefetch(records[count + place], 0, 2);
       shardeal_status status =
           move_sample(work.mover, records[place], foresee(&work, place + distance, mean_bytes),
                       work.batch, place, error);

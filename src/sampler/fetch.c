@@ -18,12 +18,15 @@ void shd_fetch_end(shd_fetch *fetch, shd_window *window) {
     if (arrivals[i] >= 0) records[i] = (const char *)window->inbox.data + arrivals[i];
 }
 
-/* Each look-up misses the cache. With a copy of the store, which `records` can't alias, the loop is
- * short enough for many misses to overlap. */
+/* Each look-up misses the cache, so it is asked for ahead. A copy of the store, which `records`
+ * can't alias, keeps the loop short. */
 static void point_at_all(shd_store store, const int64_t *keys, shd_window *window) {
+  enum { AHEAD = 64 };
   const char **restrict records = window->records.data;
-  for (int64_t i = 0, count = window->sample_count; i < count; i++)
+  for (int64_t i = 0, count = window->sample_count; i < count; i++) {
+    if (i + AHEAD < count) shd_store_foresee(&store, keys[i + AHEAD]);
     records[i] = shd_store_record(&store, shd_store_owner(&store, keys[i]), keys[i]);
+  }
 }
 
 /* The rank to ask for a key; -1 if it is not in this store, and -2 - owner if it is at hand. */

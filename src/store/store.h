@@ -34,6 +34,13 @@ static inline const char *shd_store_record(const shd_store *store, int owner, in
   return shard->records + (shard->starts ? shard->starts[place] : place * store->stride);
 }
 
+/* Asks the cache for what shd_store_record will read. */
+static inline void shd_store_foresee(const shd_store *store, int64_t key) {
+  int owner = shd_store_owner(store, key);
+  const int64_t *starts = store->shards[owner].starts;
+  if (starts) __builtin_prefetch(&starts[key - store->bounds[owner]]);
+}
+
 /* Local. Makes `count` empty shards that are all elsewhere. */
 shardeal_status shd_store_init(shd_store *store, int count, shardeal_error *error);
 void shd_store_free(shd_store *store);
