@@ -1,5 +1,7 @@
 #include "sampler/fetch.h"
 
+enum { AHEAD = 64 }; /* each look-up misses the cache, so it is asked for this many keys early */
+
 shardeal_status shd_fetch_begin(shd_fetch *fetch, const shd_window *window, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   fetch->inbox_bytes = 0;
@@ -18,10 +20,8 @@ void shd_fetch_end(shd_fetch *fetch, shd_window *window) {
     if (arrivals[i] >= 0) records[i] = (const char *)window->inbox.data + arrivals[i];
 }
 
-/* Each look-up misses the cache, so it is asked for ahead. A copy of the store, which `records`
- * can't alias, keeps the loop short. */
+/* A copy of the store, which `records` can't alias, keeps the loop short. */
 static void point_at_all(shd_store store, const int64_t *keys, shd_window *window) {
-  enum { AHEAD = 64 };
   const char **restrict records = window->records.data;
   for (int64_t i = 0, count = window->sample_count; i < count; i++) {
     if (i + AHEAD < count) shd_store_foresee(&store, keys[i + AHEAD]);
@@ -56,6 +56,7 @@ static shardeal_status ask(shd_fetch *fetch, const int64_t *keys, shd_window *wi
   memset(starts, 0, (size_t)(ranks + 2) * sizeof *starts);
   for (int64_t i = 0; i < count; i++) {
     owners[i] = whom_to_ask(fetch, keys[i]);
+    if (owners[i] < -1) shd_store_foresee(fetch->store, keys[i]);
     starts[shd_max(owners[i], -1) + 2] += owners[i] >= 0;
   }
   for (int64_t r = 0; r < ranks; r++) starts[r + 2] += starts[r + 1];
@@ -97,9 +98,10 @@ static shardeal_status answer(shd_fetch *fetch, shd_window *window, shd_transfer
     }
     span_starts(fetch)[r + 1] = count;
   }
-  /* In a loop of their own, the cache misses of many records overlap. */
-  for (int64_t i = 0; i < count; i++)
+  for (int64_t i = 0; i < count; i++) {
+    if (i + AHEAD < count) __builtin_prefetch(spans[i + AHEAD].data);
     spans[i].bytes = shd_record_bytes(fetch->layout, spans[i].data);
+  }
   shd_transfer_start(transfer,
                      (shd_shipment){spans, span_starts(fetch), &window->inbox, fetch->inbox_bytes});
   fetch->phase = SHD_FETCH_ANSWERING;

@@ -11,7 +11,7 @@ static int64_t mean_bytes(const shd_scheme *scheme) {
  * up to a bound, to keep each message large. */
 int64_t shd_window_bytes(const shd_scheme *scheme, int shards) {
   enum { PER_MESSAGE = 65536 };
-  int64_t wish = shd_clamp((int64_t)shards * PER_MESSAGE, 2 * SHD_MIB, 32 * SHD_MIB);
+  int64_t wish = shd_clamp((int64_t)shards * PER_MESSAGE, 4 * SHD_MIB, 32 * SHD_MIB);
   return shd_buffer_size_under_cap(scheme->view->root->settings, wish);
 }
 
