@@ -117,10 +117,9 @@ def overlap(machine: Machine) -> Iterator[Row]:
 
 def block(machine: Machine) -> Iterator[Row]:
     path = machine.data("mol", times=4)
-    cases = machine.bench(path, "block")
-    read = cases["cached read"]
-    cap, what = read["bytes"] // 8, "mol x 4, in an eighth of its size"
-    options = ["--shuffle", "block", "--memory", cap, "--window", read["samples"] // 48]  # as bench
+    cap, what = machine.figures("inspect", path)["bytes"] // 8, "mol x 4, in an eighth of its size"
+    options = ["--shuffle", "block", "--memory", cap]
+    cases = machine.bench(path, "block", "--memory", cap)
     run = machine.figures("run", path, "--batch-size", 128, "--threads", 1, *options)
     peak = run["peak_rank_memory_bytes"]
     yield Row(f"{what}: peak memory", peak, "bytes", "the cap", cap, peak / cap, most=1)
