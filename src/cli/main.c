@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2, EXIT_STOPPED = 75 };
 
@@ -36,6 +37,8 @@ static void start_mpi(cli_call *call) {
   int wanted = MPI_THREAD_MULTIPLE, given; /* the library adapts to a lower level */
   if (call->command && call->command->thread_level) wanted = call->command->thread_level(call);
   MPI_Init_thread(NULL, NULL, wanted, &given);
+  static char buffer[BUFSIZ]; /* MPICH takes stdout's away, and with it the cause of a failure */
+  setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof buffer);
   call->comm = MPI_COMM_WORLD;
   MPI_Comm_rank(call->comm, &call->rank);
   MPI_Comm_size(call->comm, &call->ranks);
