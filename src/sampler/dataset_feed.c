@@ -216,14 +216,15 @@ shardeal_status shd_dataset_feed_open(const shd_supply *supply, shd_cursor start
       store->is_at_hand
           ? SAMPLES_AT_HAND
           : shd_clamp(bytes / shd_source_mean_bytes(root->source, root->schema), 1, MOST_SAMPLES);
-  *self =
-      (dataset_feed){.feed = {resume, close_feed, bytes, supply->is_from_files, request != NULL},
-                     .supply = supply,
-                     .request = request,
-                     .planner = {.rules = &scheme->rules},
-                     .cursor = start,
-                     .window_samples = samples * scheme->rules.ranks,
-                     .fetch = {.store = store, .layout = &root->layout}};
+  *self = (dataset_feed){.feed = {resume, close_feed,
+                                  shd_outbox_bytes(scheme, root->cluster.fewest_shards),
+                                  supply->is_from_files, request != NULL},
+                         .supply = supply,
+                         .request = request,
+                         .planner = {.rules = &scheme->rules},
+                         .cursor = start,
+                         .window_samples = samples * scheme->rules.ranks,
+                         .fetch = {.store = store, .layout = &root->layout}};
   return supply->is_from_files ? shd_blocks_init(&self->blocks, scheme,
                                                  shd_room_for_window(scheme, supply->room), error)
                                : SHARDEAL_OK;

@@ -7,12 +7,24 @@ static int64_t mean_bytes(const shd_scheme *scheme) {
   return shd_source_mean_bytes(root->source, root->schema);
 }
 
-/* Small windows stay in the cache between arriving and being collated. With many ranks they grow,
- * up to a bound, to keep each message large. */
-int64_t shd_window_bytes(const shd_scheme *scheme, int shards) {
+/* With many ranks it grows, up to a bound, to keep each message large. */
+static int64_t exchange_bytes(const shd_scheme *scheme, int shards, int64_t least) {
   enum { PER_MESSAGE = 65536 };
-  int64_t wish = shd_clamp((int64_t)shards * PER_MESSAGE, 4 * SHD_MIB, 32 * SHD_MIB);
+  int64_t wish = shd_clamp((int64_t)shards * PER_MESSAGE, least, 32 * SHD_MIB);
   return shd_buffer_size_under_cap(scheme->view->root->settings, wish);
+}
+
+/* Small windows stay in the cache between arriving and being collated, but each one costs six small
+ * collectives. */
+int64_t shd_window_bytes(const shd_scheme *scheme, int shards) {
+  return exchange_bytes(scheme, shards, 4 * SHD_MIB);
+}
+
+/* A vote waits on the link behind a whole round, and the trainer soon waits for that vote. So
+ * rounds are short, unless nothing runs beside the trainer anyway. */
+int64_t shd_outbox_bytes(const shd_scheme *scheme, int shards) {
+  return scheme->settings->prefetch > 0 ? exchange_bytes(scheme, shards, SHD_MIB / 2)
+                                        : shd_window_bytes(scheme, shards);
 }
 
 static int64_t samples_per_batch(const shd_scheme *scheme) {
@@ -46,8 +58,8 @@ int64_t shd_buffer_estimate(const shd_scheme *scheme, int shards) {
   int64_t bytes = shd_multiply(batches, shd_add(batch, batch / 4));
   if (shards == 1 && rules->order.shuffle != SHD_SHUFFLE_BLOCK) return bytes;
   int64_t window = shd_window_bytes(scheme, shards);
-  return shd_add(
-      bytes, shd_add(window, shd_multiply(shd_min(SHD_WINDOWS, steps), shd_add(window, batch))));
+  return shd_add(shd_add(bytes, shd_outbox_bytes(scheme, shards)),
+                 shd_multiply(shd_min(SHD_WINDOWS, steps), shd_add(window, batch)));
 }
 
 static int64_t bytes_per_window_sample(const shd_scheme *scheme) {

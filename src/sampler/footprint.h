@@ -10,6 +10,9 @@
  * The outbox has the same size. */
 int64_t shd_window_bytes(const shd_scheme *scheme, int shards);
 
+/* What a rank sends in one round of an exchange. */
+int64_t shd_outbox_bytes(const shd_scheme *scheme, int shards);
+
 /* A rank's batches and exchange buffers. */
 int64_t shd_buffer_estimate(const shd_scheme *scheme, int shards);
 
