@@ -99,10 +99,13 @@ def test_writing_the_same_samples_everywhere_is_noted(recwarn):
 
 
 def test_an_exit_in_a_common_block_reaches_all():
-    expected = SystemExit if RANK == 1 else shardeal.CallbackError
-    with pytest.raises(expected), shardeal.together(timeout=60):
+    def prepare():
         if RANK == 1:
             raise SystemExit(3)
+
+    expected = SystemExit if RANK == 1 else shardeal.CallbackError
+    with pytest.raises(expected), shardeal.together(timeout=60):
+        prepare()
 
 
 def test_one_ranks_bad_sample_ends_the_stream_of_all():
