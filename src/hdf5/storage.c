@@ -69,13 +69,22 @@ static shardeal_status check_filters(hid_t array, shardeal_error *error) {
   return status;
 }
 
+/* The chunks that lie side by side, across the same rows. */
+static int64_t chunks_across(const shd_storage *storage) {
+  int64_t chunks = 1;
+  for (int axis = 1; axis < storage->chunk.ndim; axis++)
+    chunks = shd_multiply(chunks, shd_divide_up((int64_t)storage->shape.length[axis],
+                                                (int64_t)storage->chunk.length[axis]));
+  return chunks;
+}
+
 /* A compressed array's size doesn't tell, so its chunks are counted. */
 static bool lacks_chunks(hid_t array, const shd_storage *storage) {
 #if H5_VERSION_GE(1, 10, 5)
-  int64_t wanted = 1;
-  for (int axis = 0; axis < storage->chunk.ndim; axis++)
-    wanted = shd_multiply(wanted, shd_divide_up((int64_t)storage->shape.length[axis],
-                                                (int64_t)storage->chunk.length[axis]));
+  if (storage->chunk.ndim == 0) return false;
+  int64_t bands =
+      shd_divide_up((int64_t)storage->shape.length[0], (int64_t)storage->chunk.length[0]);
+  int64_t wanted = shd_multiply(bands, chunks_across(storage));
   hsize_t chunks;
   hid_t space = H5Dget_space(array);
   bool lacks = H5Dget_num_chunks(array, space, &chunks) >= 0 && (int64_t)chunks < wanted;
@@ -108,15 +117,6 @@ shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool 
                          LARGEST_INFLATION);
   *has_holes = storage->is_filtered ? lacks_chunks(array, storage) : stored < claimed;
   return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;
-}
-
-/* The chunks that lie side by side, across the same rows. */
-static int64_t chunks_across(const shd_storage *storage) {
-  int64_t chunks = 1;
-  for (int axis = 1; axis < storage->chunk.ndim; axis++)
-    chunks = shd_multiply(chunks, shd_divide_up((int64_t)storage->shape.length[axis],
-                                                (int64_t)storage->chunk.length[axis]));
-  return chunks;
 }
 
 bool shd_storage_is_plain(const shd_storage *storage) {
