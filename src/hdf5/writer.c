@@ -301,9 +301,7 @@ shardeal_status shardeal_writer_commit(shardeal_writer *writer, shardeal_error *
   if (status) return status;
   writer->has_ended = true;
   shd_printing printing = shd_hdf5_silence();
-  status = shd_agree(&writer->team, status, what, error);
-  if (!status) status = finish_arrays(writer, error);
-  status = shd_agree(&writer->team, status, what, error);
+  status = shd_agree(&writer->team, finish_arrays(writer, error), what, error);
   if (!status && writer->team.rank == 0) {
     status = shd_string_lists_write(writer->string_lists, &writer->draft, error);
     if (!status) status = shd_draft_publish(&writer->draft, error);
