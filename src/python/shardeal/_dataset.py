@@ -245,12 +245,10 @@ def from_arrays(
         if schema is None:
             raise ArgumentError("no rank has any arrays")
         built, samples = schema._build(), flat.pack(schema)
-    if group.size > 1:
-        ends = [
-            (len(array), array[:8].tobytes(), array[-8:].tobytes())
-            for array in flat.arrays.values()
-        ]
-        group.note_if_same(ends if any(length for length, *_ in ends) else None)
+    ends = [
+        (len(array), array[:8].tobytes(), array[-8:].tobytes()) for array in flat.arrays.values()
+    ]
+    group.note_if_same(ends if any(length for length, *_ in ends) else None)
     _job.note_without_mpi(group, "each must give from_arrays the whole data set")
     made = _options.make(options)
     return _adopt(_core.dataset_from_arrays(group.handle, built, samples, made), group)

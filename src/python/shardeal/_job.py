@@ -78,12 +78,14 @@ class Group:
 
     def note_if_same(self, beginning: object) -> None:
         """Collective. Warns if all ranks' samples begin alike. `None` stands for no samples."""
+        if self.size == 1:
+            return
         try:
             checksum = self.rank if beginning is None else zlib.crc32(pickle.dumps(beginning))
         except (TypeError, AttributeError, pickle.PicklingError):
             checksum = self.rank
         highest, lowest = self.maximum([checksum, -checksum])
-        if highest == -lowest and self.size > 1 and self.rank == 0:
+        if highest == -lowest and self.rank == 0:
             note(
                 f"all {self.size} ranks begin with the same samples, and each rank's are kept; "
                 "give each its own, such as samples[shardeal.rank() :: shardeal.ranks()]"

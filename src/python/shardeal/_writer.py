@@ -130,8 +130,7 @@ def write(
     schema = group.first(own)
     if schema is None:
         raise ArgumentError("there are no samples to write")
-    if group.size > 1:
-        group.note_if_same(chunk[:2] or None)
+    group.note_if_same(chunk[:2] or None)
     with Writer(path, schema, gzip=gzip, timeout=timeout, comm=comm) as writer:
         writer._records = records
         try:
