@@ -22,8 +22,9 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_column(shardeal_dataset *datas
                                                          size_t bytes, shardeal_error *error);
 
 /* Collective; all of it must match. A view with one more per-sample field, in place of any of that
- * name. `values` is an array of this shape, with a row for each sample in the view's order. They
- * are copied into a table by id, once per host, in which samples outside the view have 0. */
+ * name and of its flag. `values` is an array of this shape, with a row for each sample in the
+ * view's order. They are copied into a table by id, once per host, in which samples outside the
+ * view have 0. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_assign(
     shardeal_dataset *dataset, const char *field, shardeal_type type, int ndim,
     const int64_t *shape, const void *values, shardeal_dataset **view, shardeal_error *error);

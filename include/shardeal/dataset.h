@@ -28,9 +28,10 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_from_arrays(
 
 /* Collective; the parts must match. Joins data sets or views that were opened on the same ranks,
  * and copies nothing. Ids count through the parts' whole data sets in order. The fields are the
- * union of the parts', and `source`, the part's number. A field that some part lacks comes with a
- * bool has_NAME, and holds NaN or 0 there, or -1 if it is an index field. Types are widened without
- * loss. `names` may be NULL, and so may `options`, for those of the first part. */
+ * union of the parts', by role and else by name, and `source`, the part's number. A field that some
+ * part lacks comes with a flag has_NAME, and holds NaN or 0 there, or -1 for an index or a
+ * category. Types are widened without loss, and categories get one list. Units and grids must
+ * agree. `names` may be NULL, and so may `options`, for those of the first part. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_concat(shardeal_dataset *const *parts,
                                                          const char *const *names, int count,
                                                          const shardeal_options *options,
@@ -67,8 +68,8 @@ SHARDEAL_API int64_t shardeal_dataset_total_rows(const shardeal_dataset *dataset
 SHARDEAL_API int64_t shardeal_dataset_total_bytes(const shardeal_dataset *dataset);
 SHARDEAL_API uint64_t shardeal_dataset_fingerprint(const shardeal_dataset *dataset);
 
-/* The cutoff of the stored edges, if all files record it and the fields chosen at opening include
- * the edges. Else 0. */
+/* The cutoff of the stored edges, in the view's units, if all files record it and the fields chosen
+ * at opening include the edges. Else 0. */
 SHARDEAL_API double shardeal_dataset_cutoff(const shardeal_dataset *dataset);
 
 /* Collective. Sets *counts to a table of each sample's rows on a level, by id. It exists once per
@@ -85,12 +86,24 @@ SHARDEAL_API const char *shardeal_dataset_note(const shardeal_dataset *dataset, 
 /* Views. A view is a data set: close it like one. It copies no samples, never changes its parent,
  * and keeps the data set's ids. All ranks must make the same views; a sampler checks that. */
 
-/* A choice of fields. `new_names` renames them; it, or an entry, may be NULL. */
+/* A choice of fields, and their flags. `new_names` renames them; it, or an entry, may be NULL. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_select(shardeal_dataset *dataset,
                                                          const char *const *fields,
                                                          const char *const *new_names, int count,
                                                          shardeal_dataset **view,
                                                          shardeal_error *error);
+
+/* Converts each field by its role, as shardeal_schema_convert says: "length=angstrom,energy=eV",
+ * which NULL stands for. */
+SHARDEAL_CHECKED shardeal_status shardeal_dataset_in_units(shardeal_dataset *dataset,
+                                                           const char *units,
+                                                           shardeal_dataset **view,
+                                                           shardeal_error *error);
+
+/* A split of windows is refused if its parts share a step. A split of this view is not. */
+SHARDEAL_CHECKED shardeal_status shardeal_dataset_allow_overlap(shardeal_dataset *dataset,
+                                                                shardeal_dataset **view,
+                                                                shardeal_error *error);
 
 /* The `count` samples at the places first, first + stride, ... The stride may be negative. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_slice(shardeal_dataset *dataset, int64_t first,
@@ -123,7 +136,8 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_where(shardeal_dataset *datase
  * them: "x=t2m:-1/0,y=t2m:1". Each is a field with an axis for its offsets, and so is its flag
  * has_NAME. The other fields come from the sample itself, the anchor. The view has the anchors
  * whose offsets all lie in the parent, in the anchor's file unless `across_files`, and at its value
- * of the field `by` unless NULL. */
+ * of the field `by` unless NULL. Where a field has the role `time`, no window spans a step that
+ * doesn't rise, or that is over 1.5 times the median step. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_windows(shardeal_dataset *dataset,
                                                           const char *windows, const char *by,
                                                           bool across_files,

@@ -1,9 +1,9 @@
 /* Adding edges to samples of atoms, to store them: what `pack --cutoff` does. Local, and needs no
- * MPI. It reads these fields, of any type:
+ * MPI. It reads the fields with these roles, of any type:
  *
- *   pos   3 numbers per row of a level
- *   cell  3 x 3 numbers per sample, a vector per row. Without it nothing is periodic
- *   pbc   1 or 3 values per sample. Without it each vector of `cell` that isn't 0 is periodic */
+ *   positions  3 numbers per row of a level
+ *   cell       3 x 3 numbers per sample, a vector per row. Without it nothing is periodic
+ *   periodic   1 or 3 values per sample. Without it each of the cell's vectors but 0 is periodic */
 #ifndef SHARDEAL_EDGES_H
 #define SHARDEAL_EDGES_H
 
@@ -15,8 +15,8 @@ extern "C" {
 
 typedef struct shardeal_edge_maker shardeal_edge_maker;
 
-/* `threads` is as for shardeal_neighbours_set_threads. SHARDEAL_ERROR_DATA if the fields above have
- * other shapes, or if the schema has a level `edge`. */
+/* `threads` is as for shardeal_neighbours_set_threads. SHARDEAL_ERROR_DATA if those roles are in
+ * doubt, or if the schema has a level `edge`. */
 SHARDEAL_CHECKED shardeal_status shardeal_edge_maker_create(const shardeal_schema *schema,
                                                             double cutoff, int threads,
                                                             shardeal_edge_maker **maker,

@@ -5,7 +5,7 @@
 #ifndef SHARDEAL_FOREIGN_H
 #define SHARDEAL_FOREIGN_H
 
-#include <shardeal/schema.h>
+#include <shardeal/dataset.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -35,6 +35,16 @@ SHARDEAL_CHECKED shardeal_status shardeal_foreign_read_along(int64_t group, cons
 /* What a user should be told about an array's values, numbered from 0. NULL after the last. */
 SHARDEAL_API const char *shardeal_foreign_caveat(int number);
 
+/* Fails if the caveats say that values were never written. */
+SHARDEAL_CHECKED shardeal_status shardeal_foreign_check_written(uint32_t caveats,
+                                                                shardeal_error *error);
+
+/* Gives a field's `grid`, from netCDF's coordinates of the array's axes. Bit k leaves out axis k.
+ */
+SHARDEAL_CHECKED shardeal_status shardeal_foreign_grid(int64_t array, uint32_t skipped_axes,
+                                                       char grid[SHARDEAL_GRID_SIZE],
+                                                       shardeal_error *error);
+
 /* What an array's attributes say about its values, by the conventions of netCDF. */
 typedef struct shardeal_meaning {
   char units[SHARDEAL_MAX_NAME + 1]; /* or empty */
@@ -60,14 +70,16 @@ typedef struct shardeal_decoding {
 } shardeal_decoding;
 
 /* Reads it from the attributes of an array whose elements are read as `stored`. *caveats comes from
- * opening the array, and becomes what is left to say once its values are decoded. */
+ * opening the array, and becomes what is left to say once its values are decoded. An attribute
+ * that can't be applied is SHARDEAL_ERROR_DATA. */
 SHARDEAL_CHECKED shardeal_status shardeal_foreign_decoding(int64_t array, shardeal_type stored,
                                                            shardeal_decoding *decoding,
                                                            uint32_t *caveats,
                                                            shardeal_error *error);
 
 /* Decodes `count` stored values in place, into `type`, which is the decoding's own or a wider one.
- * `values` must have room for that. Missing values become NaN. */
+ * `values` must have room for that. Missing values become NaN. In an integer type they are an
+ * error, unless the caller has set gap_count to 0. */
 SHARDEAL_CHECKED shardeal_status shardeal_foreign_decode(const shardeal_decoding *decoding,
                                                          void *values, shardeal_type type,
                                                          int64_t count, shardeal_error *error);
@@ -92,6 +104,23 @@ SHARDEAL_CHECKED shardeal_status shardeal_foreign_member(int64_t stored, const c
                                                          shardeal_member_reader reader,
                                                          void *context, int64_t *reading,
                                                          shardeal_error *error);
+
+/* Reads runs of a data set's samples straight from its files, as flat arrays in its schema. */
+typedef struct shardeal_reading shardeal_reading;
+
+/* Gets some of the samples that were asked for, in order. They are valid during the call. */
+typedef shardeal_status (*shardeal_samples_visitor)(void *context, const shardeal_samples *samples,
+                                                    shardeal_error *error);
+
+/* `dataset` is one that shardeal_dataset_open gave, and no view. It must outlive the reading. */
+SHARDEAL_CHECKED shardeal_status shardeal_reading_open(const shardeal_dataset *dataset,
+                                                       shardeal_reading **reading,
+                                                       shardeal_error *error);
+SHARDEAL_CHECKED shardeal_status shardeal_reading_visit(shardeal_reading *reading, int64_t first,
+                                                        int64_t count,
+                                                        shardeal_samples_visitor visitor,
+                                                        void *context, shardeal_error *error);
+SHARDEAL_API void shardeal_reading_close(shardeal_reading *reading);
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 #define SHARDEAL_SCHEMA_H
 
 #include <shardeal/type.h>
+#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,9 +16,35 @@ extern "C" {
 #define SHARDEAL_MAX_INDEX_LEVELS 16       /* entries in an index field's list of levels */
 #define SHARDEAL_MAX_ROWS 2147483647       /* rows of one sample on one level */
 #define SHARDEAL_MAX_ROW_BYTES 68719476736 /* bytes in one row of one field: 64 GiB */
+#define SHARDEAL_GRID_SIZE 128
 
 /* The level of a field that has one row per sample. */
 #define SHARDEAL_PER_SAMPLE (-1)
+
+/* What a field is to a model of atoms, or to a series. meaning.h says how a field gets one. */
+typedef enum shardeal_field_role {
+  SHARDEAL_NO_ROLE,
+  SHARDEAL_ELEMENTS,
+  SHARDEAL_POSITIONS,
+  SHARDEAL_CELL,
+  SHARDEAL_PERIODIC,
+  SHARDEAL_FIXED,
+  SHARDEAL_ENERGY,
+  SHARDEAL_FORCES,
+  SHARDEAL_GRADIENT,
+  SHARDEAL_STRESS,
+  SHARDEAL_VIRIAL,
+  SHARDEAL_DIPOLE,
+  SHARDEAL_TOTAL_CHARGE,
+  SHARDEAL_SPIN,
+  SHARDEAL_TIME,
+  SHARDEAL_WEIGHT,
+  SHARDEAL_ENERGY_WEIGHT,
+  SHARDEAL_FORCES_WEIGHT,
+  SHARDEAL_STRESS_WEIGHT,
+  SHARDEAL_VIRIAL_WEIGHT,
+  SHARDEAL_DIPOLE_WEIGHT
+} shardeal_field_role;
 
 typedef struct shardeal_field {
   char name[SHARDEAL_MAX_NAME + 1];
@@ -29,6 +56,14 @@ typedef struct shardeal_field {
   int index_count; /* 0: no index field. 1: every column indexes one level. Else one per column */
   int indexes[SHARDEAL_MAX_INDEX_LEVELS]; /* the levels that the values are row numbers of */
   char units[SHARDEAL_MAX_NAME + 1];      /* such as "eV"; empty if they are not known */
+  int presence; /* the flag that says which samples have the field, or -1 if all do */
+  shardeal_field_role role;
+  bool is_spare;   /* it turns and converts as its role says, but no model gets it for that role */
+  bool is_negated; /* it is true where its role is false, as move_mask is for `fixed` */
+  const char *const *categories; /* the names of its codes, or NULL */
+  int64_t category_count;
+  /* What a row's axes stand for, such as latitudes: a hash, and then words. Empty if unknown. */
+  char grid[SHARDEAL_GRID_SIZE];
 } shardeal_field;
 
 typedef struct shardeal_schema shardeal_schema;
@@ -54,7 +89,7 @@ SHARDEAL_API void shardeal_schema_destroy(shardeal_schema *schema);
 SHARDEAL_CHECKED shardeal_status shardeal_schema_add_level(shardeal_schema *schema,
                                                            const char *name, shardeal_error *error);
 
-/* Adds a field, and the levels that it names.
+/* Adds a field, and the levels that it names. It gets the role and the flag that its name implies.
  *   level        NULL for one row per sample
  *   ndim, shape  the axes of one row: {11} for x[nodes, 11], none for y[samples]
  *   indexes      NULL, or for an index field "node", or a level per column: "author,paper" */
@@ -63,7 +98,7 @@ SHARDEAL_CHECKED shardeal_status shardeal_schema_add_field(
     const int64_t *shape, const char *indexes, shardeal_error *error);
 
 /* Says what a field's values are measured in. A writer stores this as the attribute `units`, and a
- * data set's schema has what its files say. Units never change a value or a fingerprint. */
+ * data set's schema has what its files say. It changes no value and no fingerprint. */
 SHARDEAL_CHECKED shardeal_status shardeal_schema_set_units(shardeal_schema *schema,
                                                            const char *field, const char *units,
                                                            shardeal_error *error);

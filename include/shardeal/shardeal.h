@@ -9,6 +9,7 @@
 #include <shardeal/dataset.h>
 #include <shardeal/edges.h>
 #include <shardeal/foreign.h>
+#include <shardeal/meaning.h>
 #include <shardeal/neighbours.h>
 #include <shardeal/operations.h>
 #include <shardeal/options.h>

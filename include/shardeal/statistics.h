@@ -81,8 +81,9 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_values(shardeal_dataset *datas
 
 /* Collective; the fields must match. The values of `by`, such as the elements, each with a
  * reference. A sample's `field`, such as its energy, is as near to the sum of its references as
- * least squares can make it. Where that leaves a choice, the references have the least norm, so a
- * value gets 0 if `field` is missing wherever it occurs. */
+ * least squares can make it. Where that leaves a choice, the references have the least norm. A
+ * value is left out if `field` is missing wherever it occurs. NULL stands for the energy, or the
+ * elements. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_fit_references(shardeal_dataset *dataset,
                                                                  const char *field, const char *by,
                                                                  const shardeal_options *options,

@@ -4,7 +4,7 @@
 
 #include "base/settings.h"
 
-#define SHD_OPTION_COUNT 71
+#define SHD_OPTION_COUNT 75
 
 /* A value's syntax, and the type of its member in shd_settings. */
 typedef enum shd_syntax {

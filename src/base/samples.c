@@ -100,3 +100,16 @@ int64_t shd_stored_bytes(const shardeal_schema *schema, int64_t count, const int
   }
   return bytes;
 }
+
+int64_t shd_weighed_bytes(const shardeal_schema *schema, int64_t count, const int64_t *rows) {
+  int64_t bytes = shd_multiply(count, schema->level_count * (int64_t)sizeof(int64_t));
+  for (int f = 0; f < schema->field_count; f++) {
+    const shardeal_field *field = &schema->fields[f];
+    shd_standing own = schema->standings[f];
+    int64_t size = (int64_t)shardeal_type_size(own.weighed_type ? own.weighed_type : field->type);
+    int64_t field_rows = field->level == SHARDEAL_PER_SAMPLE ? count : rows[field->level];
+    if (!own.came_along)
+      bytes = shd_add(bytes, shd_multiply(field_rows, field->row_elements * size));
+  }
+  return bytes;
+}

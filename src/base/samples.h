@@ -19,4 +19,7 @@ int64_t shd_samples_rows(const shardeal_samples *samples, int level);
  * rows in all. */
 int64_t shd_stored_bytes(const shardeal_schema *schema, int64_t count, const int64_t *rows);
 
+/* The same as seeded orders count them; see shd_standing. It must never change. */
+int64_t shd_weighed_bytes(const shardeal_schema *schema, int64_t count, const int64_t *rows);
+
 #endif

@@ -1,7 +1,9 @@
 #include "base/schema.h"
 
 #include "base/arithmetic.h"
+#include "base/categories.h"
 #include "base/hash.h"
+#include "base/roles.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,12 +16,23 @@ shardeal_status shardeal_schema_create(shardeal_schema **schema, shardeal_error 
 
 void shardeal_schema_destroy(shardeal_schema *schema) {
   if (!schema) return;
+  for (int f = 0; f < schema->field_count; f++) shd_categories_release(&schema->fields[f]);
   shd_buffer_free(&schema->storage);
   free(schema);
 }
 
-/* Hands out a finished schema, or none. */
-static shardeal_status keep_if_whole(shardeal_schema **schema, shardeal_status status) {
+shardeal_status shd_schema_begin(const shardeal_schema *from, bool with_levels,
+                                 shardeal_schema **schema, shardeal_error *error) {
+  shardeal_status status = shardeal_schema_create(schema, error);
+  if (status) return status;
+  (*schema)->cutoff = from->cutoff;
+  (*schema)->left_out = from->left_out;
+  (*schema)->level_count = with_levels ? from->level_count : 0;
+  memcpy((*schema)->levels, from->levels, (size_t)(*schema)->level_count * sizeof *from->levels);
+  return SHARDEAL_OK;
+}
+
+shardeal_status shd_schema_end(shardeal_schema **schema, shardeal_status status) {
   if (status) {
     shardeal_schema_destroy(*schema);
     *schema = NULL;
@@ -27,26 +40,14 @@ static shardeal_status keep_if_whole(shardeal_schema **schema, shardeal_status s
   return status;
 }
 
-static shardeal_status copy_schema(const shardeal_schema *schema, bool with_aside,
-                                   shardeal_schema **copy, shardeal_error *error) {
-  shardeal_status status = shardeal_schema_create(copy, error);
-  for (int l = 0; !status && l < schema->level_count; l++)
-    status = shardeal_schema_add_level(*copy, schema->levels[l], error);
-  for (int f = 0; !status && f < schema->field_count; f++)
-    if (with_aside || !schema->is_aside[f])
-      status = shd_schema_adopt(*copy, schema, &schema->fields[f], error);
-  if (!status && with_aside) memcpy((*copy)->is_aside, schema->is_aside, sizeof schema->is_aside);
-  return keep_if_whole(copy, status);
-}
-
 shardeal_status shardeal_schema_copy(const shardeal_schema *schema, shardeal_schema **copy,
                                      shardeal_error *error) {
-  return copy_schema(schema, true, copy, error);
-}
-
-shardeal_status shd_schema_choose_all(const shardeal_schema *catalog, shardeal_schema **chosen,
-                                      shardeal_error *error) {
-  return copy_schema(catalog, false, chosen, error);
+  shardeal_status status = shd_schema_begin(schema, true, copy, error);
+  for (int f = 0; !status && f < schema->field_count; f++) {
+    status = shd_schema_adopt(*copy, schema, f, NULL, error);
+    if (!status) (*copy)->fields[f].presence = schema->fields[f].presence;
+  }
+  return shd_schema_end(copy, status);
 }
 
 static shardeal_status check_length(const char *what, const char *name, shardeal_error *error) {
@@ -177,7 +178,7 @@ shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *n
                                           shardeal_type type, const char *level, int ndim,
                                           const int64_t *shape, const char *indexes,
                                           shardeal_error *error) {
-  shardeal_field field = {.type = type, .level = SHARDEAL_PER_SAMPLE};
+  shardeal_field field = {.type = type, .level = SHARDEAL_PER_SAMPLE, .presence = -1};
   shardeal_status status = name_field(&field, name, error);
   if (status) return status;
   int levels_before = schema->level_count;
@@ -185,48 +186,39 @@ shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *n
   if (!status && level) status = number_level(schema, level, &field.level, error);
   if (!status) status = parse_indexes(schema, &field, indexes, error);
   if (!status) status = append_field(schema, &field, error);
-  if (status) schema->level_count = levels_before;
-  return shd_in_context(error, status, "field '%s'", field.name);
-}
-
-shardeal_status shardeal_schema_set_units(shardeal_schema *schema, const char *field,
-                                          const char *units, shardeal_error *error) {
-  int number;
-  shardeal_status status = shd_schema_need_field(schema, field, &number, error);
-  if (status) return status;
-  if (units && strlen(units) > SHARDEAL_MAX_NAME)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "the units of field '%s' are longer than %d bytes", field,
-                         SHARDEAL_MAX_NAME);
-  snprintf(schema->fields[number].units, sizeof schema->fields->units, "%s", units ? units : "");
+  if (status) {
+    schema->level_count = levels_before;
+    return shd_in_context(error, status, "field '%s'", field.name);
+  }
+  shd_role_by_name(schema, schema->field_count - 1);
+  shd_link_by_name(schema, schema->field_count - 1);
   return SHARDEAL_OK;
 }
 
-shardeal_status shd_schema_adopt(shardeal_schema *schema, const shardeal_schema *from,
-                                 const shardeal_field *field, shardeal_error *error) {
-  shardeal_field copy = *field;
-  shardeal_status status = SHARDEAL_OK;
-  if (field->level != SHARDEAL_PER_SAMPLE)
-    status = number_level(schema, from->levels[field->level], &copy.level, error);
-  for (int i = 0; !status && i < field->index_count; i++)
-    status = number_level(schema, from->levels[field->indexes[i]], &copy.indexes[i], error);
-  if (!status) status = append_field(schema, &copy, error);
-  return shd_in_context(error, status, "field '%s'", field->name);
+shardeal_status shardeal_schema_set_grid(shardeal_schema *schema, const char *field,
+                                         const char *grid, shardeal_error *error) {
+  int number;
+  shardeal_status status = shd_schema_need_field(schema, field, &number, error);
+  if (!status)
+    snprintf(schema->fields[number].grid, sizeof schema->fields->grid, "%s", grid ? grid : "");
+  return status;
 }
 
-shardeal_status shd_schema_choose(const shardeal_schema *from, const char *const *names,
-                                  const char *const *new_names, int count, shardeal_schema **chosen,
-                                  shardeal_error *error) {
-  shardeal_status status = shardeal_schema_create(chosen, error);
-  for (int i = 0; !status && i < count; i++) {
-    int number;
-    status = shd_schema_need_field(from, names[i], &number, error);
-    if (status) break;
-    shardeal_field field = from->fields[number];
-    if (new_names && new_names[i]) status = name_field(&field, new_names[i], error);
-    if (!status) status = shd_schema_adopt(*chosen, from, &field, error);
-  }
-  return keep_if_whole(chosen, status);
+shardeal_status shd_schema_adopt(shardeal_schema *schema, const shardeal_schema *from, int field,
+                                 const char *name, shardeal_error *error) {
+  shardeal_field copy = from->fields[field];
+  shardeal_status status = name ? name_field(&copy, name, error) : SHARDEAL_OK;
+  if (status) return status;
+  copy.presence = -1;
+  if (copy.level != SHARDEAL_PER_SAMPLE)
+    status = number_level(schema, from->levels[copy.level], &copy.level, error);
+  for (int i = 0; !status && i < copy.index_count; i++)
+    status = number_level(schema, from->levels[copy.indexes[i]], &copy.indexes[i], error);
+  if (!status) status = append_field(schema, &copy, error);
+  if (status) return shd_in_context(error, status, "field '%s'", copy.name);
+  shd_categories_retain(&copy);
+  schema->standings[schema->field_count - 1] = from->standings[field];
+  return SHARDEAL_OK;
 }
 
 int shardeal_schema_field_count(const shardeal_schema *schema) {
@@ -276,15 +268,6 @@ static shardeal_status fail_unknown(const char *what, const char *name, const ch
     shardeal_fail(error, SHARDEAL_OK, "%s%s %s", error->message, i ? "," : "",
                   i == SHOWN ? "..." : known + (size_t)i * stride);
   return SHARDEAL_ERROR_ARGUMENT;
-}
-
-int shd_schema_find_flag(const shardeal_schema *schema, const char *name) {
-  char flag[2 * SHARDEAL_MAX_NAME];
-  snprintf(flag, sizeof flag, SHD_FLAG_PREFIX "%s", name + (*name == '/'));
-  int number = shardeal_schema_find_field(schema, flag);
-  const shardeal_field *field = shardeal_schema_field(schema, number);
-  return field && field->level == SHARDEAL_PER_SAMPLE && shd_field_row_bytes(field) == 1 ? number
-                                                                                         : -1;
 }
 
 shardeal_status shd_schema_need_field(const shardeal_schema *schema, const char *name, int *field,

@@ -12,6 +12,9 @@
 /* Small enough that a few counts can be added without overflow. */
 #define SHD_LARGEST_COUNT ((int64_t)1 << 60)
 
+/* The option decode is on by default, but seeded orders then weigh samples as they are stored. */
+enum { SHD_DECODE_OFF, SHD_DECODE_ON, SHD_DECODE_AUTO };
+
 /* Saved states hold these numbers. */
 enum { SHD_SHUFFLE_GLOBAL, SHD_SHUFFLE_LOCAL, SHD_SHUFFLE_BLOCK, SHD_SHUFFLE_NONE };
 enum { SHD_TAIL_BALANCE, SHD_TAIL_KEEP, SHD_TAIL_DROP, SHD_TAIL_PAD };
@@ -28,9 +31,9 @@ typedef struct shd_rank_of {
 /* A text is NULL, and a list empty, if it was not given. A flag or a choice is its word's number.
  */
 typedef struct shd_settings {
-  shd_list fields;
+  shd_list fields, roles, units;
   const char *sample_axis, *spill;
-  int64_t decode, fills_missing, shared_memory, copies, memory;
+  int64_t decode, fills_unwritten, fills_missing, shared_memory, copies, memory;
   double timeout;
 
   int64_t batch_size, global_batch;
@@ -38,7 +41,7 @@ typedef struct shd_settings {
   int64_t tail, fill_empty, epochs, steps;
 
   shd_seed seed, split_seed;
-  int64_t shuffle, part, replace, draws, block, window;
+  int64_t shuffle, part, overlap, replace, draws, block, window;
   shd_list split, mix, repeat;
   const char *weights;
 

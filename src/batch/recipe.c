@@ -52,7 +52,7 @@ static shardeal_status remap(shd_recipe *recipe, int number, const char *none,
                              shardeal_error *error) {
   (void)none;
   recipe->ingredients[number].is_remapped = true;
-  recipe->spec->schema->fields[number].type = SHARDEAL_INT64;
+  shd_renumber(&recipe->spec->schema->fields[number]);
   return shd_remap_add(&recipe->ingredients[number].remap, NULL, 0, error);
 }
 

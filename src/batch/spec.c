@@ -113,7 +113,7 @@ shardeal_status shd_spec_select(shardeal_spec *from, const char *const *fields, 
   if (*spec) return SHARDEAL_OK;
   shardeal_schema *schema;
   shardeal_status status =
-      fields ? shd_schema_choose(from->schema, fields, NULL, count, &schema, error)
+      fields ? shardeal_schema_select(from->schema, fields, NULL, count, &schema, error)
              : shardeal_schema_copy(from->schema, &schema, error);
   if (!status) status = shd_spec_create(schema, spec, error);
   if (!status) status = shd_spec_name_sources(*spec, from->source_names, from->source_count, error);

@@ -49,8 +49,8 @@ static bool option_at(const cli_command *command, int number, cli_option *found)
   for (int f = 0; command->takes_format_options && (format = import_format_at(f)); f++)
     for (const import_option *option = format->options; option->name; option++)
       if (number-- == 0) {
-        *found =
-            (cli_option){option->name, option->value, option->help, .repeats = option->repeats};
+        *found = (cli_option){option->name, option->value, option->help, .repeats = option->repeats,
+                              .is_on = option->is_on};
         return true;
       }
   return false;
@@ -108,7 +108,8 @@ static shardeal_status refuse_second_list(const char *name, const char *syntax, 
 
 static shardeal_status set_option(cli_call *call, const cli_option *option, option_word *word,
                                   char ***rest, shardeal_error *error) {
-  if (!option->value && word->value)
+  bool is_off = option->is_on && word->value && strcmp(word->value, "off") == 0;
+  if (!option->value && word->value && !is_off)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s takes no value", option->name);
   bool given = !option->repeats && cli_flag(call, option->name);
   shardeal_status status = refuse_second_list(option->name, option->value, given, error);

@@ -21,6 +21,7 @@ typedef struct cli_option {
   bool required; /* leaving it out is bad usage */
   bool repeats;  /* every use counts, not only the last */
   bool own;      /* may differ between ranks */
+  bool is_on;    /* as in import_option */
 } cli_option;
 
 typedef struct cli_call cli_call;

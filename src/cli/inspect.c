@@ -1,6 +1,7 @@
 #include "inspect.h"
 
 #include "import/hdf5/contents.h"
+#include "import/text/words.h"
 
 #include <string.h>
 
@@ -33,10 +34,32 @@ static json_t *describe_field(const shardeal_dataset *dataset, const shardeal_fi
   for (int i = 0; i < field->index_count; i++)
     indexes = append(indexes, cli_json_string(shardeal_schema_level(schema, field->indexes[i])));
   json_t *units = *field->units ? cli_json_string(field->units) : NULL;
-  return json_pack(
-      "{s:s, s:o, s:o, s:o, s:I, s:o*}", "type", shardeal_type_name(field->type), "shape", shape,
-      "level", level ? cli_json_string(level) : json_null(), "indexes", indexes, "bytes",
-      rows * field->row_elements * (json_int_t)shardeal_type_size(field->type), "units", units);
+  const shardeal_field *flag = shardeal_schema_field(schema, field->presence);
+  shardeal_role_text role = shardeal_field_role_text(field);
+  return json_pack("{s:s, s:o, s:o, s:o, s:I, s:o*, s:s*, s:o*, s:o*}", "type",
+                   shardeal_type_name(field->type), "shape", shape, "level",
+                   level ? cli_json_string(level) : json_null(), "indexes", indexes, "bytes",
+                   rows * field->row_elements * (json_int_t)shardeal_type_size(field->type),
+                   "units", units, "role", *role.text ? role.text : NULL, "presence",
+                   flag ? cli_json_string(flag->name) : NULL, "categories",
+                   field->categories ? json_integer(field->category_count) : NULL);
+}
+
+/* A role that is in doubt gets a note, since only a later use fails. */
+static void describe_roles(const shardeal_schema *schema, json_t **report, json_t **notes) {
+  set(report, *report, "roles", json_object());
+  for (shardeal_field_role role = 1; shardeal_field_role_name(role); role++) {
+    int number;
+    shardeal_error doubt;
+    bool is_in_doubt = shardeal_schema_find_role(schema, role, &number, &doubt);
+    const shardeal_field *field = shardeal_schema_field(schema, number);
+    bool has_atoms = json_object_get(json_object_get(*report, "roles"), "positions");
+    if (is_in_doubt && has_atoms && role != SHARDEAL_GRADIENT)
+      *notes = append(*notes, cli_json_string(doubt.message));
+    if (!is_in_doubt && field && field->role == role)
+      set(report, json_object_get(*report, "roles"), shardeal_field_role_name(role),
+          cli_json_string(field->name));
+  }
 }
 
 static json_t *describe_level(const int32_t *counts, int64_t samples, json_int_t rows) {
@@ -82,6 +105,7 @@ static shardeal_status describe_dataset(const cli_call *call, shardeal_dataset *
   json_t *notes = json_array();
   for (int n = 0; shardeal_dataset_note(dataset, n); n++)
     notes = append(notes, cli_json_string(shardeal_dataset_note(dataset, n)));
+  describe_roles(schema, report, &notes);
   set(report, *report, "notes", notes);
   return SHARDEAL_OK;
 }
@@ -127,26 +151,14 @@ static shardeal_status describe_contents(const char *path, const shardeal_error 
 
 static shardeal_status open_files(const cli_call *call, int count, shardeal_dataset **dataset,
                                   shardeal_error *error) {
-  shardeal_options *options;
-  *dataset = NULL;
-  shardeal_status status = shardeal_options_create(&options, error);
-  if (!status) {
-    shardeal_options_set(options, "fields", cli_value(call, "fields"), NULL);
-    shardeal_options_set(options, "sample-axis", cli_value(call, "sample-axis"), NULL);
-    shardeal_options_set(options, "decode", cli_flag(call, "decode") ? "on" : NULL, NULL);
-    status = shardeal_options_set(options, "missing", cli_value(call, "missing"), error);
-  }
-  status = cli_agree(call, status, error);
-  if (!status)
-    status = shardeal_dataset_open(call->comm, call->operands, count, options, dataset, error);
-  shardeal_options_destroy(options);
-  return status;
+  return shardeal_dataset_open(call->comm, call->operands, count, call->options, dataset, error);
 }
 
 /* Whether a failure to open comes from the first file's layout, rather than from a wrong choice or
  * from files that don't go together. */
 static bool needs_packing(const cli_call *call, shardeal_status status) {
-  if (status != SHARDEAL_ERROR_DATA || cli_value(call, "fields") || cli_value(call, "sample-axis"))
+  if (status != SHARDEAL_ERROR_DATA || shardeal_options_get(call->options, "fields") ||
+      shardeal_options_get(call->options, "sample-axis"))
     return false;
   if (call->operand_count == 1) return true;
   shardeal_dataset *first;
@@ -184,15 +196,12 @@ static shardeal_status inspect(const cli_call *call, shardeal_error *error) {
   return status;
 }
 
+static bool takes(const shardeal_option_info *option) {
+  return text_is_exactly_among(option->name,
+                               "fields|sample-axis|roles|units|decode|unwritten|missing");
+}
+
 static const cli_option options[] = {
-    {.name = "fields", .value = "A,B", .help = "describe only these fields"},
-    {.name = "sample-axis",
-     .value = "FIELD",
-     .help = "where arrays differ in length, the samples run along this one's first axis"},
-    {.name = "decode", .help = "describe the fields as netCDF's conventions decode them"},
-    {.name = "missing",
-     .value = "refuse|fill",
-     .help = "fill joins files whose fields differ, with has_NAME and source"},
     {.name = "json", .help = "print one JSON object"},
     {0},
 };
@@ -212,5 +221,6 @@ const cli_command cli_inspect = {
     .examples =
         "shardeal inspect data.h5\nshardeal inspect cells.h5ad --sample-axis layers/counts --json",
     .options = options,
+    .takes_option = takes,
     .run = inspect,
 };

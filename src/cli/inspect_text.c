@@ -56,6 +56,11 @@ static void print_fields(const cli_call *call, json_t *fields) {
                 cli_plain(json_string_value(json_array_get(indexes, i))).text);
     if (text_at(field, "units"))
       cli_print(call, "; in %s", cli_plain(text_at(field, "units")).text);
+    if (text_at(field, "role")) cli_print(call, "; role %s", text_at(field, "role"));
+    if (text_at(field, "presence"))
+      cli_print(call, "; where %s", cli_plain(text_at(field, "presence")).text);
+    if (integer_at(field, "categories"))
+      cli_print(call, "; %s categories", cli_count(integer_at(field, "categories")).text);
     cli_print(call, "\n");
   }
 }
@@ -86,7 +91,8 @@ static void print_dataset(const cli_call *call, const json_t *report) {
   cli_print(call, "%s samples, %s\n", cli_count(integer_at(report, "samples")).text,
             cli_bytes((double)integer_at(report, "bytes")).text);
   double cutoff = json_real_value(json_object_get(report, "cutoff"));
-  const char *units = text_at(json_object_get(json_object_get(report, "fields"), "pos"), "units");
+  const char *pos = text_at(json_object_get(report, "roles"), "positions");
+  const char *units = text_at(json_object_get(json_object_get(report, "fields"), pos), "units");
   if (cutoff > 0)
     cli_print(call, "the stored edges have the cutoff %.15g%s%s\n", cutoff, units ? " " : "",
               units ? cli_plain(units).text : "");

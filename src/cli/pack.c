@@ -19,6 +19,8 @@ static const cli_option options[] = {
     {.name = "cast",
      "FIELD=TYPE,...",
      "store fields in other types; a bare float32 casts all floats"},
+    {.name = "roles", "ROLE=FIELD,...", "record which field is the energy, the forces and so on"},
+    {.name = "units", "length=U,energy=U", "convert the fields that have a role to these units"},
     {.name = "cutoff",
      "R|none",
      "store edge_index and edge_shift for the pairs closer than R, in place of any that a data set "
@@ -62,6 +64,8 @@ static shardeal_status make_request(const cli_call *call, import_request *reques
                               .output = cli_value(call, "output"),
                               .format = cli_value(call, "from"),
                               .cast = cli_value(call, "cast"),
+                              .roles = cli_value(call, "roles"),
+                              .units = cli_value(call, "units"),
                               .gzip = cli_flag(call, "gzip") ? DEFAULT_GZIP : 0,
                               .settings = call->settings,
                               .options = call->options,

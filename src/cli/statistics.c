@@ -139,11 +139,16 @@ static shardeal_status put_statistics(report *self, shardeal_error *error) {
 static shardeal_status put_references(report *self, shardeal_error *error) {
   const char *by = shardeal_options_get(self->call->options, "references-by"), *target;
   if (!cli_flag(self->call, "references")) return SHARDEAL_OK;
+  const shardeal_schema *schema = shardeal_dataset_schema(self->view);
+  int elements = -1;
+  shardeal_status status =
+      by ? SHARDEAL_OK : shardeal_schema_find_role(schema, SHARDEAL_ELEMENTS, &elements, error);
+  if (status) return status;
+  if (!by) by = elements < 0 ? "elements" : shardeal_schema_field(schema, elements)->name;
   json_t *tables = json_object();
-  shardeal_status status = SHARDEAL_OK;
   for (int use = 0; !status && (target = cli_value_at(self->call, "references", use)); use++)
-    status = put_values(self, tables, target, by ? by : "z", target, error);
-  put(self, self->json, "references_by", cli_json_string(by ? by : "z"));
+    status = put_values(self, tables, target, by, target, error);
+  put(self, self->json, "references_by", cli_json_string(by));
   put(self, self->json, "references", tables);
   return status;
 }
@@ -204,7 +209,7 @@ const cli_command cli_statistics = {
     .summary = "describe the values of a data set",
     .description = "Prints the count, range, mean, deviation and histogram of each field, and of "
                    "the samples' rows on each level. It reads the files a piece at a time, on any "
-                   "number of ranks. NaN, and what a field has_NAME excludes, count as missing.\n"
+                   "number of ranks. NaN, and what a field's flag excludes, count as missing.\n"
                    "\n"
                    "The options --references, --normalize and --lookup of run take their tables "
                    "from a file with the JSON.",

@@ -4,6 +4,7 @@
 #define DERIVATIONS(EACH)                                                                          \
   EACH(assigned)                                                                                   \
   EACH(windows)                                                                                    \
+  EACH(units)                                                                                      \
   EACH(crop)                                                                                       \
   EACH(edges)                                                                                      \
   EACH(triplets)                                                                                   \

@@ -7,6 +7,7 @@
 #ifndef SHD_DELIVERED_H
 #define SHD_DELIVERED_H
 
+#include "base/categories.h"
 #include "base/notes.h"
 #include "base/offsets.h"
 #include "base/record.h"
@@ -50,6 +51,7 @@ typedef struct shd_origin {
   char *const *source_names;   /* what the values of the field `source` stand for */
   int source_count;
   shd_offsets reach;
+  const double *factors;             /* for each field, what converts its units, or 0; or NULL */
   const shd_offsets *const *offsets; /* with a reach: each field's, or NULL if it is no window */
 } shd_origin;
 
@@ -67,6 +69,13 @@ typedef struct shd_delivered {
     void *state;
   } derivations[SHD_MOST_DERIVATIONS];
 } shd_delivered;
+
+/* A field whose values become places in a list holds neither elements nor its categories' codes. */
+static inline void shd_renumber(shardeal_field *field) {
+  field->type = SHARDEAL_INT64;
+  field->is_spare |= field->role == SHARDEAL_ELEMENTS;
+  shd_categories_release(field);
+}
 
 /* Local. Free it also after a failure. */
 shardeal_status shd_delivered_open(shd_delivered *delivered, shd_origin origin,

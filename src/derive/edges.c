@@ -20,19 +20,6 @@ static bool is_asked(const shd_origin *origin) {
   return origin->settings->cutoff > 0;
 }
 
-/* Without them a crystal would silently get a molecule's edges. */
-static shardeal_status check_nothing_is_left_out(const shd_delivered *delivered,
-                                                 shardeal_error *error) {
-  static const char *const names[] = {"pos", "cell", "pbc", "has_cell", "has_pbc"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    if (shardeal_schema_find_field(delivered->origin.catalog, names[i]) >= 0 &&
-        shardeal_schema_find_field(delivered->schema, names[i]) < 0)
-      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                           "the edges depend on the field '%s', which the chosen fields leave out",
-                           names[i]);
-  return SHARDEAL_OK;
-}
-
 /* Edges are counted by id, one record at a time, so those of another step would break budgets. */
 static shardeal_status check_inputs_are_own(const shd_delivered *delivered, shardeal_error *error) {
   const shd_origin *origin = &delivered->origin;
@@ -75,8 +62,7 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   self->level = schema->level_count;
   self->index = schema->field_count;
   self->shift = self->index + 1;
-  shardeal_status status = check_nothing_is_left_out(delivered, error);
-  if (!status) status = shd_atoms_find(schema, &self->atoms, error);
+  shardeal_status status = shd_atoms_find(schema, &self->atoms, error);
   if (!status && shardeal_schema_find_level(schema, settings->edge_level) >= 0)
     return shardeal_fail(
         error, SHARDEAL_ERROR_ARGUMENT,
@@ -87,10 +73,10 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   if (status) return status;
   if (shd_atoms_note(&self->atoms))
     shd_note(delivered->origin.notes, "%s", shd_atoms_note(&self->atoms));
-  const char *units = schema->fields[self->atoms.pos].units;
-  if (*units)
-    shd_note(delivered->origin.notes, "'pos' has the units '%s', so the cutoff is %g %s", units,
-             settings->cutoff, units);
+  const shardeal_field *pos = &schema->fields[self->atoms.pos];
+  if (shardeal_field_scale(pos) != 1)
+    shd_note(delivered->origin.notes, "'%s' has the units '%s', so the cutoff is %g %s", pos->name,
+             pos->units, settings->cutoff, pos->units);
   shd_write_late(delivered, self->index);
   describe_rows(self, delivered);
   return check_inputs_are_own(delivered, error);

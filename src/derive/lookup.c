@@ -48,7 +48,7 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
     const shd_field_table *item = &self->tables.items[t];
     status = shd_in_context(error, list_entries(item, entries, error), "field '%s'",
                             self->schema->fields[item->field].name);
-    delivered->schema->fields[item->field].type = SHARDEAL_INT64;
+    shd_renumber(&delivered->schema->fields[item->field]);
     delivered->fields[item->field].classes = item->count;
     delivered->fields[item->field].uncast_type = 0;
   }

@@ -1,5 +1,7 @@
 #include "derive/numbers.h"
 
+#include "base/roles.h"
+
 #include <math.h>
 
 static shardeal_status parse_numbers(shd_field_table *item, const char *text,
@@ -23,7 +25,7 @@ shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_list 
   tables->items = shd_allocate(list->count, sizeof *tables->items, &status, error);
   for (int i = 0; !status && i < list->count; i++) {
     shd_field_table *item = &tables->items[tables->count++];
-    status = shd_schema_need_field(delivered->schema, list->names[i], &item->field, error);
+    status = shd_schema_need_field_or_role(delivered->schema, list->names[i], &item->field, error);
     if (status) break;
     const shardeal_field *field = &delivered->schema->fields[item->field];
     *item = (shd_field_table){item->field, field->level, field->type,

@@ -1,4 +1,5 @@
 /* The option references: each atom's reference is taken off a sample's total, in float64. */
+#include "base/roles.h"
 #include "derive/numbers.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@
 typedef struct references {
   shd_field_tables tables;
   shd_field_table elements; /* just the field */
-  const char *element_name;
+  const shardeal_schema *schema;
 } references;
 
 static bool is_asked(const shd_origin *origin) {
@@ -38,8 +39,11 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   references *self = state;
   const shd_settings *settings = delivered->origin.settings;
   int number;
-  shardeal_status status = shd_schema_need_field(
-      delivered->schema, self->element_name = settings->references_by, &number, error);
+  const shardeal_schema *schema = self->schema = delivered->schema;
+  shardeal_status status =
+      settings->references_by
+          ? shd_schema_need_field(schema, settings->references_by, &number, error)
+          : shd_schema_need_role(schema, SHARDEAL_ELEMENTS, &number, error);
   if (status)
     return shd_in_context(error, status, "the elements, which the option references-by names");
   const shardeal_field *field = &delivered->schema->fields[number];
@@ -74,14 +78,16 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
     double *total =
         shd_field_table_values(item, sample, SHARDEAL_FLOAT64, work->arena, &one, &status, error);
     if (!total) break;
+    int flag = self->schema->fields[item->field].presence;
+    bool is_missing = isnan(*total) || (flag >= 0 && !*sample->values[flag]);
     long double sum = 0;
-    for (int64_t atom = 0; !isnan(*total) && atom < atoms; atom++) {
+    for (int64_t atom = 0; !is_missing && atom < atoms; atom++) {
       const double *pair = bsearch(&elements[atom], item->numbers, (size_t)item->count / 2,
                                    2 * sizeof(double), compare_elements);
       if (!pair)
         return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                              "there is no reference for the element %g of '%s'", elements[atom],
-                             self->element_name);
+                             self->schema->fields[self->elements.field].name);
       sum += pair[1];
     }
     *total = (double)(*total - sum);

@@ -1,47 +1,43 @@
 #include "geometry/atoms.h"
 
+#include "base/roles.h"
+#include "base/units.h"
+
 #include <stdio.h>
 
-static bool is_per_sample(const shardeal_field *field, int64_t elements) {
-  return field->level == SHARDEAL_PER_SAMPLE && field->row_elements == elements;
-}
-
-static int find_flag(const shardeal_schema *schema, const char *name) {
-  int number = shardeal_schema_find_field(schema, name);
-  return number >= 0 && is_per_sample(&schema->fields[number], 1) &&
-                 schema->fields[number].type == SHARDEAL_BOOL
-             ? number
-             : -1;
+static shardeal_status check_units(const shardeal_field *pos, const shardeal_field *cell,
+                                   shardeal_error *error) {
+  if (!cell || !*cell->units || shd_units_agree(pos, cell)) return SHARDEAL_OK;
+  return shardeal_fail(
+      error, SHARDEAL_ERROR_DATA,
+      "'%s' is in %s, but '%s' in %s; convert them with in_units, or with shardeal "
+      "pack --units",
+      pos->name, shd_units_of(pos).text, cell->name, cell->units);
 }
 
 shardeal_status shd_atoms_find(const shardeal_schema *schema, shd_atom_fields *atoms,
                                shardeal_error *error) {
-  const shardeal_status bad = SHARDEAL_ERROR_DATA;
-  *atoms = (shd_atom_fields){.pos = shardeal_schema_find_field(schema, "pos"),
-                             .cell = shardeal_schema_find_field(schema, "cell"),
-                             .pbc = shardeal_schema_find_field(schema, "pbc")};
-  atoms->has_cell = find_flag(schema, "has_cell");
-  atoms->has_pbc = find_flag(schema, "has_pbc");
-  const shardeal_field *pos = shardeal_schema_field(schema, atoms->pos);
+  *atoms = (shd_atom_fields){0};
+  shardeal_status status = shd_schema_need_role(schema, SHARDEAL_POSITIONS, &atoms->pos, error);
+  if (!status) status = shardeal_schema_find_role(schema, SHARDEAL_CELL, &atoms->cell, error);
+  if (!status) status = shardeal_schema_find_role(schema, SHARDEAL_PERIODIC, &atoms->pbc, error);
+  if (status) return status;
+  const shardeal_field *pos = &schema->fields[atoms->pos];
   const shardeal_field *cell = shardeal_schema_field(schema, atoms->cell);
   const shardeal_field *pbc = shardeal_schema_field(schema, atoms->pbc);
-  if (!pos || pos->level == SHARDEAL_PER_SAMPLE || pos->row_elements != 3)
-    return shardeal_fail(error, bad, "it needs a field 'pos' with 3 numbers per row of a level");
-  if (cell && !is_per_sample(cell, 9))
-    return shardeal_fail(error, bad, "the field 'cell' must have 3 x 3 numbers per sample");
-  if (pbc && !is_per_sample(pbc, 1) && !is_per_sample(pbc, 3))
-    return shardeal_fail(error, bad, "the field 'pbc' must have 1 or 3 values per sample");
+  atoms->has_cell = cell ? cell->presence : -1;
+  atoms->has_pbc = pbc ? pbc->presence : -1;
   atoms->level = pos->level;
   atoms->pos_type = pos->type;
   if (cell) atoms->cell_type = cell->type;
   if (pbc) atoms->pbc_type = pbc->type;
   if (pbc) atoms->pbc_count = (int)pbc->row_elements;
-  return SHARDEAL_OK;
+  return check_units(pos, cell, error);
 }
 
 const char *shd_atoms_note(const shd_atom_fields *atoms) {
   if (atoms->cell < 0 || atoms->pbc >= 0) return NULL;
-  return "there is no field 'pbc', so each vector of 'cell' that isn't 0 is periodic";
+  return "there is no field 'pbc', so each vector of the cell that isn't 0 is periodic";
 }
 
 shardeal_status shd_atoms_add_edges(const shd_atom_fields *atoms, const char *level,
@@ -72,7 +68,6 @@ shardeal_status shd_atoms_read_cell(const shd_atom_fields *atoms, const void *ce
       shardeal_convert(pbc_row, atoms->pbc_type, periodic, SHARDEAL_BOOL, atoms->pbc_count, error);
   if (atoms->pbc_count == 1) periodic[1] = periodic[2] = periodic[0];
   if (!status && !cell_row && (periodic[0] || periodic[1] || periodic[2]))
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "the field 'pbc' says periodic, but there is no field 'cell'");
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "it is periodic, but has no cell");
   return status;
 }

@@ -9,12 +9,12 @@
 typedef struct shd_atom_fields {
   int level;             /* of `pos` */
   int pos, cell, pbc;    /* fields; the last two may be -1 */
-  int has_cell, has_pbc; /* bool fields that say which samples have those; or -1 */
+  int has_cell, has_pbc; /* flags that say which samples have those; or -1 */
   shardeal_type pos_type, cell_type, pbc_type;
   int pbc_count; /* values per sample: 1 or 3 */
 } shd_atom_fields;
 
-/* Finds the fields, and checks their shapes. */
+/* Finds the fields by their roles. */
 shardeal_status shd_atoms_find(const shardeal_schema *schema, shd_atom_fields *atoms,
                                shardeal_error *error);
 

@@ -1,6 +1,7 @@
 #include "geometry/rotation.h"
 
 #include "base/hash.h"
+#include "base/roles.h"
 #include "geometry/lattice.h"
 
 #include <string.h>
@@ -47,11 +48,10 @@ void shd_rotate_tensors(const shd_rotation *rotation, double *tensors, int64_t c
 }
 
 void shd_rotate_voigt(const shd_rotation *rotation, double *tensors, int64_t count) {
-  static const int voigt_place[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
   for (double *tensor = tensors; count-- > 0; tensor += 6) {
     double full[9];
-    for (int k = 0; k < 9; k++) full[k] = tensor[voigt_place[k]];
+    for (int k = 0; k < 9; k++) full[k] = tensor[shd_voigt_place[k]];
     shd_rotate_tensors(rotation, full, 1);
-    for (int k = 0; k < 9; k++) tensor[voigt_place[k]] = full[k];
+    for (int k = 0; k < 9; k++) tensor[shd_voigt_place[k]] = full[k];
   }
 }

@@ -86,6 +86,7 @@ shardeal_status shd_attribute_numbers(hid_t object, const char *name, shd_number
   H5T_class_t kind = H5Tget_class(opened.type);
   if (!status && (kind == H5T_INTEGER || kind == H5T_FLOAT))
     numbers->count = H5Sget_simple_extent_npoints(space);
+  numbers->is_float = kind == H5T_FLOAT;
   numbers->is_wide = H5Tget_size(opened.type) > (kind == H5T_FLOAT ? 4u : 2u);
   if (numbers->count > 0 && numbers->count <= numbers->most)
     status = shd_hdf5(H5Aread(opened.handle, H5T_NATIVE_DOUBLE, numbers->values), error);

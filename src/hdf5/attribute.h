@@ -25,7 +25,8 @@ typedef struct shd_numbers {
   int most;
   bool exists;
   int64_t count; /* 0 for anything but numbers */
-  bool is_wide;  /* float32 doesn't hold every value of its type */
+  bool is_float;
+  bool is_wide; /* float32 doesn't hold every value of its type */
 } shd_numbers;
 
 shardeal_status shd_attribute_numbers(hid_t object, const char *name, shd_numbers *numbers,

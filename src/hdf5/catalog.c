@@ -4,6 +4,7 @@
 #include "hdf5/file.h"
 #include "hdf5/format.h"
 #include "hdf5/levels.h"
+#include "hdf5/meaning.h"
 
 #include <math.h>
 #include <shardeal/foreign.h>
@@ -195,29 +196,35 @@ static bool leads_an_array(const survey *found, shd_dimension dimension) {
   return false;
 }
 
+static bool has_later_axis(const survey *found, const shd_entry *scale) {
+  for (int e = 0; e < found->listing.count; e++)
+    if (shd_grid_has_axis(found->listing.entries[e].conventions.grid, scale->name)) return true;
+  return false;
+}
+
 /* Unless the user says otherwise, samples run along netCDF's time, if that is one dimension. */
-static void find_time(survey *found, shd_notes *notes) {
+static shardeal_status find_time(survey *found, shardeal_error *error) {
   if (found->choice->sample_axis || found->choice->field_count || found->is_ours ||
       !is_netcdf(&found->listing))
-    return;
+    return SHARDEAL_OK;
   const shd_entry *leading = NULL, *other = NULL;
   for (int e = 0; e < found->listing.count; e++) {
     const shd_entry *entry = &found->listing.entries[e];
     if (!entry->conventions.is_time) continue;
     if (!leads_an_array(found, entry->conventions.dimension))
-      other = entry;
+      other = has_later_axis(found, entry) ? entry : other;
     else if (leading)
-      return;
+      return SHARDEAL_OK;
     else
       leading = entry;
   }
-  if (leading)
-    found->dimension = leading->conventions.dimension;
-  else if (other)
-    shd_note(notes,
-             "%s: '%s' is no variable's first axis, so the samples don't run along it; for that, "
-             "use shardeal pack with --field NAME=PATH:_,sample",
-             found->path, other->name);
+  if (leading) found->dimension = leading->conventions.dimension;
+  if (leading || !other) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "'%s' is no variable's first axis, so the samples can't run along it; for "
+                       "that, use shardeal pack with --field NAME=PATH:_,sample. To have them run "
+                       "along a variable's first axis, name it with --sample-axis FIELD",
+                       other->name);
 }
 
 static shardeal_status count_samples(survey *found, shardeal_error *error) {
@@ -259,11 +266,11 @@ static bool is_chosen(const survey *found, const shd_entry *entry) {
 }
 
 /* The dimension of the sample axis; or else that of the arrays with a say, if they agree. */
-static void find_dimension(survey *found, shd_notes *notes) {
+static shardeal_status find_dimension(survey *found, shardeal_error *error) {
   const shd_listing *listing = &found->listing;
   const char *axis = found->choice->sample_axis;
   const shd_entry *model = axis ? shd_listing_find(listing, axis) : NULL;
-  if (!is_netcdf(listing)) return;
+  if (!is_netcdf(listing)) return SHARDEAL_OK;
   for (int e = 0; e < listing->count; e++) {
     const shd_entry *entry = &listing->entries[e];
     if (!is_sound(entry) || !(axis ? is_named(found, entry) : has_say(found, entry))) continue;
@@ -271,21 +278,40 @@ static void find_dimension(survey *found, shd_notes *notes) {
     if (!model ||
         !shd_dimensions_differ(entry->conventions.dimension, model->conventions.dimension))
       continue;
-    shd_note(notes,
-             "%s: '%s' and '%s' have as many rows, but along different netCDF dimensions; "
-             "--sample-axis FIELD, without --fields, keeps only the arrays along FIELD's",
-             found->path, model->name, entry->name);
-    return;
+    if (axis) return SHARDEAL_OK; /* the user has named them both, and the axis */
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "'%s' and '%s' have as many rows, but along different netCDF dimensions; "
+                         "say which the samples run along with --sample-axis FIELD",
+                         model->name, entry->name);
   }
   if (model) found->dimension = model->conventions.dimension;
+  return SHARDEAL_OK;
 }
 
-static shardeal_status check_sources(const survey *found, shardeal_error *error) {
+/* MATLAB stores axes reversed. Where its arrays agree on their last axes as on their first, either
+ * may be the samples'. */
+static shardeal_status check_matlab_axis(const survey *found, shardeal_error *error) {
+  int64_t last = 0;
+  for (int e = 0; !found->choice->sample_axis && e < found->listing.count; e++) {
+    const shd_entry *entry = &found->listing.entries[e];
+    if (!is_chosen(found, entry)) continue;
+    int64_t own = entry->member.length[entry->member.ndim - 1];
+    if (!entry->conventions.is_reversed || (last && own != last)) return SHARDEAL_OK;
+    last = own;
+  }
+  if (last <= 1) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "MATLAB stores axes reversed, so it may have %" PRId64 " samples or %" PRId64
+                       ". For MATLAB's last axis give --sample-axis FIELD; for its first, use "
+                       "shardeal pack with --field NAME=PATH:_,sample",
+                       found->samples, last);
+}
+
+static shardeal_status check_bars(const survey *found, shardeal_error *error) {
   for (int e = 0; e < found->listing.count; e++) {
     const shd_entry *entry = &found->listing.entries[e];
-    if (entry->absence && (is_chosen(found, entry) || entry->is_offsets))
-      return shardeal_fail(error, SHARDEAL_ERROR_IO, "the virtual array '%s': %s", entry->name,
-                           entry->absence);
+    if (entry->bar && (is_chosen(found, entry) || entry->is_offsets))
+      return shd_recall(entry->bar, error);
   }
   return SHARDEAL_OK;
 }
@@ -293,7 +319,9 @@ static shardeal_status check_sources(const survey *found, shardeal_error *error)
 static shardeal_status add_entry(const survey *found, const shd_entry *entry,
                                  shardeal_schema *schema, shardeal_error *error) {
   shardeal_status status = shd_entry_add_to(entry, schema, error);
-  if (!status && why_aside(found, entry)) schema->is_aside[schema->field_count - 1] = true;
+  if (!status && !entry->is_offsets)
+    schema->standings[schema->field_count - 1] = (shd_standing){
+        .is_aside = why_aside(found, entry), .is_barred = entry->bar, .stored_type = entry->stored};
   return status;
 }
 
@@ -362,11 +390,10 @@ static shardeal_status read_cutoff(hid_t file, double *cutoff, shardeal_error *e
 }
 
 static shardeal_status list_file(survey *found, hid_t file, shardeal_error *error) {
-  bool decodes = found->choice->decodes;
-  shardeal_status status = shd_listing_read(file, NULL, decodes, &found->listing, error);
+  shardeal_status status = shd_listing_read(file, found->choice, false, &found->listing, error);
   if (!status && found->listing.is_cut_short && found->choice->field_count) {
     shd_listing_free(&found->listing);
-    status = shd_listing_read(file, found->choice, decodes, &found->listing, error);
+    status = shd_listing_read(file, found->choice, true, &found->listing, error);
   }
   if (!status && found->listing.is_cut_short)
     return shardeal_fail(
@@ -389,11 +416,13 @@ shardeal_status shd_catalog_read(const char *path, const shd_choice *choice,
   shardeal_status status = shd_file_open(path, &file, error);
   if (!status) status = check_format(&found, file, error);
   if (!status) status = list_file(&found, file, error);
-  if (!status) find_time(&found, notes);
+  if (!status) status = find_time(&found, error);
   if (!status) status = count_samples(&found, error);
-  if (!status) find_dimension(&found, notes);
-  if (!status) status = check_sources(&found, error);
+  if (!status) status = find_dimension(&found, error);
+  if (!status) status = check_matlab_axis(&found, error);
+  if (!status) status = check_bars(&found, error);
   if (!status) status = build(&found, schema, extent, error);
+  if (!status) status = shd_meaning_read(file, &found.listing, *schema, error);
   if (!status) status = read_cutoff(file, &(*schema)->cutoff, error);
   if (!status) note_caveats(&found, notes);
   if (!status && !choice->field_count) note_left_out(&found, notes);

@@ -17,6 +17,7 @@ typedef struct shd_choice {
   int field_count;         /* 0: all */
   const char *sample_axis; /* or NULL */
   bool decodes;            /* fields get the types that their decoded values have */
+  bool fills_unwritten;
 } shd_choice;
 
 /* Describes a file. The choice settles the number of samples where arrays disagree, and its fields

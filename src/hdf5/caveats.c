@@ -4,53 +4,53 @@
 
 #include <math.h>
 
-enum { SCALED, REVERSED, HOLES, ELSEWHERE, FILLED, MISSING, RANGED, UNSIGNED, IGNORED, CAVEATS };
-
-#define WITHOUT_DECODE " not applied without --decode"
+enum { CODED, HOLES, CAVEATS };
 
 const char *shardeal_foreign_caveat(int number) {
-  static const char *const warnings[CAVEATS] = {
-      [SCALED] = "values come as stored: scale_factor and add_offset are" WITHOUT_DECODE,
-      [REVERSED] = "MATLAB stores axes reversed, so the first axis is MATLAB's last",
-      [HOLES] = "some values were never written, and come as HDF5's fill value",
-      [ELSEWHERE] =
-          "the values lie in other files; where those are missing, HDF5 may give fill values",
-      [FILLED] =
-          "values come as stored: _FillValue is" WITHOUT_DECODE ", so a gap comes as that number",
-      [MISSING] = "values come as stored: missing_value is" WITHOUT_DECODE
-                  ", so a gap comes as that number",
-      [RANGED] = "values come as stored: valid_min, valid_max and valid_range are" WITHOUT_DECODE,
-      [UNSIGNED] = "values come as stored: _Unsigned is" WITHOUT_DECODE,
-      [IGNORED] =
-          "as in netCDF4, an attribute is not applied: a scale that is not one number, or a "
-          "missing value or valid range that the array's type can't hold exactly"};
-  return number >= 0 && number < CAVEATS ? warnings[number] : NULL;
+  static const char *const texts[CAVEATS] = {
+      [CODED] = "values come as stored, as asked: netCDF's scale, missing values, valid range or "
+                "_Unsigned are not applied",
+      [HOLES] = "some values were never written, and come as HDF5's fill value, as asked"};
+  return number >= 0 && number < CAVEATS ? texts[number] : NULL;
 }
 
-/* NaN needs no word, since it means "missing" by itself. */
+shardeal_status shardeal_foreign_check_written(uint32_t caveats, shardeal_error *error) {
+  if (!(caveats >> HOLES & 1)) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "some of its values were never written; was its writer killed? If they are "
+                       "meant to be HDF5's fill value, give --unwritten fill");
+}
+
+/* NaN means "missing" by itself. */
 static bool marks_gaps(hid_t array, const char *name) {
   double value = NAN;
   return shd_attribute_number(array, name, &value, NULL) || !isnan(value);
 }
 
+double shd_fill_value_of(hid_t array) {
+  double value = 0;
+  H5D_fill_time_t time = H5D_FILL_TIME_NEVER;
+  hid_t creation = H5Dget_create_plist(array);
+  if (H5Pget_fill_time(creation, &time) < 0 || time == H5D_FILL_TIME_NEVER ||
+      H5Pget_fill_value(creation, H5T_NATIVE_DOUBLE, &value) < 0)
+    value = INFINITY;
+  shd_hdf5_release(creation);
+  return value;
+}
+
 shardeal_status shd_caveats_of(hid_t array, const shd_storage *storage, uint32_t *caveats,
                                shardeal_error *error) {
-  bool applies[CAVEATS] = {
-      [SCALED] = H5Aexists(array, "scale_factor") > 0 || H5Aexists(array, "add_offset") > 0,
-      [REVERSED] = H5Aexists(array, "MATLAB_class") > 0,
-      [ELSEWHERE] = storage->is_elsewhere,
-      [FILLED] = marks_gaps(array, "_FillValue"),
-      [MISSING] = marks_gaps(array, "missing_value"),
-      [RANGED] = H5Aexists(array, "valid_min") > 0 || H5Aexists(array, "valid_max") > 0 ||
-                 H5Aexists(array, "valid_range") > 0,
-      [UNSIGNED] = H5Aexists(array, "_Unsigned") > 0};
-  shardeal_status status = shd_storage_check(array, storage, &applies[HOLES], error);
-  *caveats = 0;
-  for (int number = 0; number < CAVEATS; number++) *caveats |= (uint32_t)applies[number] << number;
+  static const char *const codings[] = {"scale_factor", "add_offset",  "valid_min",
+                                        "valid_max",    "valid_range", "_Unsigned"};
+  bool has_holes, is_coded = marks_gaps(array, "_FillValue") || marks_gaps(array, "missing_value");
+  for (size_t i = 0; i < sizeof codings / sizeof *codings; i++)
+    is_coded |= H5Aexists(array, codings[i]) > 0;
+  shardeal_status status = shd_storage_check(array, storage, &has_holes, error);
+  has_holes = has_holes && !isnan(shd_fill_value_of(array));
+  *caveats = (uint32_t)is_coded << CODED | (uint32_t)has_holes << HOLES;
   return status;
 }
 
-uint32_t shd_caveats_decoded(uint32_t caveats, bool ignores_some) {
-  uint32_t applied = 1u << SCALED | 1u << FILLED | 1u << MISSING | 1u << RANGED | 1u << UNSIGNED;
-  return (caveats & ~applied) | (uint32_t)ignores_some << IGNORED;
+uint32_t shd_caveats_decoded(uint32_t caveats, bool holes_are_gaps) {
+  return caveats & ~(1u << CODED | (uint32_t)holes_are_gaps << HOLES);
 }

@@ -10,7 +10,10 @@
 shardeal_status shd_caveats_of(hid_t array, const shd_storage *storage, uint32_t *caveats,
                                shardeal_error *error);
 
-/* Those that are left once the values are decoded, perhaps without some of the attributes. */
-uint32_t shd_caveats_decoded(uint32_t caveats, bool ignores_some);
+/* Those that are left once the values are decoded. */
+uint32_t shd_caveats_decoded(uint32_t caveats, bool holes_are_gaps);
+
+/* What HDF5 gives for a value that was never written; infinity if that is not defined. */
+double shd_fill_value_of(hid_t array);
 
 #endif

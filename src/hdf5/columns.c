@@ -109,13 +109,23 @@ static shardeal_status write_numbers(const shd_columns *layout, int field, hid_t
 static shardeal_status write_texts(const shardeal_schema *schema, const shardeal_field *field,
                                    hid_t array, shardeal_error *error) {
   shardeal_indexes indexes = shardeal_schema_indexes(schema, field);
-  const char *names[] = {SHD_LEVEL_ATTRIBUTE, SHD_INDEXES_ATTRIBUTE, SHD_UNITS_ATTRIBUTE};
-  const char *texts[] = {shardeal_schema_level(schema, field->level), indexes.text, field->units};
+  shardeal_role_text role = shardeal_field_role_text(field);
+  const shardeal_field *flag = shardeal_schema_field(schema, field->presence);
+  const struct {
+    const char *name, *text;
+    bool is_needed; /* even if it is empty */
+  } texts[] = {{SHD_LEVEL_ATTRIBUTE, shardeal_schema_level(schema, field->level), false},
+               {SHD_INDEXES_ATTRIBUTE, indexes.text, false},
+               {SHD_UNITS_ATTRIBUTE, field->units, false},
+               {SHD_ROLE_ATTRIBUTE, role.text, false},
+               {SHD_PRESENCE_ATTRIBUTE, flag ? flag->name : "",
+                shd_flag_by_name(schema, (int)(field - schema->fields)) >= 0},
+               {SHD_GRID_ATTRIBUTE, field->grid, false}};
   shardeal_status status = SHARDEAL_OK;
   hid_t type = shd_text_type(&status, error);
-  for (size_t i = 0; !status && i < sizeof names / sizeof *names; i++)
-    if (texts[i] && *texts[i])
-      status = write_attribute(array, names[i], type, (const void *)&texts[i], error);
+  for (size_t i = 0; !status && i < sizeof texts / sizeof *texts; i++)
+    if (texts[i].text && (*texts[i].text || texts[i].is_needed))
+      status = write_attribute(array, texts[i].name, type, (const void *)&texts[i].text, error);
   shd_hdf5_release(type);
   return status;
 }

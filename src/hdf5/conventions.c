@@ -1,5 +1,7 @@
 #include "hdf5/conventions.h"
 
+#include "base/hash.h"
+#include "base/memory.h"
 #include "hdf5/attribute.h"
 #include "hdf5/format.h"
 
@@ -14,31 +16,93 @@ static bool starts_with(const char *text, const char *start) {
   return text && strncmp(text, start, strlen(start)) == 0;
 }
 
-/* DIMENSION_LIST has, for each axis, references to the arrays that label it. 0 unless there is
- * exactly one for the first. */
-static hobj_ref_t first_scale(hid_t array) {
-  if (H5Aexists(array, "DIMENSION_LIST") <= 0) return 0;
-  hvl_t scales[H5S_MAX_RANK] = {0};
-  hobj_ref_t first = 0;
+#define NO_VALUES "This is a netCDF dimension but not"
+
+/* DIMENSION_LIST has, for each axis, references to the arrays that label it. An axis gets 0 unless
+ * it has exactly one. */
+typedef struct scales {
+  hobj_ref_t of_axis[H5S_MAX_RANK];
+} scales;
+
+static scales scales_of(hid_t array) {
+  scales found = {{0}};
+  if (H5Aexists(array, "DIMENSION_LIST") <= 0) return found;
+  hvl_t lists[H5S_MAX_RANK] = {0};
   hid_t attribute = H5Aopen(array, "DIMENSION_LIST", H5P_DEFAULT);
   hid_t space = H5Aget_space(attribute), type = H5Tvlen_create(H5T_STD_REF_OBJ);
-  if (H5Sget_simple_extent_npoints(space) <= H5S_MAX_RANK &&
-      H5Aread(attribute, type, scales) >= 0 && scales[0].len == 1)
-    memcpy(&first, scales[0].p, sizeof first);
-  for (int axis = 0; axis < H5S_MAX_RANK; axis++) H5free_memory(scales[axis].p);
+  bool is_read =
+      H5Sget_simple_extent_npoints(space) <= H5S_MAX_RANK && H5Aread(attribute, type, lists) >= 0;
+  for (int axis = 0; axis < H5S_MAX_RANK; axis++) {
+    if (is_read && lists[axis].len == 1)
+      memcpy(&found.of_axis[axis], lists[axis].p, sizeof(hobj_ref_t));
+    H5free_memory(lists[axis].p);
+  }
   shd_hdf5_release(type);
   shd_hdf5_release(space);
   shd_hdf5_release(attribute);
-  return first;
+  return found;
+}
+
+/* As float32, so that it doesn't matter which float a file has. Says whether there are values. */
+static bool hash_scale(hid_t scale, uint64_t *hash, shardeal_status *status,
+                       shardeal_error *error) {
+  enum { MOST_VALUES = 1 << 26 };
+  char *name = NULL;
+  if (!*status) *status = shd_attribute_text_if_any(scale, "NAME", &name, error);
+  hid_t space = H5Dget_space(scale);
+  int64_t count = starts_with(name, NO_VALUES) ? 0 : H5Sget_simple_extent_npoints(space);
+  float *values =
+      count > 0 && count <= MOST_VALUES ? shd_allocate(count, sizeof *values, status, error) : NULL;
+  bool has_values =
+      values && H5Dread(scale, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
+  for (int64_t i = 0; has_values && i < count; i++) values[i] += 0; /* -0 becomes 0 */
+  if (has_values) *hash = shd_hash_bytes(*hash, values, (size_t)count * sizeof *values);
+  shd_hdf5_release(space);
+  free(values);
+  free(name);
+  return has_values;
+}
+
+shardeal_status shardeal_foreign_grid(int64_t array, uint32_t skipped_axes,
+                                      char grid[SHARDEAL_GRID_SIZE], shardeal_error *error) {
+  shd_hdf5_entry entry = shd_hdf5_enter(NULL);
+  char *recorded, names[SHARDEAL_GRID_SIZE - 24] = "";
+  uint64_t hash = 0;
+  scales all = scales_of(array);
+  shardeal_status status = shd_attribute_text_if_any(array, SHD_GRID_ATTRIBUTE, &recorded, error);
+  for (int axis = 0; axis < H5S_MAX_RANK; axis++) {
+    if (!all.of_axis[axis] || (skipped_axes >> axis & 1)) continue;
+    char path[SHD_PATH_SIZE] = "";
+    hid_t scale = H5Rdereference2(array, H5P_DEFAULT, H5R_OBJECT, &all.of_axis[axis]);
+    if (scale > 0 && hash_scale(scale, &hash, &status, error) &&
+        H5Iget_name(scale, path, sizeof path) > 0)
+      snprintf(names + strlen(names), sizeof names - strlen(names), " '%.40s'", path + 1);
+    shd_hdf5_release(scale);
+  }
+  snprintf(grid, SHARDEAL_GRID_SIZE, "%s", recorded ? recorded : "");
+  if (*names) snprintf(grid, SHARDEAL_GRID_SIZE, "%016" PRIx64 "%s", hash, names);
+  free(recorded);
+  shd_hdf5_leave(entry);
+  return status;
+}
+
+bool shd_grid_has_axis(const char *grid, const char *scale) {
+  char quoted[64];
+  snprintf(quoted, sizeof quoted, "'%.40s'", scale);
+  return strstr(grid, quoted);
+}
+
+bool shd_is_netcdf(hid_t array) {
+  return H5Aexists(array, "_Netcdf4Dimid") > 0 || H5Aexists(array, "_Netcdf4Coordinates") > 0 ||
+         H5Aexists_by_name(array, "/", "_NCProperties", H5P_DEFAULT) > 0;
 }
 
 static shardeal_status find_dimension(hid_t array, shd_conventions *found, shardeal_error *error) {
   hobj_ref_t *scale = &found->dimension.scale;
   if (!found->is_scale || H5Rcreate(scale, array, ".", H5R_OBJECT, -1) < 0)
-    *scale = first_scale(array);
+    *scale = scales_of(array).of_axis[0];
   if (!*scale) return SHARDEAL_OK;
-  found->shows_netcdf |= H5Aexists(array, "_Netcdf4Dimid") > 0 ||
-                         H5Aexists_by_name(array, "/", "_NCProperties", H5P_DEFAULT) > 0;
+  found->shows_netcdf |= shd_is_netcdf(array);
   shd_identity identity;
   shardeal_status status = shd_hdf5_identify(array, &identity, error);
   found->dimension.file = identity.file;
@@ -65,9 +129,9 @@ shardeal_status shd_conventions_of(hid_t array, shd_conventions *found, shardeal
   shardeal_status status = shd_attribute_text_if_any(array, "CLASS", &kind, error);
   if (!status) status = shd_attribute_text_if_any(array, "NAME", &name, error);
   if (!status) status = shd_attribute_text_if_any(array, "MATLAB_class", &matlab, error);
-  *found =
-      (shd_conventions){.is_scale = starts_with(kind, "DIMENSION_SCALE"),
-                        .shows_netcdf = starts_with(name, "This is a netCDF dimension but not")};
+  *found = (shd_conventions){.is_scale = starts_with(kind, "DIMENSION_SCALE"),
+                             .shows_netcdf = starts_with(name, NO_VALUES),
+                             .is_reversed = matlab};
   if (found->shows_netcdf)
     found->unfit = "netCDF dimensions without values";
   else if (starts_with(matlab, "char"))
@@ -78,6 +142,7 @@ shardeal_status shd_conventions_of(hid_t array, shd_conventions *found, shardeal
   free(name);
   free(matlab);
   if (!status && found->is_scale) status = find_time(array, &found->is_time, error);
+  if (!status) status = shardeal_foreign_grid(array, 1, found->grid, error);
   return status ? status : find_dimension(array, found, error);
 }
 

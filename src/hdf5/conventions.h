@@ -4,6 +4,8 @@
 
 #include "hdf5/calls.h"
 
+#include <shardeal/schema.h>
+
 #define SHD_MATLAB_HEAP "the contents of MATLAB's cells and objects"
 
 /* The netCDF dimension of an array's first axis. Zeroed, it is none. */
@@ -22,8 +24,15 @@ typedef struct shd_conventions {
   bool is_scale;     /* it labels an axis of other arrays */
   bool is_time;      /* that axis is unlimited, or is called time */
   bool shows_netcdf; /* netCDF wrote the file, so its dimensions mean what they say */
+  bool is_reversed;  /* MATLAB wrote it, and so its axes come in reverse */
   shd_dimension dimension;
+  char grid[SHARDEAL_GRID_SIZE]; /* of its later axes */
 } shd_conventions;
+
+bool shd_grid_has_axis(const char *grid, const char *scale);
+
+/* Whether netCDF wrote the array. */
+bool shd_is_netcdf(hid_t array);
 
 shardeal_status shd_conventions_of(hid_t array, shd_conventions *found, shardeal_error *error);
 

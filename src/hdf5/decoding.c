@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "hdf5/attribute.h"
 #include "hdf5/caveats.h"
+#include "hdf5/conventions.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,7 +15,6 @@
 typedef struct reading {
   hid_t array;
   shardeal_decoding *decoding;
-  bool ignores_some;
   shardeal_status status;
   shardeal_error *error;
 } reading;
@@ -39,23 +39,35 @@ static double as_viewed(const shardeal_decoding *decoding, double value) {
   return wraps ? value + ldexp(1, 8 * (int)shardeal_type_size(decoding->stored)) : value;
 }
 
-/* Reads an attribute whose numbers are stored values, and returns how many it has. One that the
- * stored type can't hold counts as absent. */
-static int read_values(reading *self, const char *name, double *values, int most) {
+static void refuse(reading *self, const char *name, const char *expected) {
+  if (!self->status)
+    self->status = shardeal_fail(self->error, SHARDEAL_ERROR_DATA,
+                                 "its attribute '%s' can't be applied: it must be %s; --decode=off "
+                                 "gives the stored numbers",
+                                 name, expected);
+}
+
+/* Reads an attribute whose numbers are stored values, and returns how many count. They are rounded
+ * as a writer rounds values. One that no stored integer can equal marks nothing. */
+static int read_values(reading *self, const char *name, double *values, int most, bool are_ends) {
+  shardeal_type stored = self->decoding->stored;
   shd_numbers found = {.values = values, .most = most};
   if (!self->status) self->status = shd_attribute_numbers(self->array, name, &found, self->error);
   if (!self->status && found.count > most)
     self->status = shardeal_fail(self->error, SHARDEAL_ERROR_DATA,
                                  "the attribute '%s' has %" PRId64 " numbers, and the limit is %d",
                                  name, found.count, most);
-  if (self->status) return 0;
-  bool is_usable = found.count > 0;
-  for (int i = 0; i < found.count; i++) {
-    is_usable &= is_held(values[i], self->decoding->stored);
-    values[i] = as_viewed(self->decoding, values[i]);
+  if (found.exists && !found.count && !are_ends) refuse(self, name, "numbers");
+  /* A range of floats on packed integers is in the meant units, as NCEP writes it. */
+  bool is_unpacked =
+      are_ends && found.is_float && self->decoding->product && shardeal_type_is_integer(stored);
+  int count = 0;
+  for (int i = 0; !self->status && !is_unpacked && i < found.count; i++) {
+    double value = stored == SHARDEAL_FLOAT32 ? (float)values[i] : values[i];
+    if (is_held(value, stored) || is_held(value, self->decoding->viewed))
+      values[count++] = as_viewed(self->decoding, value);
   }
-  self->ignores_some |= found.exists && !is_usable;
-  return is_usable ? (int)found.count : 0;
+  return count;
 }
 
 static void read_sign(reading *self) {
@@ -77,9 +89,9 @@ static bool read_scale(reading *self) {
     self->status = shd_attribute_numbers(self->array, "scale_factor", &scale, self->error);
   if (!self->status)
     self->status = shd_attribute_numbers(self->array, "add_offset", &shift, self->error);
-  bool is_usable = scale.count == scale.exists && shift.count == shift.exists;
-  self->ignores_some |= !is_usable;
-  if (!is_usable || !(scale.exists || shift.exists)) return false;
+  if (scale.count != scale.exists) refuse(self, "scale_factor", "one number");
+  if (shift.count != shift.exists) refuse(self, "add_offset", "one number");
+  if (self->status || !(scale.exists || shift.exists)) return false;
   decoding->scale_factor = factor;
   decoding->add_offset = offset;
   decoding->product = scale.is_wide ? SHARDEAL_FLOAT64 : float_for(decoding->viewed);
@@ -106,16 +118,16 @@ static double default_fill(shardeal_type type) {
 static bool read_gaps(reading *self) {
   shardeal_decoding *decoding = self->decoding;
   double gaps[SHARDEAL_MAX_GAPS], range[2];
-  int fills = read_values(self, "_FillValue", gaps, 1);
-  if (!fills) gaps[0] = as_viewed(decoding, default_fill(decoding->stored));
-  int missing = read_values(self, "missing_value", gaps + 1, SHARDEAL_MAX_GAPS - 1);
+  int fills = read_values(self, "_FillValue", gaps, 1, false);
+  int missing = read_values(self, "missing_value", gaps + 1, SHARDEAL_MAX_GAPS - 1, false);
+  if (!fills)
+    gaps[0] =
+        shd_is_netcdf(self->array) ? as_viewed(decoding, default_fill(decoding->stored)) : NAN;
   for (int i = 0; i <= missing; i++)
     if (!isnan(gaps[i])) decoding->gaps[decoding->gap_count++] = gaps[i];
-  int ends = read_values(self, "valid_range", range, 2);
-  self->ignores_some |= ends == 1;
-  if (ends < 2) {
-    if (!read_values(self, "valid_min", &range[0], 1)) range[0] = -INFINITY;
-    if (!read_values(self, "valid_max", &range[1], 1)) range[1] = INFINITY;
+  if (read_values(self, "valid_range", range, 2, true) < 2) {
+    if (!read_values(self, "valid_min", &range[0], 1, true)) range[0] = -INFINITY;
+    if (!read_values(self, "valid_max", &range[1], 1, true)) range[1] = INFINITY;
   }
   decoding->lowest = range[0];
   decoding->highest = range[1];
@@ -139,22 +151,9 @@ shardeal_decoding shd_decoding_none(shardeal_type stored) {
                              .highest = INFINITY};
 }
 
-shardeal_status shardeal_foreign_decoding(int64_t array, shardeal_type stored,
-                                          shardeal_decoding *decoding, uint32_t *caveats,
-                                          shardeal_error *error) {
-  shd_hdf5_entry entry = shd_hdf5_enter(NULL);
-  *decoding = shd_decoding_none(stored);
-  reading self = {.array = array, .decoding = decoding, .error = error};
-  hid_t type = shd_hdf5_handle(H5Dget_type(array), &self.status, error);
-  /* A compound's attributes don't say which member they mean. */
-  if (H5Tget_class(type) == H5T_COMPOUND || stored == SHARDEAL_BOOL)
-    self.ignores_some = shd_caveats_decoded(*caveats, false) != *caveats;
-  else if (!self.status)
-    read_attributes(&self);
-  *caveats = shd_caveats_decoded(*caveats, self.ignores_some);
-  shd_hdf5_release(type);
-  shd_hdf5_leave(entry);
-  return self.status;
+bool shd_decoding_acts(const shardeal_decoding *decoding) {
+  return decoding->type != decoding->stored || decoding->product || decoding->gap_count ||
+         isfinite(decoding->lowest) || isfinite(decoding->highest);
 }
 
 static void mark_gaps(const shardeal_decoding *decoding, double *values, int64_t count) {
@@ -166,6 +165,34 @@ static void mark_gaps(const shardeal_decoding *decoding, double *values, int64_t
   if (isinf(lowest) && isinf(highest)) return;
   for (int64_t i = 0; i < count; i++)
     if (values[i] < lowest || values[i] > highest) values[i] = NAN;
+}
+
+static bool are_holes_gaps(hid_t array, const shardeal_decoding *decoding) {
+  double value = shd_fill_value_of(array);
+  if (isinf(value) || !shardeal_type_is_float(decoding->type)) return false;
+  value = as_viewed(decoding, value);
+  mark_gaps(decoding, &value, 1);
+  return isnan(value);
+}
+
+shardeal_status shardeal_foreign_decoding(int64_t array, shardeal_type stored,
+                                          shardeal_decoding *decoding, uint32_t *caveats,
+                                          shardeal_error *error) {
+  shd_hdf5_entry entry = shd_hdf5_enter(NULL);
+  *decoding = shd_decoding_none(stored);
+  reading self = {.array = array, .decoding = decoding, .error = error};
+  hid_t type = shd_hdf5_handle(H5Dget_type(array), &self.status, error);
+  bool is_compound = H5Tget_class(type) == H5T_COMPOUND;
+  if (is_compound && shd_caveats_decoded(*caveats, false) != *caveats)
+    self.status =
+        shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                      "it is a compound, and its scale or missing value doesn't say which "
+                      "member it means; --decode=off gives the stored numbers");
+  if (!self.status && !is_compound && stored != SHARDEAL_BOOL) read_attributes(&self);
+  *caveats = shd_caveats_decoded(*caveats, *caveats && are_holes_gaps(array, decoding));
+  shd_hdf5_release(type);
+  shd_hdf5_leave(entry);
+  return self.status;
 }
 
 /* A float32 product or sum is that of the doubles, rounded. */
@@ -186,8 +213,8 @@ static shardeal_status check_exact(const double *values, int64_t count, shardeal
   for (int64_t i = 0; i < count; i++)
     if (fabs(values[i]) >= 0x1p53)
       return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                           "--decode makes it float64, which is not sure to hold an integer of "
-                           "about %.0f; leave the field out",
+                           "decoding makes it float64, which is not sure to hold an integer of "
+                           "about %.0f; leave the field out, or give --decode=off",
                            values[i]);
   return SHARDEAL_OK;
 }
@@ -218,27 +245,36 @@ static shardeal_status store(const double *restrict values, char *restrict to, s
   return SHARDEAL_OK;
 }
 
+/* An integer has no NaN for what netCDF never wrote. */
+static shardeal_status check_no_gaps(const shardeal_decoding *decoding, const void *from,
+                                     double *values, int64_t count, shardeal_error *error) {
+  shardeal_status status = load(from, decoding->viewed, values, count, error);
+  for (int64_t i = 0; !status && i < count; i++)
+    if (values[i] == decoding->gaps[0])
+      return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                           "it holds %.0f, which netCDF puts where nothing was written; if that is "
+                           "a value, give --unwritten fill",
+                           values[i]);
+  return status;
+}
+
 static shardeal_status decode_run(const shardeal_decoding *decoding, const void *from, void *to,
                                   shardeal_type type, int64_t count, double *values,
                                   shardeal_error *error) {
   if (!shardeal_type_is_float(type)) {
+    if (decoding->gap_count && check_no_gaps(decoding, from, values, count, error))
+      return SHARDEAL_ERROR_DATA;
     memcpy(values, from, (size_t)count * shardeal_type_size(decoding->viewed));
     return shardeal_convert(values, decoding->viewed, to, type, count, error);
   }
   shardeal_status status = load(from, decoding->viewed, values, count, error);
   if (status) return status;
-  if (shardeal_type_is_float(decoding->type)) mark_gaps(decoding, values, count);
+  mark_gaps(decoding, values, count);
   if (decoding->product)
     apply_scale(decoding, values, count);
   else if (shardeal_type_is_integer(decoding->viewed))
     status = check_exact(values, count, error);
   return status ? status : store(values, to, type, count, error);
-}
-
-static bool changes_bits(const shardeal_decoding *decoding, shardeal_type type) {
-  bool has_gaps = decoding->gap_count || isfinite(decoding->lowest) || isfinite(decoding->highest);
-  return type != decoding->viewed || decoding->product ||
-         (has_gaps && shardeal_type_is_float(type));
 }
 
 /* From the end, so that a wider value overwrites only those that are done. */
@@ -251,7 +287,8 @@ shardeal_status shardeal_foreign_decode(const shardeal_decoding *decoding, void 
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "its type is narrower than is stored");
   shardeal_status status = SHARDEAL_OK;
   double scratch[RUN];
-  for (int64_t end = changes_bits(decoding, type) ? count : 0; !status && end > 0; end -= RUN) {
+  bool acts = type != decoding->stored || shd_decoding_acts(decoding);
+  for (int64_t end = acts ? count : 0; !status && end > 0; end -= RUN) {
     int64_t first = shd_max(0, end - RUN);
     status = decode_run(decoding, (char *)values + first * from, (char *)values + first * to, type,
                         end - first, scratch, error);

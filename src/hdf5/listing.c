@@ -2,6 +2,7 @@
 
 #include "hdf5/attribute.h"
 #include "hdf5/caveats.h"
+#include "hdf5/decoding.h"
 #include "hdf5/file.h"
 #include "hdf5/format.h"
 #include "hdf5/virtual.h"
@@ -13,8 +14,8 @@
 #define MOST_LINKS (8 * MOST_ENTRIES)
 
 typedef struct walk_state {
-  const shd_choice *only;
-  bool decodes;
+  const shd_choice *choice;
+  const shd_choice *only; /* the same, or NULL to list all */
   shd_listing *listing;
   int links;
   shardeal_status status;
@@ -70,7 +71,10 @@ static shardeal_status add(walk_state *walk, const shd_entry *entry) {
   shd_entry *added = &listing->entries[listing->count++];
   *added = *entry;
   added->flaw = copy_if_any(entry->flaw, &status, walk->error);
-  added->absence = copy_if_any(entry->absence, &status, walk->error);
+  if (entry->bar)
+    added->bar = shd_duplicate(entry->bar, 1, sizeof *entry->bar, &status, walk->error);
+  added->role = copy_if_any(entry->role, &status, walk->error);
+  added->presence = copy_if_any(entry->presence, &status, walk->error);
   added->units = copy_if_any(entry->units, &status, walk->error);
   added->level = copy_if_any(entry->level, &status, walk->error);
   added->indexes = copy_if_any(entry->indexes, &status, walk->error);
@@ -85,7 +89,9 @@ static shardeal_status leave_out(walk_state *walk, const char *path, const char 
 
 static void free_entry(shd_entry *entry) {
   free(entry->flaw);
-  free(entry->absence);
+  free(entry->bar);
+  free(entry->role);
+  free(entry->presence);
   free(entry->units);
   free(entry->level);
   free(entry->indexes);
@@ -127,11 +133,15 @@ static bool is_netcdf(hid_t array) {
          H5Lexists(array, "/" SHD_OFFSETS_GROUP, H5P_DEFAULT) <= 0;
 }
 
-static shardeal_status find_absence(hid_t array, shd_entry *entry, shardeal_error *error) {
-  shardeal_status status = shd_virtual_check(array, error);
+/* Keeps a finding about the data as the entry's bar, of this kind. Passes any other status through.
+ */
+static shardeal_status bar(shd_entry *entry, shardeal_status status, shardeal_status kind,
+                           const char *noun, shardeal_error *error) {
   if (status != SHARDEAL_ERROR_DATA) return status;
+  shd_in_context(error, status, "%s '%s'", noun, entry->name);
   status = SHARDEAL_OK;
-  entry->absence = shd_duplicate_text(error->message, &status, error);
+  if (!entry->bar)
+    entry->bar = shd_duplicate(&(shd_failure){kind, *error}, 1, sizeof *entry->bar, &status, error);
   return status;
 }
 
@@ -143,19 +153,30 @@ static shardeal_status describe_array(hid_t array, const shd_storage *storage, s
     status = shd_attribute_text_if_any(array, SHD_LEVEL_ATTRIBUTE, &entry->level, error);
   if (!status) status = shd_attribute_text(array, SHD_INDEXES_ATTRIBUTE, &entry->indexes, error);
   if (!status) status = shd_attribute_text_if_any(array, SHD_UNITS_ATTRIBUTE, &entry->units, error);
+  if (!status) status = shd_attribute_text(array, SHD_ROLE_ATTRIBUTE, &entry->role, error);
+  if (!status) status = shd_attribute_text(array, SHD_PRESENCE_ATTRIBUTE, &entry->presence, error);
   if (!status) status = shd_caveats_of(array, storage, &entry->caveats, error);
-  if (!status && storage->is_elsewhere) status = find_absence(array, entry, error);
+  if (!status && storage->is_elsewhere)
+    status =
+        bar(entry, shd_virtual_check(array, error), SHARDEAL_ERROR_IO, "the virtual array", error);
   return shd_entry_blame(entry, shd_in_context(error, status, "array '%s'", entry->name), error);
 }
 
 /* An index field's values are places, so no attribute changes them. */
-static shardeal_status decode_entry(hid_t array, shd_entry *entry, shardeal_error *error) {
-  if (entry->member.unfit || entry->is_offsets || entry->indexes) return SHARDEAL_OK;
-  shardeal_decoding decoding;
-  shardeal_status status = shardeal_foreign_decoding(array, entry->member.element.type, &decoding,
-                                                     &entry->caveats, error);
-  entry->member.element.type = decoding.type;
-  return shd_entry_blame(entry, shd_in_context(error, status, "array '%s'", entry->name), error);
+static shardeal_status judge_values(hid_t array, const shd_choice *choice, shd_entry *entry,
+                                    shardeal_error *error) {
+  if (entry->member.unfit) return SHARDEAL_OK;
+  shardeal_status status = SHARDEAL_OK;
+  if (choice->decodes && !entry->is_offsets && !entry->indexes) {
+    shardeal_decoding decoding;
+    status = shardeal_foreign_decoding(array, entry->member.element.type, &decoding,
+                                       &entry->caveats, error);
+    if (!status && shd_decoding_acts(&decoding)) entry->stored = decoding.stored;
+    if (!status) entry->member.element.type = decoding.type;
+  }
+  if (!status && !choice->fills_unwritten)
+    status = shardeal_foreign_check_written(entry->caveats, error);
+  return bar(entry, status, SHARDEAL_ERROR_DATA, "array", error);
 }
 
 static shardeal_status visit_array(const branch *parent, hid_t array, const char *path,
@@ -175,8 +196,8 @@ static shardeal_status visit_array(const branch *parent, hid_t array, const char
   if (!status) status = describe_array(array, &storage, &entry, walk->error);
   int first = walk->listing->count;
   if (!status) status = add_members(walk, &entry, type, &storage.shape);
-  for (int e = first; !status && walk->decodes && e < walk->listing->count; e++)
-    status = decode_entry(array, &walk->listing->entries[e], walk->error);
+  for (int e = first; !status && e < walk->listing->count; e++)
+    status = judge_values(array, walk->choice, &walk->listing->entries[e], walk->error);
   shd_hdf5_release(type);
   free_entry(&entry);
   return status;
@@ -230,9 +251,9 @@ static shardeal_status visit_group(walk_state *walk, const branch *parent, hid_t
   return shd_in_context(walk->error, shd_hdf5(result, walk->error), "can't list '/%s'", path);
 }
 
-shardeal_status shd_listing_read(hid_t file, const shd_choice *only, bool decodes,
+shardeal_status shd_listing_read(hid_t file, const shd_choice *choice, bool only_chosen,
                                  shd_listing *listing, shardeal_error *error) {
-  walk_state walk = {.only = only, .decodes = decodes, .listing = listing, .error = error};
+  walk_state walk = {choice, only_chosen ? choice : NULL, listing, .error = error};
   return visit_group(&walk, NULL, file, "", NULL);
 }
 

@@ -9,14 +9,15 @@
 
 typedef struct shd_entry {
   char name[SHARDEAL_MAX_NAME + 16];
-  shd_member member;             /* if it is unfit, the entry is left out with a note */
-  char *flaw;                    /* NULL, or why choosing it is an error */
-  char *level, *indexes, *units; /* its attributes, or NULL */
+  shd_member member; /* if it is unfit, the entry is left out with a note */
+  char *flaw;        /* NULL, or why choosing it is an error */
+  char *level, *indexes, *units, *role, *presence; /* its attributes, or NULL */
   bool is_offsets;
   int64_t last_offset;
-  bool is_nested;     /* in a group */
-  const char *hidden; /* NULL, or which bookkeeping of another program it is part of */
-  char *absence; /* NULL, or which of its sources is absent. It still counts for the fingerprint */
+  bool is_nested;       /* in a group */
+  const char *hidden;   /* NULL, or which bookkeeping of another program it is part of */
+  shd_failure *bar;     /* NULL, or why its values would be wrong. It counts for the fingerprint */
+  shardeal_type stored; /* 0 unless decoding may change its values */
   shd_conventions conventions;
   uint32_t caveats;
 } shd_entry;
@@ -29,8 +30,8 @@ typedef struct shd_listing {
   shd_buffer storage;
 } shd_listing;
 
-/* With `only`, it looks no further than the offsets and what that choice names. */
-shardeal_status shd_listing_read(hid_t file, const shd_choice *only, bool decodes,
+/* With `only_chosen`, it looks no further than the offsets and what the choice names. */
+shardeal_status shd_listing_read(hid_t file, const shd_choice *choice, bool only_chosen,
                                  shd_listing *listing, shardeal_error *error);
 void shd_listing_free(shd_listing *listing);
 

@@ -32,7 +32,7 @@ struct shd_reader {
   shd_team *team;
   hid_t file, shared_file, transfer;
   int descriptor;
-  bool decodes;
+  bool decodes, fills_unwritten;
   array_source *sources; /* the fields, then the levels' offsets; each is opened on first use */
 };
 
@@ -135,17 +135,20 @@ void shd_reader_close(shd_reader *reader) {
   free(reader);
 }
 
-void shd_reader_decode(shd_reader *reader) {
+void shd_reader_decode(shd_reader *reader, bool fills_unwritten) {
   reader->decodes = true;
+  reader->fills_unwritten = fills_unwritten;
 }
 
-static shardeal_status find_decoding(array_source *source, const shardeal_field *field,
-                                     shardeal_error *error) {
-  shardeal_type stored = source->array.member.element.type;
-  source->decoding = shd_decoding_none(stored);
-  return field->index_count ? SHARDEAL_OK
-                            : shardeal_foreign_decoding(source->array.handle, stored,
-                                                        &source->decoding, &(uint32_t){0}, error);
+static shardeal_status find_decoding(const shd_reader *reader, array_source *source,
+                                     const shardeal_field *field, shardeal_error *error) {
+  shardeal_decoding *decoding = &source->decoding;
+  *decoding = shd_decoding_none(source->array.member.element.type);
+  if (field->index_count) return SHARDEAL_OK;
+  shardeal_status status = shardeal_foreign_decoding(source->array.handle, decoding->stored,
+                                                     decoding, &(uint32_t){0}, error);
+  if (reader->fills_unwritten && !shardeal_type_is_float(decoding->type)) decoding->gap_count = 0;
+  return status;
 }
 
 /* A decoded field has the type that holds the values of all the files. */
@@ -179,7 +182,7 @@ static shardeal_status open_source(shd_reader *reader, int number, shardeal_erro
     status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "its type or shape is not what it was when the data set was opened");
   if (!status && field && reader->decodes)
-    status = find_decoding(&reader->sources[number], field, error);
+    status = find_decoding(reader, &reader->sources[number], field, error);
   if (status) shd_array_close(array);
   return status;
 }

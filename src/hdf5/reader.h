@@ -17,7 +17,7 @@ shardeal_status shd_reader_open(const char *path, const shardeal_schema *schema,
 void shd_reader_close(shd_reader *reader);
 
 /* Local, before any read. Rows then come decoded, in the schema's types. */
-void shd_reader_decode(shd_reader *reader);
+void shd_reader_decode(shd_reader *reader, bool fills_unwritten);
 
 /* Local. A hash of the file's size and of a few stretches, which tells most versions apart. */
 shardeal_status shd_reader_version(const shd_reader *reader, uint64_t *hash, shardeal_error *error);

@@ -78,7 +78,7 @@ static int64_t chunks_across(const shd_storage *storage) {
   return chunks;
 }
 
-/* A compressed array's size doesn't tell, so its chunks are counted. */
+/* Its size doesn't tell: chunks may be compressed, or reach past the array's end. */
 static bool lacks_chunks(hid_t array, const shd_storage *storage) {
 #if H5_VERSION_GE(1, 10, 5)
   if (storage->chunk.ndim == 0) return false;
@@ -95,9 +95,27 @@ static bool lacks_chunks(hid_t array, const shd_storage *storage) {
 #endif
 }
 
+/* Whether a virtual array has values that no source gives. A mapping without an end gives all. */
+static bool lacks_mappings(hid_t array) {
+  hid_t creation = H5Dget_create_plist(array), whole = H5Dget_space(array);
+  size_t mappings = 0;
+  int64_t left = 0;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL && H5Pget_virtual_count(creation, &mappings) >= 0)
+    left = H5Sget_simple_extent_npoints(whole);
+  for (size_t mapping = 0; left > 0 && mapping < mappings; mapping++) {
+    hid_t space = H5Pget_virtual_vspace(creation, mapping);
+    int64_t given = H5Sget_select_npoints(space);
+    left = given < 0 ? 0 : left - given;
+    shd_hdf5_release(space);
+  }
+  shd_hdf5_release(whole);
+  shd_hdf5_release(creation);
+  return left > 0;
+}
+
 shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool *has_holes,
                                   shardeal_error *error) {
-  *has_holes = false;
+  *has_holes = storage->is_elsewhere && lacks_mappings(array);
   if (storage->is_elsewhere) return SHARDEAL_OK;
   int64_t claimed = shape_bytes(&storage->shape);
   int64_t stored = (int64_t)(H5Dget_storage_size(array) & INT64_MAX);
@@ -115,7 +133,7 @@ shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool 
                          "it claims %s but stores %s; the limit is %d times what is stored",
                          shd_format_size(cost).text, shd_format_size(stored).text,
                          LARGEST_INFLATION);
-  *has_holes = storage->is_filtered ? lacks_chunks(array, storage) : stored < claimed;
+  *has_holes = (!storage->is_filtered && stored < claimed) || lacks_chunks(array, storage);
   return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;
 }
 

@@ -72,6 +72,28 @@ shardeal_status shd_string_lists_add(shd_string_list **lists, const char *name,
   return status;
 }
 
+static bool has_list(const shd_string_list *lists, const char *kind, const char *name) {
+  char path[SHD_PATH_SIZE];
+  snprintf(path, sizeof path, SHD_STRINGS_GROUP "/%s%s", kind, name);
+  while (lists && strcmp(lists->path, path) != 0) lists = lists->next;
+  return lists;
+}
+
+shardeal_status shd_string_lists_complete(shd_string_list **lists, const shardeal_schema *schema,
+                                          shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int f = 0; !status && f < schema->field_count; f++) {
+    const shardeal_field *field = &schema->fields[f];
+    if (!field->categories || has_list(*lists, SHD_CATEGORIES_LIST, field->name) ||
+        has_list(*lists, SHD_VOCABULARY_LIST, field->name))
+      continue;
+    char name[SHD_PATH_SIZE];
+    snprintf(name, sizeof name, SHD_CATEGORIES_LIST "%s", field->name);
+    status = shd_string_lists_add(lists, name, field->categories, field->category_count, error);
+  }
+  return status;
+}
+
 void shd_string_lists_free(shd_string_list *lists) {
   for (shd_string_list *next; lists; lists = next) {
     next = lists->next;
@@ -136,21 +158,30 @@ static shardeal_status read_list(hid_t array, char ***strings, int64_t *count,
   return status;
 }
 
+shardeal_status shd_string_list_read(hid_t file, const char *kind, const char *name,
+                                     char ***strings, int64_t *count, shardeal_error *error) {
+  char path[SHD_PATH_SIZE];
+  snprintf(path, sizeof path, SHD_STRINGS_GROUP "/%s%s", kind, name);
+  *strings = NULL;
+  *count = 0;
+  hid_t array = H5Dopen2(file, path, H5P_DEFAULT);
+  shardeal_status status = array < 0 ? SHARDEAL_OK : read_list(array, strings, count, error);
+  if (status) *count = 0;
+  shd_hdf5_release(array);
+  return shd_in_context(error, status, "list '%s%s'", kind, name);
+}
+
 shardeal_status shardeal_read_strings(const char *path, const char *name, char ***strings,
                                       int64_t *count, shardeal_error *error) {
   *strings = NULL;
+  *count = 0;
   shd_hdf5_entry entry = shd_hdf5_enter(NULL);
-  char inside[SHD_PATH_SIZE];
   hid_t file = H5I_INVALID_HID;
-  shardeal_status status = make_path(name, inside, error);
+  shardeal_status status = make_path(name, (char[SHD_PATH_SIZE]){0}, error);
   if (!status) status = shd_file_open(path, &file, error);
-  hid_t array = status ? H5I_INVALID_HID : H5Dopen2(file, inside, H5P_DEFAULT);
-  if (!status && array < 0)
+  if (!status) status = shd_string_list_read(file, "", name, strings, count, error);
+  if (!status && !*strings)
     status = shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it has no list of strings '%s'", name);
-  if (!status)
-    status = shd_in_context(error, read_list(array, strings, count, error), "list '%s'", name);
-  if (status) *count = 0;
-  shd_hdf5_release(array);
   shd_hdf5_release(file);
   shd_hdf5_leave(entry);
   return shd_in_context(error, status, "%s", path);

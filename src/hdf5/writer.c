@@ -357,7 +357,8 @@ shardeal_status shardeal_writer_commit(shardeal_writer *writer, shardeal_error *
   shd_hdf5_entry entry = shd_hdf5_enter(&writer->team);
   status = shd_agree(&writer->team, finish_arrays(writer, error), what, error);
   if (!status && writer->team.rank == 0) {
-    status = shd_string_lists_write(writer->string_lists, &writer->draft, error);
+    status = shd_string_lists_complete(&writer->string_lists, writer->layout.schema, error);
+    if (!status) status = shd_string_lists_write(writer->string_lists, &writer->draft, error);
     if (!status) status = shd_draft_publish(&writer->draft, error);
   }
   status = shd_agree(&writer->team, status, what, error);

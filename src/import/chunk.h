@@ -35,4 +35,12 @@ void *import_chunk_extend(import_chunk *chunk, int field, int64_t rows, shardeal
 shardeal_status import_chunk_samples(import_chunk *chunk, shardeal_samples *samples,
                                      shardeal_error *error);
 
+/* The rows that some samples have of a field. */
+static inline int64_t import_rows_of(const shardeal_samples *samples, const shardeal_field *field) {
+  int64_t rows = 0;
+  for (int64_t i = 0; i < samples->count; i++)
+    rows += field->level == SHARDEAL_PER_SAMPLE ? 1 : samples->rows[field->level][i];
+  return rows;
+}
+
 #endif

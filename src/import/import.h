@@ -19,7 +19,7 @@ typedef struct import_request {
   import_list inputs;
   const char *output;
   const char *format; /* --from */
-  const char *cast;
+  const char *cast, *roles, *units;
   double cutoff;
   bool drops_edges; /* --cutoff none */
   int gzip;

@@ -13,3 +13,8 @@ const char *import_value_at(import_settings settings, const char *name, int use)
     if (strcmp(settings.items[i].name, name) == 0 && use-- == 0) return settings.items[i].value;
   return NULL;
 }
+
+bool import_is_off(import_settings settings, const char *name) {
+  const char *value = import_value(settings, name);
+  return value && strcmp(value, "off") == 0;
+}

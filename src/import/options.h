@@ -9,6 +9,7 @@ typedef struct import_option {
   const char *value; /* "COLUMN"; NULL for a flag */
   const char *help;
   bool repeats; /* every use counts, not only the last */
+  bool is_on;   /* a flag that holds by default, and that --NAME=off turns off */
 } import_option;
 
 /* One use of an option. */
@@ -25,6 +26,9 @@ typedef struct import_settings {
 
 /* An option's last value, or NULL if it was not given. */
 const char *import_value(import_settings settings, const char *name);
+
+/* Whether a flag was given as --NAME=off. */
+bool import_is_off(import_settings settings, const char *name);
 
 /* The value of an option's use number `use`, from 0. NULL after the last. */
 const char *import_value_at(import_settings settings, const char *name, int use);

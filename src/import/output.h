@@ -1,4 +1,4 @@
-/* Turning an importer's samples into those that are written: --cutoff, then --cast. */
+/* Turning an importer's samples into those that are written: --units, --cutoff, and then --cast. */
 #ifndef IMPORT_OUTPUT_H
 #define IMPORT_OUTPUT_H
 
@@ -8,6 +8,8 @@
 
 typedef struct import_output {
   const import_job *job;
+  double *factors;               /* for the importer's fields; NULL without --units */
+  import_chunk scaled;           /* holds only the fields that those change */
   shardeal_edge_maker *edges;    /* NULL without --cutoff */
   const shardeal_schema *uncast; /* the importer's levels and fields, then those of the edges */
   shardeal_schema *schema;       /* the same, in the types that are written */
@@ -15,9 +17,9 @@ typedef struct import_output {
   int64_t totals[SHARDEAL_MAX_LEVELS]; /* rows so far, on this rank */
 } import_output;
 
-/* A zeroed output may be closed, and so must one that failed to open. */
-shardeal_status import_output_open(import_output *output, const import_job *job,
-                                   shardeal_error *error);
+/* Applies --roles and --units to the job. A zeroed output may be closed, and so must one that
+ * failed to open. */
+shardeal_status import_output_open(import_output *output, import_job *job, shardeal_error *error);
 void import_output_close(import_output *output);
 
 /* Changes `samples` into a view that is valid until the next call, and as long as the old one. */

@@ -7,7 +7,7 @@
 
 #define MAGIC "shardeal"
 
-enum { LATEST_FORMAT = 2, WORD = 8, MEMBERS = sizeof(shd_state) / WORD };
+enum { LATEST_FORMAT = 3, WORD = 8, MEMBERS = sizeof(shd_state) / WORD };
 
 static void put_word(unsigned char *bytes, size_t number, uint64_t word) {
   for (size_t i = 0; i < WORD; i++) bytes[WORD * number + i] = (unsigned char)(word >> (8 * i));
@@ -20,15 +20,17 @@ static uint64_t get_word(const unsigned char *bytes, size_t number) {
 }
 
 static size_t members_of(uint64_t format) {
-  return (format == 1 ? offsetof(shd_state, regroup) : sizeof(shd_state)) / WORD;
+  return (format == 1   ? offsetof(shd_state, regroup)
+          : format == 2 ? offsetof(shd_state, values)
+                        : sizeof(shd_state)) /
+         WORD;
 }
 
 size_t shd_state_encode(const shd_state *state, void *bytes) {
-  uint64_t members[MEMBERS], format = state->regroup ? 2 : 1;
-  size_t count = members_of(format);
+  uint64_t members[MEMBERS], count = MEMBERS;
   memcpy(members, state, sizeof members);
   memcpy(bytes, MAGIC, WORD);
-  put_word(bytes, 1, format);
+  put_word(bytes, 1, LATEST_FORMAT);
   for (size_t i = 0; i < count; i++) put_word(bytes, 2 + i, members[i]);
   put_word(bytes, 2 + count, shd_hash_bytes(0, bytes, (2 + count) * WORD));
   return (3 + count) * WORD;
@@ -65,7 +67,8 @@ shardeal_status shd_state_decode(const void *bytes, size_t size, shd_state *stat
   bool is_whole = size == (3 + members_of(format)) * WORD;
   for (size_t i = 0; is_whole && i < members_of(format); i++) members[i] = get_word(bytes, 2 + i);
   memcpy(state, members, sizeof members);
-  if (!is_whole || (format == 2) != (state->regroup > 0) || !is_possible(state))
+  if (!is_whole || (format == 2 && !state->regroup) || (format == 3 && !state->values) ||
+      !is_possible(state))
     return shardeal_fail(error, bad, "the state is damaged: no run can have saved it");
   return SHARDEAL_OK;
 }
@@ -87,10 +90,12 @@ static shardeal_status check_data(const shd_state *saved, const shd_state *run,
                                   shardeal_error *error) {
   if (saved->samples != run->samples)
     return refuse("data set, by its samples", saved->samples, run->samples, error);
-  if (saved->fingerprint != run->fingerprint)
+  if (saved->fingerprint != run->fingerprint || (saved->values && saved->values != run->values) ||
+      (saved->values && saved->file_sizes == run->file_sizes && saved->files != run->files))
     return shardeal_fail(error, SHARDEAL_ERROR_STATE,
                          "the state belongs to another data set: this one has as many samples, but "
-                         "other fields or values; --decode must be as it was, too");
+                         "other fields or values, or its files have changed places; --decode must "
+                         "be as it was, too");
   if (saved->view != run->view || saved->view_size != run->view_size)
     return shardeal_fail(error, SHARDEAL_ERROR_STATE,
                          "the state belongs to another split, part or subset, of %" PRIu64

@@ -1,6 +1,6 @@
 /* Saved state: the eight bytes "shardeal", the format's number, the members of shd_state in order,
- * and a hash of all that. Each is 64 bits, little-endian. Format 1 ends with `run_step`. Only a run
- * that regroups writes format 2, so that older releases can resume all others. */
+ * and a hash of all that. Each is 64 bits, little-endian. Format 1 ends with `run_step`, and
+ * format 2 with `cut`. */
 #ifndef SHD_STATE_H
 #define SHD_STATE_H
 
@@ -18,6 +18,7 @@ typedef struct shd_state {
       shards; /* of the local shuffle: the rank count, and a hash of where lanes start */
   uint64_t epoch, position, step, run_step;
   uint64_t regroup, regroup_key, group, base, cut; /* see plan/regroup.h */
+  uint64_t values, files, file_sizes; /* the data set's digest; `values` is 0 before format 3 */
 } shd_state;
 
 #define SHD_MOST_STATE_BYTES (sizeof(shd_state) + 3 * sizeof(uint64_t))

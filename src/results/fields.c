@@ -1,6 +1,10 @@
 #include "results/fields.h"
 
+#include "base/categories.h"
+#include "base/roles.h"
+#include "base/units.h"
 #include "batch/batch.h"
+#include "cluster/schemas.h"
 
 #include <stdio.h>
 
@@ -58,6 +62,25 @@ static shardeal_status refuse_length(const shardeal_batch *batch, const shardeal
                        format_shape(field->ndim, field->shape).text, has);
 }
 
+/* A result means what the batch's field of its name does, or else of its role. */
+static void take_meaning(shardeal_field *result, const shardeal_schema *given) {
+  int holder;
+  shd_role_holders(given, result->role, &holder);
+  const shardeal_field *like = shd_field_named(given, result->name);
+  if (!like) like = shardeal_schema_field(given, holder);
+  if (!like || like->row_elements != result->row_elements) return;
+  memcpy(result->units, like->units, sizeof like->units);
+  if (!result->role && like->role && shd_role_fits(like->role, result)) {
+    result->role = like->role;
+    result->is_spare = like->is_spare;
+    result->is_negated = like->is_negated;
+  }
+  if (shardeal_type_is_float(result->type)) return;
+  shd_categories_retain(like);
+  result->categories = like->categories;
+  result->category_count = like->category_count;
+}
+
 static shardeal_status add_field(shardeal_schema *schema, const shardeal_batch *batch,
                                  const shardeal_result *field, shardeal_error *error) {
   int level = SHARDEAL_PER_SAMPLE, axes = 0;
@@ -78,9 +101,11 @@ static shardeal_status add_field(shardeal_schema *schema, const shardeal_batch *
   if (field->ndim < axes ||
       (memcmp(field->shape, leading, bytes) != 0 && memcmp(field->shape, bare, bytes) != 0))
     return refuse_length(batch, field, level, error);
-  return shardeal_schema_add_field(schema, field->name, field->type,
-                                   level == SHARDEAL_PER_SAMPLE ? NULL : field->level,
-                                   field->ndim - axes, field->shape + axes, NULL, error);
+  shardeal_status status = shardeal_schema_add_field(
+      schema, field->name, field->type, level == SHARDEAL_PER_SAMPLE ? NULL : field->level,
+      field->ndim - axes, field->shape + axes, NULL, error);
+  if (!status) take_meaning(&schema->fields[schema->field_count - 1], batch->spec->schema);
+  return status;
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -107,6 +132,7 @@ shardeal_status shd_results_describe(const shardeal_batch *batch, const shardeal
   status = begin_schema(schema, error);
   for (int f = 1; !status && f <= count; f++)
     status = add_field(*schema, batch, &ordered[f], error);
+  if (!status) shd_units_settle(*schema, batch->spec->schema);
   return status;
 }
 
@@ -142,27 +168,6 @@ shardeal_status shd_results_compare(const shardeal_schema *schema, const shardea
                        "the results' names were spelled otherwise %s", where);
 }
 
-/* Collective and agreed. Every rank gets a copy of the root's schema. */
-static shardeal_status broadcast_schema(shd_team *team, int root, const shardeal_schema *own,
-                                        shardeal_schema **copy, shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  bool is_root = own && team->rank == root;
-  shardeal_schema *head = shd_allocate(1, sizeof *head, &status, error);
-  if (head && is_root) *head = *own;
-  status = shd_broadcast(team, status, SHARING, head, sizeof *head, root, error);
-  int64_t bytes = head && !status ? head->field_count * (int64_t)sizeof *head->fields : 0;
-  shardeal_field *fields = shd_allocate(bytes, 1, &status, error);
-  if (fields && is_root) memcpy(fields, own->fields, (size_t)bytes);
-  status = shd_broadcast(team, status, SHARING, fields, bytes, root, error);
-  if (head && !status) {
-    head->fields = fields;
-    status = shardeal_schema_copy(head, copy, error);
-  }
-  free(fields);
-  free(head);
-  return shd_agree(team, status, SHARING, error);
-}
-
 shardeal_status shd_results_share_schema(shd_team *team, shardeal_status status,
                                          shardeal_schema **schema, shardeal_error *error) {
   int64_t root = *schema ? team->rank : team->size;
@@ -170,7 +175,7 @@ shardeal_status shd_results_share_schema(shd_team *team, shardeal_status status,
   if (status) return status;
   if (root == team->size) return shd_agree(team, begin_schema(schema, error), SHARING, error);
   shardeal_schema *shared = NULL;
-  status = broadcast_schema(team, (int)root, *schema, &shared, error);
+  status = shd_broadcast_schema(team, status, SHARING, *schema, (int)root, &shared, error);
   char where[32];
   snprintf(where, sizeof where, "on rank %" PRId64, root);
   if (!status && shared && *schema && shd_results_compare(*schema, shared, where, error))

@@ -1,4 +1,5 @@
 /* Streams: samplers whose samples are pushed. */
+#include "base/units.h"
 #include "sampler/feed/stream_feed.h"
 #include "sampler/sampler.h"
 
@@ -8,9 +9,13 @@ static shardeal_status describe(shd_stream *stream, shd_setup *setup, const shar
                                 shardeal_error *error) {
   const shd_list *fields = &setup->settings->fields;
   shardeal_status status = shardeal_schema_copy(schema, &stream->pushed, error);
+  const shd_list *roles = &setup->settings->roles, *units = &setup->settings->units;
+  if (!status) status = shd_schema_declare(stream->pushed, roles, units, error);
+  if (!status) status = shd_check_declared(&stream->pushed, 1, roles, units, error);
   if (!status) status = shd_layout_init(&stream->layout, stream->pushed, error);
   if (!status && fields->count)
-    status = shd_schema_choose(schema, fields->names, NULL, fields->count, &stream->chosen, error);
+    status = shardeal_schema_select(stream->pushed, fields->names, NULL, fields->count,
+                                    &stream->chosen, error);
   shd_origin origin = {&stream->layout,
                        fields->count ? stream->chosen : stream->pushed,
                        NULL,

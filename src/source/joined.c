@@ -1,7 +1,9 @@
 #include "source/joined.h"
 
 #include "base/hash.h"
+#include "base/roles.h"
 #include "source/union.h"
+#include "source/widening.h"
 
 #include <string.h>
 
@@ -10,6 +12,7 @@ typedef struct joined {
   const shd_source **sources; /* by part, as are the others */
   shardeal_schema **schemas;
   shd_part_field **fields;
+  shd_union all; /* whose schema is the catalog */
 } joined;
 
 /* Turns runs of one part's samples into the wanted ones, for a visitor. */
@@ -19,13 +22,18 @@ typedef struct adapter {
   int part;
   shardeal_schema *own; /* what that takes of the part's catalog */
   shd_visitor visitor;
-  shd_buffer zeros, values, pointers;
+  shd_buffer zeros, values, pointers, numbers;
 } adapter;
 
-/* The field of the adapter's part that has this name, or NULL. */
-static const shd_part_field *find_in_part(const adapter *at, const char *name) {
-  int number = shardeal_schema_find_field(at->all->schemas[at->part], name);
-  return number < 0 ? NULL : &at->all->fields[at->part][number];
+static const shd_gift *gift_for(const adapter *at, const shardeal_field *wanted) {
+  const shd_union *all = &at->all->all;
+  return shd_gift_of(all, at->part, shardeal_schema_find_field(all->schema, wanted->name));
+}
+
+/* What a part calls a level of the union, or NULL. */
+static const char *level_in_part(const joined *self, int part, const char *level) {
+  int own = self->all.levels[part][shardeal_schema_find_level(self->all.schema, level)];
+  return shardeal_schema_level(self->schemas[part], own);
 }
 
 static shardeal_status turn_to_part(adapter *at, int part, shardeal_error *error) {
@@ -33,15 +41,16 @@ static shardeal_status turn_to_part(adapter *at, int part, shardeal_error *error
   shardeal_schema_destroy(at->own);
   at->part = part;
   shardeal_status status = shardeal_schema_create(&at->own, error);
-  for (int l = 0; !status && l < at->wanted->level_count; l++)
-    if (shardeal_schema_find_level(at->all->schemas[part], at->wanted->levels[l]) >= 0)
-      status = shardeal_schema_add_level(at->own, at->wanted->levels[l], error);
+  for (int l = 0; !status && l < at->wanted->level_count; l++) {
+    const char *level = level_in_part(at->all, part, at->wanted->levels[l]);
+    if (level) status = shardeal_schema_add_level(at->own, level, error);
+  }
   for (int f = 0; !status && f < at->wanted->field_count; f++) {
-    const shd_part_field *field = find_in_part(at, at->wanted->fields[f].name);
-    if (field && field->stored && shardeal_schema_find_field(at->own, field->stored) < 0)
-      status = shd_schema_adopt(
-          at->own, catalog, &catalog->fields[shardeal_schema_find_field(catalog, field->stored)],
-          error);
+    int own = gift_for(at, &at->wanted->fields[f])->field;
+    const char *stored = own < 0 ? NULL : at->all->fields[part][own].stored;
+    if (stored && !shd_field_named(at->own, stored))
+      status = shd_schema_adopt(at->own, catalog, shardeal_schema_find_field(catalog, stored), NULL,
+                                error);
   }
   return status;
 }
@@ -51,30 +60,70 @@ static void free_adapter(adapter *at) {
   shd_buffer_free(&at->zeros);
   shd_buffer_free(&at->values);
   shd_buffer_free(&at->pointers);
+  shd_buffer_free(&at->numbers);
+}
+
+static shardeal_status fill_in(double fill, shardeal_type type, int64_t count, char *room,
+                               shardeal_error *error) {
+  size_t size = shardeal_type_size(type);
+  shardeal_status status = shardeal_convert(&fill, SHARDEAL_FLOAT64, room, type, count > 0, error);
+  for (size_t done = size, all = (size_t)count * size; done < all; done *= 2)
+    memcpy(room + done, room, done < all - done ? done : all - done);
+  return status;
+}
+
+/* Gives a part's numbers the union's units, signs and codes. */
+static shardeal_status translate(const shd_gift *gift, const shardeal_field *held, double factor,
+                                 double *numbers, int64_t count, shardeal_error *error) {
+  for (double *value = numbers; value < numbers + count; value++) {
+    if (gift->codes && *value >= (double)held->category_count)
+      return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                           "it has the code %.0f, but only %" PRId64 " categories", *value,
+                           held->category_count);
+    *value = gift->codes && *value >= 0 ? (double)gift->codes[(int64_t)*value]
+             : gift->is_negated         ? *value == 0
+                                        : *value * factor;
+  }
+  return SHARDEAL_OK;
+}
+
+/* From the end, in place: one value becomes three, and Voigt's 6 become 9. */
+static void spread(double *numbers, int64_t rows, int64_t from, int64_t to) {
+  for (int64_t row = rows - 1; from != to && row >= 0; row--) {
+    double given[6];
+    memcpy(given, numbers + row * from, (size_t)from * sizeof *given);
+    for (int k = 0; k < to; k++) numbers[row * to + k] = given[from == 1 ? 0 : shd_voigt_place[k]];
+  }
 }
 
 /* Gives a wanted field's values: the part's own, or `room` once they are converted or filled in. */
-static shardeal_status adapt_field(const adapter *at, const shardeal_field *field, shd_id first_id,
-                                   const shardeal_samples *own, int64_t count, char *room,
+static shardeal_status adapt_field(adapter *at, const shardeal_field *field, shd_id first_id,
+                                   const shardeal_samples *own, int64_t rows, char *room,
                                    const void **values, shardeal_error *error) {
-  const shardeal_schema *part = at->all->schemas[at->part];
-  const shd_part_field *from = find_in_part(at, field->name);
-  size_t size = shardeal_type_size(field->type);
+  const shd_gift *gift = gift_for(at, field);
+  int64_t count = rows * field->row_elements;
   *values = room;
-  if (!from) {
-    shardeal_status status =
-        count ? shd_missing_value(part, at->part, field, room, error) : SHARDEAL_OK;
-    for (size_t done = size, all = (size_t)count * size; done < all; done *= 2)
-      memcpy(room + done, room, done < all - done ? done : all - done);
-    return status;
-  }
-  const shardeal_field *held = &part->fields[from - at->all->fields[at->part]];
+  if (gift->field < 0) return fill_in(gift->fill, field->type, count, room, error);
+  const shd_part_field *from = &at->all->fields[at->part][gift->field];
+  const shardeal_field *held = &at->all->schemas[at->part]->fields[gift->field];
   const void *given = from->stored ? own->fields[shardeal_schema_find_field(at->own, from->stored)]
                                    : from->table + first_id * shd_field_row_bytes(held);
-  if (held->type == field->type) *values = given;
-  if (held->type == field->type) return SHARDEAL_OK;
-  return shd_in_context(error, shd_widen_values(given, held->type, room, field->type, count, error),
-                        "field '%s'", field->name);
+  double factor = gift->sign * (from->factor != 0 ? from->factor : 1);
+  if (factor == 1 && !gift->codes && !gift->is_negated &&
+      held->row_elements == field->row_elements) {
+    if (held->type != field->type)
+      return shd_widen_values(given, held->type, room, field->type, count, error);
+    *values = given;
+    return SHARDEAL_OK;
+  }
+  shardeal_status status = SHARDEAL_OK;
+  int64_t had = rows * held->row_elements;
+  double *numbers = shd_buffer_reserve(&at->numbers, count, sizeof *numbers, &status, error);
+  if (!status) status = shardeal_convert(given, held->type, numbers, SHARDEAL_FLOAT64, had, error);
+  if (!status) status = translate(gift, held, factor, numbers, had, error);
+  if (status) return status;
+  spread(numbers, rows, held->row_elements, field->row_elements);
+  return shardeal_convert(numbers, SHARDEAL_FLOAT64, room, field->type, count, error);
 }
 
 static shardeal_status adapt(void *context, shd_id first_id, const shardeal_samples *own,
@@ -90,7 +139,8 @@ static shardeal_status adapt(void *context, shd_id first_id, const shardeal_samp
   const int64_t *rows[SHARDEAL_MAX_LEVELS];
   shardeal_samples samples = {own->count, rows, fields};
   for (int l = 0; l < wanted->level_count; l++) {
-    int level = shardeal_schema_find_level(at->own, wanted->levels[l]);
+    int level =
+        shardeal_schema_find_level(at->own, level_in_part(at->all, at->part, wanted->levels[l]));
     rows[l] = level < 0 ? memset(zeros, 0, (size_t)own->count * sizeof *zeros) : own->rows[level];
     totals[l] = shd_samples_rows(&samples, l);
   }
@@ -100,8 +150,8 @@ static shardeal_status adapt(void *context, shd_id first_id, const shardeal_samp
   for (int f = 0; !status && f < wanted->field_count; f++) {
     const shardeal_field *field = &wanted->fields[f];
     int64_t field_rows = field->level == SHARDEAL_PER_SAMPLE ? own->count : totals[field->level];
-    status = adapt_field(at, field, first_id, own, field_rows * field->row_elements, room,
-                         &fields[f], error);
+    status = adapt_field(at, field, first_id, own, field_rows, room, &fields[f], error);
+    shd_in_context(error, status, "field '%s'", field->name);
     if (fields[f] == room) room += field_rows * shd_field_row_bytes(field);
   }
   return status
@@ -208,16 +258,18 @@ static shardeal_status read_together(const shd_source *source, shd_team *team, c
   return status;
 }
 
+static int64_t rows_in_part(const joined *self, int part, const char *level) {
+  const shd_source *source = self->sources[part];
+  int own = shardeal_schema_find_level(source->catalog, level_in_part(self, part, level));
+  return own < 0 ? 0 : source->extent.rows[own];
+}
+
 /* Every sample weighs something, so that shards are even when there are no bytes at all. */
 static int64_t weigh_part(const joined *self, int part, const shardeal_schema *wanted) {
-  const shd_source *source = self->sources[part];
-  int64_t rows[SHARDEAL_MAX_LEVELS];
+  int64_t rows[SHARDEAL_MAX_LEVELS], samples = self->sources[part]->extent.samples;
   for (int l = 0; l < wanted->level_count; l++)
-    rows[l] =
-        shardeal_schema_find_level(self->schemas[part], wanted->levels[l]) < 0
-            ? 0
-            : source->extent.rows[shardeal_schema_find_level(source->catalog, wanted->levels[l])];
-  return shd_add(shd_stored_bytes(wanted, source->extent.samples, rows), source->extent.samples);
+    rows[l] = rows_in_part(self, part, wanted->levels[l]);
+  return shd_add(shd_weighed_bytes(wanted, samples, rows), samples);
 }
 
 static shardeal_status find_shard(const shd_source *source, const shardeal_schema *wanted,
@@ -243,12 +295,27 @@ static shardeal_status find_shard(const shd_source *source, const shardeal_schem
   return status;
 }
 
+static shardeal_status digest(const shd_source *source, shd_team *team, int64_t bytes,
+                              shd_digest *all, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  *all = (shd_digest){0};
+  for (int part = 0; !status && part < source->part_count; part++) {
+    const shd_source *inner = source->inner[part];
+    shd_digest own = {0};
+    status = inner->digest(inner, team, bytes / source->part_count, &own, error);
+    *all = (shd_digest){shd_hash(all->values, own.values), shd_hash(all->files, own.files),
+                        shd_hash(all->file_sizes, own.file_sizes)};
+  }
+  return status;
+}
+
 static void close_joined(shd_source *source) {
   joined *self = (joined *)source;
   for (int part = 0; self->fields && part < source->part_count; part++) {
     shardeal_schema_destroy(self->schemas[part]);
     free(self->fields[part]);
   }
+  shd_union_free(&self->all);
   free(self->sources);
   free(self->schemas);
   free(self->fields);
@@ -264,11 +331,12 @@ static shardeal_status add_part(joined *self, int number, const shd_part *part,
       shd_allocate(part->schema->field_count, sizeof *fields, &status, error);
   source->part_names[number] = shd_duplicate_text(part->name, &status, error);
   self->sources[number] = part->source;
-  source->fingerprint =
-      shd_hash(shd_hash(source->fingerprint, part->source->fingerprint), (uint64_t)number);
+  for (int k = 0; k < SHD_FINGERPRINTS; k++)
+    source->fingerprints[k] = shd_hash(
+        shd_hash(source->fingerprints[k], part->source->fingerprints[k]), (uint64_t)number);
   for (int f = 0; fields && f < part->schema->field_count; f++) {
     fields[f] =
-        part->fields ? part->fields[f] : (shd_part_field){part->schema->fields[f].name, NULL};
+        part->fields ? part->fields[f] : (shd_part_field){.stored = part->schema->fields[f].name};
     if (fields[f].stored)
       fields[f].stored =
           catalog->fields[shardeal_schema_find_field(catalog, fields[f].stored)].name;
@@ -282,45 +350,13 @@ static shardeal_status add_part(joined *self, int number, const shd_part *part,
   return status;
 }
 
-static void add_up_rows(joined *self) {
-  shd_source *source = &self->source;
-  for (int part = 0; part < source->part_count; part++)
-    for (int l = 0; l < self->schemas[part]->level_count; l++) {
-      const char *name = self->schemas[part]->levels[l];
-      int64_t *rows = &source->extent.rows[shardeal_schema_find_level(source->catalog, name)];
-      *rows = shd_add(
-          *rows, self->sources[part]
-                     ->extent.rows[shardeal_schema_find_level(self->sources[part]->catalog, name)]);
-    }
-}
-
-/* The cutoff is that of the parts that bring edges. */
-static shardeal_status settle_cutoff(joined *self, shardeal_error *error) {
-  shd_source *source = &self->source;
-  int known = -1;
-  bool are_all_known = true;
-  for (int part = 0; part < source->part_count; part++) {
-    double cutoff = self->sources[part]->catalog->cutoff;
-    if (shardeal_schema_find_field(self->schemas[part], "edge_index") < 0) continue;
-    are_all_known &= cutoff > 0;
-    if (cutoff > 0 && known < 0) known = part;
-    if (cutoff > 0 && cutoff != self->sources[known]->catalog->cutoff)
-      return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                           "%s has edges for the cutoff %.15g, but %s for %.15g; leave the edges "
-                           "out, and make them in the batch",
-                           source->part_names[known], self->sources[known]->catalog->cutoff,
-                           source->part_names[part], cutoff);
-  }
-  source->catalog->cutoff = known >= 0 && are_all_known ? self->sources[known]->catalog->cutoff : 0;
-  return SHARDEAL_OK;
-}
-
-shardeal_status shd_joined_open(const shd_part *parts, int count, int64_t slab_bytes,
-                                shd_source **source, shardeal_error *error) {
+shardeal_status shd_joined_open(const shd_part *parts, int count, bool numbers_parts,
+                                int64_t slab_bytes, shd_source **source, shardeal_error *error) {
   const shd_source kind = {.slab_bytes = slab_bytes,
                            .start_reading = start_reading,
                            .read_together = read_together,
                            .find_shard = find_shard,
+                           .digest = digest,
                            .close = close_joined};
   shardeal_status status = SHARDEAL_OK;
   joined *self = shd_source_create(&kind, sizeof *self, count, &status, error);
@@ -333,9 +369,12 @@ shardeal_status shd_joined_open(const shd_part *parts, int count, int64_t slab_b
   for (int part = 0; !status && part < count; part++)
     status = add_part(self, part, &parts[part], error);
   if (!status)
-    status = shd_schema_union((const shardeal_schema *const *)self->schemas,
-                              self->source.part_names, count, &self->source.catalog, error);
-  if (status) return status;
-  add_up_rows(self);
-  return settle_cutoff(self, error);
+    status = shd_union_make(self->schemas, self->source.part_names, count, numbers_parts,
+                            &self->all, error);
+  const shardeal_schema *catalog = self->source.catalog = self->all.schema;
+  for (int part = 0; !status && part < count; part++)
+    for (int l = 0; l < catalog->level_count; l++)
+      self->source.extent.rows[l] =
+          shd_add(self->source.extent.rows[l], rows_in_part(self, part, catalog->levels[l]));
+  return status;
 }

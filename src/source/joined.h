@@ -9,6 +9,7 @@
 typedef struct shd_part_field {
   const char *stored;
   const char *table;
+  double factor; /* by which its values are multiplied; 0 for none */
 } shd_part_field;
 
 /* Of this, the source and the tables must outlive the joined source. The rest is copied. */
@@ -19,8 +20,8 @@ typedef struct shd_part {
   const shd_part_field *fields;  /* NULL if they are the source's of the same names */
 } shd_part;
 
-/* Local. Close the source also after a failure. */
-shardeal_status shd_joined_open(const shd_part *parts, int count, int64_t slab_bytes,
-                                shd_source **source, shardeal_error *error);
+/* Local. With `numbers_parts` there is a field `source`. Close the source also after a failure. */
+shardeal_status shd_joined_open(const shd_part *parts, int count, bool numbers_parts,
+                                int64_t slab_bytes, shd_source **source, shardeal_error *error);
 
 #endif

@@ -36,12 +36,22 @@ struct shd_reading {
   int64_t bytes_read;
 };
 
+/* The ways in which a saved state may have known its data set. */
+enum { SHD_AS_OPENED, SHD_AS_STORED, SHD_AS_DECODED, SHD_FINGERPRINTS };
+
+/* Tells data apart that has the same fingerprint. It holds nothing but words. */
+typedef struct shd_digest {
+  uint64_t values;     /* of runs of samples that are spread evenly, however files divide them */
+  uint64_t files;      /* of a sample in each file */
+  uint64_t file_sizes; /* in any order. `files` can be compared where this is the same */
+} shd_digest;
+
 /* It never changes once it is open. `wanted` is a part of the catalog, and outlives its use. */
 typedef struct shd_source shd_source;
 struct shd_source {
   shardeal_schema *catalog; /* all that it has, chosen or not */
   shd_extent extent;
-  uint64_t fingerprint;
+  uint64_t fingerprints[SHD_FINGERPRINTS];
   int64_t slab_bytes; /* of one run that a visitor gets, unless a single sample is larger */
   int part_count;     /* files, for example */
   char **part_names;
@@ -60,6 +70,9 @@ struct shd_source {
    * shuffle's order rests on this, so it must never change. */
   shardeal_status (*find_shard)(const shd_source *source, const shardeal_schema *wanted, int shard,
                                 int shards, shd_id *start, shardeal_error *error);
+  /* Collective and agreed. Reads about so many bytes. */
+  shardeal_status (*digest)(const shd_source *source, shd_team *team, int64_t bytes,
+                            shd_digest *digest, shardeal_error *error);
   /* Frees what the kind has added. */
   void (*close)(shd_source *source);
 };

@@ -1,144 +1,352 @@
 #include "source/union.h"
 
+#include "base/categories.h"
+#include "base/roles.h"
+#include "base/units.h"
+#include "source/widening.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-typedef struct number_kind {
-  shardeal_type type;
-  int bits; /* of the magnitudes that it holds exactly */
-  bool is_signed;
-} number_kind;
+#define BAD SHARDEAL_ERROR_DATA
+#define HASH_DIGITS 16 /* with which a grid starts */
 
-/* From the narrowest. */
-static const number_kind kinds[] = {
-    {SHARDEAL_BOOL, 1, false},    {SHARDEAL_UINT8, 8, false},   {SHARDEAL_INT8, 7, true},
-    {SHARDEAL_UINT16, 16, false}, {SHARDEAL_INT16, 15, true},   {SHARDEAL_UINT32, 32, false},
-    {SHARDEAL_INT32, 31, true},   {SHARDEAL_UINT64, 64, false}, {SHARDEAL_INT64, 63, true},
-    {SHARDEAL_FLOAT16, 11, true}, {SHARDEAL_FLOAT32, 24, true}, {SHARDEAL_FLOAT64, 53, true}};
+typedef struct joining {
+  shardeal_schema *const *parts;
+  char *const *names;
+  int count;
+  shd_union *all;
+  shardeal_schema *joined;
+  int **targets;                   /* by part and its field: the union's field. -1 for a flag */
+  int firsts[SHARDEAL_MAX_FIELDS]; /* by the union's field: the part that brought it */
+  bool is_claimed[SHARDEAL_MAX_FIELDS]; /* by a field of the part that is being joined */
+  shardeal_schema part;                 /* that part, with the union's names for its levels */
+} joining;
 
-static bool holds(const number_kind *wide, shardeal_type type) {
-  const number_kind *narrow = kinds;
-  while (narrow->type != type) narrow++;
-  return wide->bits >= narrow->bits && wide->is_signed >= narrow->is_signed &&
-         shardeal_type_is_float(wide->type) >= shardeal_type_is_float(type);
+static bool fills_a_role(const shardeal_field *field) {
+  return shd_fills(field, field->role);
 }
 
-/* No type holds both a 64-bit integer and a float, nor both uint64 and a sign. Reading then checks
- * that each value fits. */
-shardeal_type shd_type_holding(shardeal_type a, shardeal_type b) {
-  bool is_float = shardeal_type_is_float(a) || shardeal_type_is_float(b);
-  for (const number_kind *kind = kinds; kind < kinds + sizeof kinds / sizeof *kinds; kind++)
-    if (shardeal_type_is_float(kind->type) == is_float && holds(kind, a) && holds(kind, b))
-      return kind->type;
-  return is_float ? SHARDEAL_FLOAT64 : SHARDEAL_INT64;
+/* The one field that fills a role, or -1. */
+static int sole_holder(const shardeal_schema *schema, shardeal_field_role role) {
+  int first;
+  return shd_role_holders(schema, role, &first) == 1 ? first : -1;
 }
 
-shardeal_status shd_widen_values(const void *values, shardeal_type from, void *wide,
-                                 shardeal_type to, int64_t count, shardeal_error *error) {
-  shardeal_status status = shardeal_convert(values, from, wide, to, count, error);
-  for (int64_t i = 0;
-       !status && to == SHARDEAL_FLOAT64 && shardeal_type_is_integer(from) && i < count; i++) {
-    double value;
-    memcpy(&value, (const char *)wide + (size_t)i * sizeof value, sizeof value);
-    if (fabs(value) >= 0x1p53)
-      return shardeal_fail(
-          error, SHARDEAL_ERROR_DATA,
-          "it has floats in another part, and no float is sure to hold an integer of about %.0f",
-          value);
-  }
-  return status;
+/* Whether a field without a role can take that of its namesake, for want of a rival. */
+static bool may_take_role(const shardeal_schema *schema, const shardeal_field *field,
+                          shardeal_field_role role) {
+  return !field->role && !field->is_spare && !shd_role_holders(schema, role, &(int){0});
 }
 
-static const shardeal_field *find(const shardeal_schema *schema, const char *name) {
-  return shardeal_schema_field(schema, shardeal_schema_find_field(schema, name));
+static int match_by_name(const joining *self, const shardeal_field *field) {
+  int number = shardeal_schema_find_field(self->joined, field->name);
+  if (number < 0 || self->is_claimed[number] || shd_is_flag(self->joined, number)) return -1;
+  const shardeal_field *known = &self->joined->fields[number];
+  if (fills_a_role(field))
+    return shd_fills(known, field->role) || may_take_role(self->joined, known, field->role) ? number
+                                                                                            : -1;
+  return !fills_a_role(known) || may_take_role(&self->part, field, known->role) ? number : -1;
 }
 
-/* A flat row joins any shape with as many numbers, as 9 does 3 x 3. */
-static shardeal_status join_field(shardeal_schema *joined, const shardeal_schema *part,
-                                  const shardeal_field *field, const char **fault,
-                                  shardeal_error *error) {
-  int number = shardeal_schema_find_field(joined, field->name);
-  if (number < 0) return shd_schema_adopt(joined, part, field, error);
-  shardeal_field *known = &joined->fields[number], alike = *field;
-  if (known->row_elements == field->row_elements && (known->ndim <= 1 || field->ndim <= 1) &&
-      !field->index_count) {
-    const shardeal_field *from = known->ndim < field->ndim ? field : known;
-    alike.ndim = known->ndim = from->ndim;
-    memmove(known->shape, from->shape, sizeof known->shape);
-    memcpy(alike.shape, known->shape, sizeof known->shape);
-  }
-  alike.type = known->type = shd_type_holding(known->type, field->type);
-  if (*known->units && *field->units && strcmp(known->units, field->units) != 0)
-    *fault = "other units";
-  if (shd_field_hash(part, &alike) != shd_field_hash(joined, known))
-    *fault = known->row_elements != field->row_elements ? "another shape"
-                                                        : "another shape, level or indexed level";
+/* A flat row joins any shape with as many numbers, as 9 does 3 x 3. A role's two forms join too. */
+static void join_shapes(shardeal_field *known, shardeal_field *alike) {
+  bool are_forms = known->row_elements != alike->row_elements && known->role &&
+                   shd_role_fits(known->role, known) && shd_role_fits(known->role, alike);
+  bool is_flat = known->row_elements == alike->row_elements && !alike->index_count &&
+                 (known->ndim <= 1 || alike->ndim <= 1);
+  if (!are_forms && !is_flat) return;
+  bool is_richer = is_flat ? alike->ndim > known->ndim : alike->row_elements > known->row_elements;
+  shardeal_field *to = is_richer ? known : alike, *from = is_richer ? alike : known;
+  to->ndim = from->ndim;
+  to->row_elements = from->row_elements;
+  memcpy(to->shape, from->shape, sizeof to->shape);
+}
+
+static shardeal_status check_alike(const joining *self, int part, int number,
+                                   const shardeal_field *alike, shardeal_error *error) {
+  const shardeal_field *known = &self->joined->fields[number];
+  const char *here = self->names[part], *there = self->names[self->firsts[number]];
+  if (shd_field_hash(&self->part, alike) != shd_field_hash(self->joined, known))
+    return shardeal_fail(
+        error, BAD, "it has another shape%s in %s than in %s; rename one, or leave it out",
+        known->row_elements != alike->row_elements ? "" : ", level or indexed level", here, there);
+  if (!shd_units_agree(known, alike))
+    return shardeal_fail(
+        error, BAD,
+        "it has the units '%s' in %s, but '%s' in %s. Convert lengths and energies "
+        "with in_units or with shardeal pack --units; if a file is wrong, open it "
+        "with --units FIELD=UNITS",
+        shd_units_of(alike).text, here, shd_units_of(known).text, there);
+  if (*known->grid && *alike->grid && strncmp(known->grid, alike->grid, HASH_DIGITS) != 0)
+    return shardeal_fail(error, BAD,
+                         "its rows lie on another grid in %s than in %s, by%s; give them the same, "
+                         "or leave it out",
+                         here, there, known->grid + strnlen(known->grid, HASH_DIGITS));
+  if (!known->categories != !alike->categories)
+    return shardeal_fail(error, BAD,
+                         "it holds codes of categories in %s, but plain numbers in %s; pack their "
+                         "sources together, or leave it out",
+                         known->categories ? there : here, known->categories ? here : there);
   return SHARDEAL_OK;
 }
 
-static shardeal_status join_part(shardeal_schema *joined, const shardeal_schema *const *parts,
-                                 char *const *names, int number, shardeal_error *error) {
-  const shardeal_schema *part = parts[number];
+static shardeal_status merge_field(joining *self, int part, int own, int number,
+                                   shardeal_error *error) {
+  shardeal_field *known = &self->joined->fields[number], alike = self->part.fields[own];
+  if (!known->role && alike.role) {
+    known->role = alike.role;
+    known->is_spare |= alike.is_spare;
+    known->is_negated = alike.is_negated;
+  }
+  uint8_t *weighed = &self->joined->standings[number].weighed_type;
+  shardeal_type other = self->part.standings[own].weighed_type;
+  *weighed =
+      (uint8_t)shd_type_holding(*weighed ? *weighed : known->type, other ? other : alike.type);
+  join_shapes(known, &alike);
+  alike.type = known->type = shd_type_holding(known->type, alike.type);
+  memcpy(alike.name, known->name, sizeof alike.name);
+  shardeal_status status = check_alike(self, part, number, &alike, error);
+  if (status) return shd_in_context(error, status, "field '%s' can't be joined", known->name);
+  if (!*known->units) memcpy(known->units, alike.units, sizeof alike.units);
+  if (!*known->grid) memcpy(known->grid, alike.grid, sizeof alike.grid);
+  return shd_categories_merge(known, &alike, error);
+}
+
+static shardeal_status join_field(joining *self, int part, int own, shardeal_error *error) {
+  int *target = &self->targets[part][own];
+  const shardeal_field *field = &self->part.fields[own];
+  if (*target < 0) *target = match_by_name(self, field);
+  if (*target >= 0) {
+    self->is_claimed[*target] = true;
+    return merge_field(self, part, own, *target, error);
+  }
+  shardeal_status status = shd_schema_adopt(self->joined, &self->part, own,
+                                            shd_free_name(self->joined, field->name).text, error);
+  if (status) return status;
+  *target = self->joined->field_count - 1;
+  self->firsts[*target] = part;
+  self->is_claimed[*target] = true;
+  return SHARDEAL_OK;
+}
+
+/* The atoms are one level, whatever each part calls it. */
+static shardeal_status join_levels(joining *self, int part, shardeal_error *error) {
+  shardeal_schema *own = &self->part;
+  int known = sole_holder(self->joined, SHARDEAL_POSITIONS);
+  int positions = sole_holder(own, SHARDEAL_POSITIONS);
+  const char *atoms = known < 0 ? NULL : self->joined->levels[self->joined->fields[known].level];
+  if (atoms && positions >= 0 && shardeal_schema_find_level(own, atoms) < 0)
+    memcpy(own->levels[own->fields[positions].level], atoms, sizeof *own->levels);
+  memset(self->all->levels[part], -1, sizeof *self->all->levels);
+  for (int l = 0; l < own->level_count; l++) {
+    shardeal_status status = shardeal_schema_add_level(self->joined, own->levels[l], error);
+    if (status) return status;
+    self->all->levels[part][shardeal_schema_find_level(self->joined, own->levels[l])] = (int8_t)l;
+  }
+  if (positions >= 0) self->joined->left_out |= own->left_out;
+  return SHARDEAL_OK;
+}
+
+/* A flag keeps its place among the fields, on which saved states rest. flags[owner] gets its number
+ * in the union, plus one. */
+static shardeal_status place_flag(joining *self, int part, int flag, int *flags,
+                                  shardeal_error *error) {
+  const shardeal_schema *own = &self->part;
+  int owner = 0;
+  while (own->fields[owner].presence != flag) owner++;
+  const char *name = own->fields[owner].name;
+  const shardeal_field *known = shardeal_schema_field(self->joined, self->targets[part][owner]);
+  if (!known) known = shd_field_named(self->joined, name);
+  if (shd_is_flag(own, owner) || (known && known->presence >= 0)) return SHARDEAL_OK;
+  shd_name new_name = shd_flag_name(known ? known->name : name);
+  bool is_renamed = known && strcmp(known->name, name) != 0;
+  new_name = shd_free_name(self->joined, is_renamed ? new_name.text : own->fields[flag].name);
+  shardeal_status status = shd_schema_adopt(self->joined, own, flag, new_name.text, error);
+  if (!status) self->is_claimed[(flags[owner] = self->joined->field_count) - 1] = true;
+  return status;
+}
+
+static shardeal_status join_part(joining *self, int part, shardeal_error *error) {
+  const shardeal_schema *own = &self->part;
+  self->part = *self->parts[part];
+  memset(self->is_claimed, 0, sizeof self->is_claimed);
+  shardeal_status status = join_levels(self, part, error);
+  int *targets = self->targets[part] = shd_allocate(own->field_count, sizeof(int), &status, error);
+  for (int f = 0; !status && f < own->field_count; f++) {
+    shardeal_field_role role = own->fields[f].role;
+    targets[f] = sole_holder(own, role) == f ? sole_holder(self->joined, role) : -1;
+    if (targets[f] >= 0) self->is_claimed[targets[f]] = true;
+  }
+  int *flags = shd_allocate(own->field_count, sizeof *flags, &status, error);
+  for (int f = 0; !status && f < own->field_count; f++)
+    status = shd_is_flag(own, f) ? place_flag(self, part, f, flags, error)
+                                 : join_field(self, part, f, error);
+  for (int f = 0; !status && f < own->field_count; f++)
+    if (flags[f]) self->joined->fields[targets[f]].presence = flags[f] - 1;
+  free(flags);
+  return status;
+}
+
+/* A part whose label only looks like one must not pass for a part without labels. */
+static void raise_look_alikes(const joining *self, int part) {
+  const shardeal_schema *own = self->parts[part];
+  for (int f = 0, first; f < own->field_count; f++) {
+    shardeal_field_role role = shd_role_resembled(own, f);
+    if (!role || shd_role_holders(own, role, &first)) continue;
+    shardeal_field *field = &self->joined->fields[self->targets[part][f]];
+    if (!field->role && shd_role_fits(role, field) && shd_role_holders(self->joined, role, &first))
+      field->role = role;
+  }
+}
+
+/* The part's field that gives one of the union's, or -1. */
+static int giver(const joining *self, int part, int number) {
+  for (int f = 0; f < self->parts[part]->field_count; f++)
+    if (self->targets[part][f] == number) return f;
+  return -1;
+}
+
+static shardeal_status add_own_field(shardeal_schema *joined, const char *name, shardeal_type type,
+                                     shardeal_error *error) {
+  shardeal_schema *alone;
+  shardeal_status status = shardeal_schema_create(&alone, error);
+  if (!status) status = shardeal_schema_add_field(alone, name, type, NULL, 0, NULL, NULL, error);
+  if (!status) status = shd_schema_adopt(joined, alone, 0, NULL, error);
+  shardeal_schema_destroy(alone);
+  return status;
+}
+
+/* Adds the field's flag if it needs one, and room for -1 if that stands in somewhere. */
+static shardeal_status settle_presence(joining *self, int number, shardeal_error *error) {
+  shardeal_field *field = &self->joined->fields[number];
+  bool is_lacked = false, is_flagged = false;
+  if (shd_is_flag(self->joined, number)) return SHARDEAL_OK;
+  for (int part = 0; part < self->count; part++) {
+    const shardeal_field *own = shardeal_schema_field(self->parts[part], giver(self, part, number));
+    is_lacked |= !own;
+    is_flagged |= own && own->presence >= 0;
+  }
+  if (is_lacked && (field->index_count || field->categories))
+    field->type = shd_type_holding(field->type, SHARDEAL_INT8);
+  if (field->presence >= 0 || (!is_lacked && !is_flagged)) return SHARDEAL_OK;
+  shd_name name = shd_free_name(self->joined, shd_flag_name(field->name).text);
+  field->presence = self->joined->field_count;
+  return add_own_field(self->joined, name.text, SHARDEAL_BOOL, error);
+}
+
+static shardeal_status describe_gift(const joining *self, int part, int own,
+                                     shardeal_error *error) {
+  const shardeal_field *from = &self->parts[part]->fields[own];
+  shardeal_field *field = &self->joined->fields[self->targets[part][own]];
+  shd_gift *gift = shd_gift_of(self->all, part, self->targets[part][own]);
+  gift->field = own;
+  gift->is_negated = from->role && from->is_negated != field->is_negated;
+  if (from->role && (from->role == SHARDEAL_GRADIENT) != (field->role == SHARDEAL_GRADIENT))
+    gift->sign = -1;
+  if (field->presence >= 0)
+    *shd_gift_of(self->all, part, field->presence) = (shd_gift){from->presence, 1, .sign = 1};
   shardeal_status status = SHARDEAL_OK;
-  for (int l = 0; !status && l < part->level_count; l++)
-    status = shardeal_schema_add_level(joined, part->levels[l], error);
-  if (find(part, SHD_PART_FIELD))
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "%s has a field '" SHD_PART_FIELD
-                         "', which is the name of the part's number; rename it or leave it out",
-                         names[number]);
-  for (int f = 0; !status && f < part->field_count; f++) {
-    const char *fault = NULL, *name = part->fields[f].name;
-    status = join_field(joined, part, &part->fields[f], &fault, error);
-    if (!fault) continue;
-    int first = 0;
-    while (!find(parts[first], name)) first++;
-    return shardeal_fail(
-        error, SHARDEAL_ERROR_DATA,
-        "field '%s' can't be joined: it has %s in %s than in %s; rename one, or leave it out", name,
-        fault, names[number], names[first]);
+  if (shd_categories_cover(field, from)) return status;
+  while (shardeal_convert(&(int64_t){field->category_count - 1}, SHARDEAL_INT64, &(int64_t){0},
+                          field->type, 1, NULL))
+    field->type = shardeal_type_size(field->type) < 4 ? SHARDEAL_INT32 : SHARDEAL_INT64;
+  gift->codes = shd_allocate(from->category_count, sizeof *gift->codes, &status, error);
+  return status ? status : shd_categories_recode(field, from, gift->codes, error);
+}
+
+static shardeal_status describe_gifts(const joining *self, int part, int part_field,
+                                      shardeal_error *error) {
+  for (int f = 0; f < self->joined->field_count; f++) {
+    const shardeal_field *field = &self->joined->fields[f];
+    double fill = f == part_field                           ? (double)part
+                  : shardeal_type_is_float(field->type)     ? NAN
+                  : field->index_count || field->categories ? -1
+                                                            : 0;
+    *shd_gift_of(self->all, part, f) = (shd_gift){-1, fill, .sign = 1};
+  }
+  shardeal_status status = SHARDEAL_OK;
+  for (int f = 0; !status && f < self->parts[part]->field_count; f++)
+    if (self->targets[part][f] >= 0) status = describe_gift(self, part, f, error);
+  return status;
+}
+
+shardeal_status shd_check_cutoffs(const char *name, double cutoff, const char *other_name,
+                                  double other, shardeal_error *error) {
+  if (fabs(cutoff - other) <= 1e-12 * cutoff) return SHARDEAL_OK;
+  if (cutoff == 0) return shd_check_cutoffs(other_name, other, name, cutoff, error);
+  shardeal_fail(error, BAD, other > 0 ? "for %.15g" : "records none", other);
+  return shardeal_fail(
+      error, BAD,
+      "%s has edges for the cutoff %.15g, but %s %s; pack them with one cutoff, or "
+      "leave the edges out with --fields, and make them in the batch",
+      name, cutoff, other_name, error ? error->message : "");
+}
+
+/* Atoms without edges would pass for atoms without neighbours. */
+static shardeal_status settle_cutoff(const joining *self, shardeal_error *error) {
+  int known = 0;
+  while (known < self->count &&
+         !(self->parts[known]->cutoff > 0 && shd_field_named(self->parts[known], "edge_index")))
+    known++;
+  shardeal_status status = SHARDEAL_OK;
+  for (int part = 0; !status && known < self->count && part < self->count; part++) {
+    const shardeal_schema *own = self->parts[part];
+    bool has_edges = shd_field_named(own, "edge_index");
+    self->joined->cutoff = self->parts[known]->cutoff;
+    if (has_edges || sole_holder(own, SHARDEAL_POSITIONS) >= 0)
+      status = shd_check_cutoffs(self->names[known], self->joined->cutoff, self->names[part],
+                                 has_edges ? own->cutoff : 0, error);
   }
   return status;
 }
 
-/* The field that this one is the flag of, or NULL. */
-static const char *flagged(const shardeal_field *field) {
-  bool is_flag = strncmp(field->name, SHD_FLAG_PREFIX, strlen(SHD_FLAG_PREFIX)) == 0 &&
-                 field->level == SHARDEAL_PER_SAMPLE && field->row_elements == 1;
-  return is_flag ? field->name + strlen(SHD_FLAG_PREFIX) : NULL;
+static shardeal_status number_parts(const joining *self, shardeal_error *error) {
+  int taken = shardeal_schema_find_field(self->joined, SHD_PART_FIELD);
+  if (taken < 0) return add_own_field(self->joined, SHD_PART_FIELD, SHARDEAL_INT64, error);
+  return shardeal_fail(error, BAD,
+                       "%s has a field '" SHD_PART_FIELD
+                       "', which is the name of the part's number; rename it or leave it out",
+                       self->names[self->firsts[taken]]);
 }
 
-static shardeal_status add_flag(shardeal_schema *joined, int number, shardeal_error *error) {
-  shardeal_field *field = &joined->fields[number];
-  if (flagged(field) && find(joined, flagged(field))) return SHARDEAL_OK;
-  if (field->index_count) field->type = shd_type_holding(field->type, SHARDEAL_INT8); /* for -1 */
-  char name[2 * SHARDEAL_MAX_NAME];
-  snprintf(name, sizeof name, SHD_FLAG_PREFIX "%s", field->name);
-  return find(joined, name)
-             ? SHARDEAL_OK
-             : shardeal_schema_add_field(joined, name, SHARDEAL_BOOL, NULL, 0, NULL, NULL, error);
+static shardeal_status join_all(joining *self, bool numbers_parts, shardeal_error *error) {
+  shd_union *all = self->all;
+  shardeal_status status = SHARDEAL_OK;
+  for (int part = 0; !status && part < self->count; part++) status = join_part(self, part, error);
+  for (int part = 0; !status && part < self->count; part++) raise_look_alikes(self, part);
+  for (int f = 0, fields = self->joined->field_count; !status && f < fields; f++)
+    status = settle_presence(self, f, error);
+  if (!status && numbers_parts) status = number_parts(self, error);
+  all->gifts = shd_allocate((int64_t)self->count * self->joined->field_count, sizeof *all->gifts,
+                            &status, error);
+  if (status) return status;
+  all->field_count = self->joined->field_count;
+  for (int part = 0; !status && part < self->count; part++)
+    status = describe_gifts(self, part, numbers_parts ? all->field_count - 1 : -1, error);
+  return status ? status : settle_cutoff(self, error);
 }
 
-shardeal_status shd_schema_union(const shardeal_schema *const *parts, char *const *names, int count,
-                                 shardeal_schema **joined, shardeal_error *error) {
-  shardeal_status status = shardeal_schema_create(joined, error);
-  for (int p = 0; !status && p < count; p++) status = join_part(*joined, parts, names, p, error);
-  for (int f = 0, fields = status ? 0 : (*joined)->field_count; !status && f < fields; f++) {
-    int p = 0;
-    while (p < count && find(parts[p], (*joined)->fields[f].name)) p++;
-    if (p < count) status = add_flag(*joined, f, error);
+shardeal_status shd_union_make(shardeal_schema *const *parts, char *const *names, int count,
+                               bool numbers_parts, shd_union *all, shardeal_error *error) {
+  shardeal_status status = shardeal_schema_create(&all->schema, error);
+  all->part_count = count;
+  all->levels = shd_allocate(count, sizeof *all->levels, &status, error);
+  int **targets = shd_allocate(count, sizeof *targets, &status, error);
+  joining *self = shd_allocate(1, sizeof *self, &status, error);
+  if (self) {
+    *self = (joining){parts, names, count, all, all->schema, .targets = targets};
+    status = join_all(self, numbers_parts, error);
   }
-  return status ? status
-                : shardeal_schema_add_field(*joined, SHD_PART_FIELD, SHARDEAL_INT64, NULL, 0, NULL,
-                                            NULL, error);
+  for (int part = 0; targets && part < count; part++) free(targets[part]);
+  free(targets);
+  free(self);
+  return status;
 }
 
-shardeal_status shd_missing_value(const shardeal_schema *part, int number,
-                                  const shardeal_field *field, void *value, shardeal_error *error) {
-  double missing = field->index_count ? -1 : shardeal_type_is_float(field->type) ? NAN : 0;
-  if (flagged(field) && (find(part, flagged(field)) || field->type == SHARDEAL_BOOL))
-    missing = find(part, flagged(field)) != NULL;
-  if (strcmp(field->name, SHD_PART_FIELD) == 0) missing = number;
-  return shardeal_convert(&missing, SHARDEAL_FLOAT64, value, field->type, 1, error);
+void shd_union_free(shd_union *all) {
+  for (int64_t i = 0; i < (int64_t)all->part_count * all->field_count; i++)
+    free(all->gifts[i].codes);
+  free(all->gifts);
+  free(all->levels);
 }

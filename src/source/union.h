@@ -1,27 +1,41 @@
-/* The fields of several parts as one schema. A field that some part lacks comes with a bool
- * has_NAME, types are widened, and the field `source` numbers the parts. */
+/* The fields of several parts as one schema. Fields join by their role, and else by their name.
+ * One that some part lacks gets a flag, types are widened, and categories get one list. */
 #ifndef SHD_UNION_H
 #define SHD_UNION_H
 
 #include "base/schema.h"
 
-#include <stdbool.h>
-
 #define SHD_PART_FIELD "source"
 
-/* Local. `names` are for messages. Destroy the result also after a failure. */
-shardeal_status shd_schema_union(const shardeal_schema *const *parts, char *const *names, int count,
-                                 shardeal_schema **joined, shardeal_error *error);
+/* How a part gives the values of one field of the union. */
+typedef struct shd_gift {
+  int field;       /* its own, or -1 */
+  double fill;     /* what stands in, if it has none */
+  double sign;     /* -1 between a gradient and forces */
+  bool is_negated; /* between fixed and move_mask */
+  int64_t *codes;  /* the union's for each of its own, or NULL if they are the same */
+} shd_gift;
 
-/* Converts a part's values to the union's type. A value that would change is an error. */
-shardeal_status shd_widen_values(const void *values, shardeal_type from, void *wide,
-                                 shardeal_type to, int64_t count, shardeal_error *error);
+/* Starts out zeroed. */
+typedef struct shd_union {
+  shardeal_schema *schema;
+  int part_count, field_count;
+  shd_gift *gifts;                       /* by part, and then by the union's fields */
+  int8_t (*levels)[SHARDEAL_MAX_LEVELS]; /* likewise: the part's own level, or -1 */
+} shd_union;
 
-/* What a field of the union holds in the samples of a part that lacks it. */
-shardeal_status shd_missing_value(const shardeal_schema *part, int number,
-                                  const shardeal_field *field, void *value, shardeal_error *error);
+static inline shd_gift *shd_gift_of(const shd_union *all, int part, int field) {
+  return &all->gifts[(int64_t)part * all->field_count + field];
+}
 
-/* The narrowest type that holds the values of both, as far as there is one. */
-shardeal_type shd_type_holding(shardeal_type a, shardeal_type b);
+/* Local. `names` are for messages. With `numbers_parts` there is a field SHD_PART_FIELD. Free the
+ * union also after a failure; whoever takes its schema destroys that. */
+shardeal_status shd_union_make(shardeal_schema *const *parts, char *const *names, int count,
+                               bool numbers_parts, shd_union *all, shardeal_error *error);
+void shd_union_free(shd_union *all);
+
+/* Refuses stored edges whose cutoffs differ. 0 stands for one that is not recorded. */
+shardeal_status shd_check_cutoffs(const char *name, double cutoff, const char *other_name,
+                                  double other, shardeal_error *error);
 
 #endif

@@ -6,12 +6,6 @@
 enum { POS, CELL, PBC };
 enum { GLANCE = 64 }; /* atoms that are tried as an atom's neighbour */
 
-static shardeal_status find(const shardeal_dataset *view, int field, shd_whereabouts *found,
-                            shardeal_error *error) {
-  return field < 0 ? SHARDEAL_OK
-                   : shd_dataset_find(view, view->schema->fields[field].name, found, error);
-}
-
 shardeal_status shd_lonely_open(shd_lonely *lonely, const shardeal_dataset *view,
                                 const shd_settings *settings, shd_input *inputs,
                                 shardeal_error *error) {
@@ -19,11 +13,9 @@ shardeal_status shd_lonely_open(shd_lonely *lonely, const shardeal_dataset *view
   shd_edge_rule rule = {.cutoff = lonely->cutoff = settings->cutoff, .simd = settings->simd};
   shardeal_status status = shd_atoms_find(view->schema, atoms, error);
   const int fields[] = {[POS] = atoms->pos, [CELL] = atoms->cell, [PBC] = atoms->pbc};
-  const int flags[] = {[POS] = SHD_NONE, [CELL] = atoms->has_cell, [PBC] = atoms->has_pbc};
-  for (int i = 0; !status && i < SHD_LONELY_INPUTS; i++) {
-    status = find(view, fields[i], &inputs[i].values, error);
-    if (!status) status = find(view, flags[i], &inputs[i].has, error);
-  }
+  for (int i = 0; !status && i < SHD_LONELY_INPUTS; i++)
+    if (fields[i] >= 0)
+      status = shd_input_find(view, view->schema->fields[fields[i]].name, &inputs[i], error);
   return status ? status : shd_edge_search_create(&rule, &lonely->search, error);
 }
 

@@ -34,19 +34,11 @@ typedef struct reader {
   int64_t (*rows)[SHD_RUN];
 } reader;
 
-/* A renamed field keeps the flag of its stored name, also where the view leaves that out. */
 shardeal_status shd_input_find(const shardeal_dataset *dataset, const char *name, shd_input *input,
                                shardeal_error *error) {
   *input = (shd_input){0};
   shardeal_status status = shd_dataset_find(dataset, name, &input->values, error);
-  if (status) return status;
-  int flag = shd_schema_find_flag(dataset->schema, name);
-  if (flag >= 0)
-    return shd_dataset_find(dataset, dataset->schema->fields[flag].name, &input->has, error);
-  const shardeal_schema *stored = input->values.schema;
-  flag = input->values.assigned ? -1 : shd_schema_find_flag(stored, input->values.field->name);
-  if (flag >= 0) input->has = (shd_whereabouts){stored, &stored->fields[flag], NULL};
-  return status;
+  return status ? status : shd_dataset_find_flag(dataset, name, &input->has, error);
 }
 
 shardeal_status shd_input_find_number(const shardeal_dataset *dataset, const char *name,
@@ -63,7 +55,8 @@ static shardeal_status want(reader *self, const shd_whereabouts *found, int *num
   *number = shardeal_schema_find_field(self->wanted, found->field->name);
   if (*number >= 0) return SHARDEAL_OK;
   *number = self->wanted->field_count;
-  return shd_schema_adopt(self->wanted, found->schema, found->field, error);
+  return shd_schema_adopt(self->wanted, found->schema, (int)(found->field - found->schema->fields),
+                          NULL, error);
 }
 
 static shardeal_status open_taps(reader *self, const shardeal_dataset *dataset,
@@ -167,7 +160,9 @@ static shardeal_status gather(reader *self, int input, shardeal_error *error) {
     if (own->level != SHARDEAL_PER_SAMPLE) at = starts[own->level * self->samples->count + at];
     if (rows[i] * size > 0) memcpy(to, from + at * size, (size_t)(rows[i] * size));
   }
-  return SHARDEAL_OK;
+  if (asked->values.factor == 0) return SHARDEAL_OK;
+  return shardeal_scale(own->values.data, own->values.data, asked->values.field->type,
+                        kept * elements, asked->values.factor, error);
 }
 
 static shardeal_status end_run(reader *self, shardeal_error *error) {

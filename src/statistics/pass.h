@@ -10,7 +10,7 @@
 /* A field for a pass to read. A zeroed one has no values. */
 typedef struct shd_input {
   shd_whereabouts values;
-  shd_whereabouts has; /* its has_NAME; zeroed if it has none */
+  shd_whereabouts has; /* its flag; zeroed if it has none */
 } shd_input;
 
 /* Local. Finds a field as shd_dataset_find does, and the flag that says which samples have it. */

@@ -217,6 +217,7 @@ static shardeal_status split_by_labels(shardeal_dataset *dataset, split self, co
     status = fill_table(&self, dataset, &input, seed, shd_table_is_mine(cluster, &table), error);
   status =
       shd_dataset_partition(dataset, status, part_in_table, self.parts, self.count, parts, error);
+  if (!status) status = shd_check_overlap(dataset, status, parts, self.count, error);
   shd_region_free(&table);
   free(self.sums);
   return shd_dataset_leave(dataset, shd_in_context(error, status, "split"));

@@ -2,6 +2,7 @@
  * numbers the values as they come; at the end the ranks' sums are put in the order of all values.
  */
 #include "base/hash.h"
+#include "base/roles.h"
 #include "sampler/setup/setup.h"
 #include "statistics/least_squares.h"
 #include "statistics/pass.h"
@@ -129,6 +130,18 @@ static shardeal_status list_values(const census *self, shd_team *job, shardeal_s
   return status;
 }
 
+/* Nothing is known of a value that no sample with a target has. */
+static void drop_unlabelled(shardeal_values *result, const int64_t *products) {
+  int64_t count = result->count;
+  result->count = 0;
+  for (int64_t a = 0; a < count; a++) {
+    ((int64_t *)result->values)[result->count] = result->values[a];
+    ((int64_t *)result->occurrences)[result->count] = result->occurrences[a];
+    ((double *)result->references)[result->count] = result->references[a];
+    result->count += products[a * count + a] > 0;
+  }
+}
+
 static shardeal_status solve(const census *self, shd_team *job, shardeal_values *result,
                              shardeal_error *error) {
   int64_t count = result->count;
@@ -152,19 +165,34 @@ static shardeal_status solve(const census *self, shd_team *job, shardeal_values 
         self->inputs[TARGET].values.field->name, self->inputs[LABELS].values.field->name);
   if (!status)
     status = shd_least_squares(count, products, targets, (double *)result->references, error);
+  if (!status) drop_unlabelled(result, products);
   free(products);
   return shd_agree(job, status, WHAT, error);
+}
+
+/* NULL stands for the field that fills the role, and so does the role's name if no field has it. */
+static shardeal_status name_by_role(const shardeal_dataset *dataset, shardeal_field_role role,
+                                    const char **name, shardeal_error *error) {
+  if (*name && (shd_role_named(*name) != role ||
+                !shd_dataset_find(dataset, *name, &(shd_whereabouts){0}, NULL)))
+    return SHARDEAL_OK;
+  shardeal_status status = shd_dataset_find_role(dataset, role, name, error);
+  return status || *name ? status : shd_schema_need_role(dataset->schema, role, &(int){0}, error);
 }
 
 static shardeal_status open_census(census *self, const shardeal_dataset *dataset,
                                    const char *labels, const char *const *target,
                                    shardeal_error *error) {
-  shardeal_status status = shd_input_find(dataset, labels, &self->inputs[LABELS], error);
+  shardeal_status status =
+      target ? name_by_role(dataset, SHARDEAL_ELEMENTS, &labels, error) : SHARDEAL_OK;
+  if (!status) status = shd_input_find(dataset, labels, &self->inputs[LABELS], error);
   if (!status && shardeal_type_is_float(self->inputs[LABELS].values.field->type))
     return shardeal_fail(error, BAD, "field '%s' holds %s, and only integers have distinct values",
                          labels, shardeal_type_name(self->inputs[LABELS].values.field->type));
   if (status || !target) return status;
-  status = shd_input_find_number(dataset, *target, &self->inputs[TARGET], error);
+  const char *name = *target;
+  status = name_by_role(dataset, SHARDEAL_ENERGY, &name, error);
+  if (!status) status = shd_input_find_number(dataset, name, &self->inputs[TARGET], error);
   self->fit = shd_allocate(1, sizeof *self->fit, &status, error);
   return status;
 }

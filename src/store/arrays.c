@@ -1,4 +1,5 @@
 /* A data set from the caller's memory. It is loaded at once, and its store is its source. */
+#include "base/units.h"
 #include "source/fingerprint.h"
 #include "store/held.h"
 #include "store/root.h"
@@ -12,6 +13,9 @@ static shardeal_status create_source(shd_root *root, const shardeal_schema *sche
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "option copies needs files: the ranks hand over one copy of the data");
   shardeal_status status = shardeal_schema_copy(schema, &root->schema, error);
+  const shd_list *roles = &root->settings->roles, *units = &root->settings->units;
+  if (!status) status = shd_schema_declare(root->schema, roles, units, error);
+  if (!status) status = shd_check_declared(&root->schema, 1, roles, units, error);
   if (!status) status = shd_layout_init(&root->layout, root->schema, error);
   return status ? status : shd_held_open(&root->store, &root->layout, &root->source, error);
 }
@@ -37,7 +41,11 @@ static shardeal_status take_fingerprint(shd_root *root, const shardeal_samples *
     if (sample >= 0 && sample < samples->count)
       sums[probe] = hash_probe(root->schema, samples, probe, sample);
   }
-  return shd_source_sum_fingerprint(&root->cluster.job, SHARDEAL_OK, root->source, sums, error);
+  uint64_t *all = root->source->fingerprints;
+  shardeal_status status =
+      shd_sum_fingerprint(&root->cluster.job, SHARDEAL_OK, root->source, sums, all, error);
+  all[SHD_AS_STORED] = all[SHD_AS_DECODED] = all[SHD_AS_OPENED];
+  return status;
 }
 
 static shardeal_status fill_store(shd_root *root, const shardeal_samples *samples,

@@ -1,5 +1,7 @@
 /* A view with one more per-sample field, whose values the view holds in a table by id. */
 #include "base/hash.h"
+#include "base/roles.h"
+#include "base/units.h"
 #include "store/root.h"
 #include "store/tables.h"
 
@@ -8,22 +10,54 @@
 #define WHAT "to assign a field"
 #define BAD SHARDEAL_ERROR_ARGUMENT
 
-/* The new field takes the place of one with its name, or else comes last. */
-static shardeal_status add_field(shardeal_dataset *view, const shardeal_field *field, int *place,
-                                 shardeal_error *error) {
-  const shardeal_dataset *parent = view->parent;
-  const shardeal_schema *old = parent->schema;
-  *place = shardeal_schema_find_field(old, field->name);
-  if (*place < 0) *place = old->field_count;
-  shardeal_status status = shardeal_schema_create(&view->schema, error);
-  for (int l = 0; !status && l < old->level_count; l++)
-    status = shardeal_schema_add_level(view->schema, old->levels[l], error);
-  for (int f = 0; !status && f < shd_max(old->field_count, *place + 1); f++) {
-    status = shd_schema_adopt(view->schema, old, f == *place ? field : &old->fields[f], error);
-    view->stored[f] = SHD_NONE;
-    if (f != *place) shd_inherit_field(view, f, f);
+/* The flag of a field that is replaced goes with it, unless another field has it too. */
+static bool goes(const shardeal_schema *old, int flag, int replaced) {
+  bool is_needed = false;
+  for (int f = 0; f < old->field_count; f++)
+    is_needed |= f != replaced && old->fields[f].presence == flag;
+  return replaced >= 0 && old->fields[replaced].presence == flag && !is_needed;
+}
+
+/* New values under an old name have the old role and units, as far as their shape allows. */
+static void give_meaning(shardeal_schema *schema, int place, const shardeal_field *replaced) {
+  shardeal_field *field = &schema->fields[place];
+  if (replaced && (!replaced->role || shd_role_fits(replaced->role, field))) {
+    field->role = replaced->role;
+    field->is_spare = replaced->is_spare;
+    memcpy(field->units, replaced->units, sizeof field->units);
+  } else {
+    shd_role_by_new_name(schema, place);
   }
-  return status;
+  if (shd_can_be_flag(field)) shd_link_by_name(schema, place);
+  field->presence = -1;
+}
+
+/* The field of `alone` takes the place of one with its name, or else comes last. */
+static shardeal_status add_field(shardeal_dataset *view, const shardeal_schema *alone, int *place,
+                                 shardeal_error *error) {
+  const shardeal_schema *old = view->parent->schema;
+  int replaced = shardeal_schema_find_field(old, alone->fields->name);
+  shardeal_status status = shd_schema_begin(old, true, &view->schema, error);
+  for (int f = 0; !status && f < old->field_count + (replaced < 0); f++) {
+    int number = view->schema->field_count;
+    if (f == replaced || f == old->field_count) {
+      view->stored[ *place = number] = SHD_NONE;
+      status = shd_schema_adopt(view->schema, alone, 0, NULL, error);
+    } else if (!shd_can_be_flag(&old->fields[f]) || !goes(old, f, replaced)) {
+      shd_inherit_field(view, number, f);
+      status = shd_schema_adopt(view->schema, old, f, NULL, error);
+    }
+  }
+  if (status) return status;
+  shd_schema_link(view->schema, old);
+  for (int f = 0; !shd_can_be_flag(alone->fields) && f < view->schema->field_count; f++)
+    if (view->schema->fields[f].presence == *place)
+      return shardeal_fail(error, BAD, "'%s' is the flag of '%s', so it takes one bool per sample",
+                           alone->fields->name, view->schema->fields[f].name);
+  give_meaning(view->schema, *place, shardeal_schema_field(old, replaced));
+  shd_roles_inherit(view->schema, old);
+  shd_units_settle(view->schema, old);
+  return SHARDEAL_OK;
 }
 
 /* The first round writes each place's row. Where an id can come twice, a second one compares. */
@@ -45,16 +79,16 @@ static shardeal_status fill_table(const shd_view *view, const char *values, size
 }
 
 static shardeal_status assign(shardeal_dataset *dataset, shardeal_status status,
-                              const shardeal_field *field, const void *values,
+                              const shardeal_schema *alone, const void *values,
                               shardeal_dataset **view, shardeal_error *error) {
   shd_cluster *cluster = &dataset->root->cluster;
   int place = 0;
-  size_t size = status ? 0 : (size_t)shd_field_row_bytes(field),
+  size_t size = status ? 0 : (size_t)shd_field_row_bytes(alone->fields),
          all = size * (size_t)dataset->view.size;
   if (!status && all > 0 && !values) status = shardeal_fail(error, BAD, "the values are NULL");
   shardeal_dataset *made = *view =
       shd_dataset_child(dataset, dataset->schema->field_count + 1, &status, error);
-  if (!status) status = add_field(made, field, &place, error);
+  if (!status) status = add_field(made, alone, &place, error);
   if (!status) made->added_hash = shd_hash_bytes(shd_dataset_hash(made), values, all);
   status = shd_match(&cluster->job, status, "the view, the field or its values",
                      status ? 0 : made->added_hash, error);
@@ -80,7 +114,7 @@ shardeal_status shardeal_dataset_assign(shardeal_dataset *dataset, const char *f
                            field ? field : "", shape[0], dataset->view.size);
   if (!status)
     status = shardeal_schema_add_field(alone, field, type, NULL, ndim - 1, shape + 1, NULL, error);
-  status = assign(dataset, status, status ? NULL : alone->fields, values, view, error);
+  status = assign(dataset, status, alone, values, view, error);
   if (status) {
     shardeal_dataset_close(*view);
     *view = NULL;

@@ -2,6 +2,7 @@
 #include "store/concat.h"
 
 #include "base/hash.h"
+#include "base/units.h"
 #include "source/files/files.h"
 #include "source/joined.h"
 #include "store/room.h"
@@ -32,48 +33,58 @@ static shardeal_status check_parts(shardeal_dataset *const *parts, const char *c
                   NULL);
     if (likeness != MPI_IDENT && likeness != MPI_CONGRUENT)
       return shardeal_fail(error, BAD, "part %d was opened on other ranks than part 0", p);
-    *hash =
-        shd_hash(shd_hash(*hash, shd_dataset_hash(parts[p])), parts[p]->root->source->fingerprint);
+    *hash = shd_hash(shd_hash(*hash, shd_dataset_hash(parts[p])),
+                     shardeal_dataset_fingerprint(parts[p]));
   }
   return SHARDEAL_OK;
 }
 
-static bool has_field(const shardeal_schema *schema, const char *name) {
-  return shardeal_schema_find_field(schema, name) >= 0;
+static shardeal_status describe_part(const shardeal_dataset *view, const shd_settings *declared,
+                                     shardeal_schema **schema, shd_part *part,
+                                     shardeal_error *error) {
+  shardeal_status status = shardeal_schema_copy(view->schema, schema, error);
+  if (!status && declared)
+    status = shd_schema_declare(*schema, &declared->roles, &declared->units, error);
+  shd_part_field *fields = shd_allocate(view->schema->field_count, sizeof *fields, &status, error);
+  for (int f = 0; fields && f < view->schema->field_count; f++)
+    fields[f] = (shd_part_field){
+        view->assigned[f] ? NULL : view->root->schema->fields[view->stored[f]].name,
+        view->assigned[f], view->factors[f]};
+  *part = (shd_part){NULL, view->root->source, *schema, fields};
+  return status;
 }
 
+/* `declared` is NULL unless the call has options of its own. */
 static shardeal_status join_sources(shd_root *root, const char *const *names,
-                                    shardeal_error *error) {
+                                    const shd_settings *declared, shardeal_error *error) {
   int count = root->part_count;
   shardeal_status status = SHARDEAL_OK;
   shd_part *parts = shd_allocate(count, sizeof *parts, &status, error);
+  shardeal_schema **schemas = shd_allocate(count, sizeof(shardeal_schema *), &status, error);
   part_name *numbers = shd_allocate(count, sizeof *numbers, &status, error);
   for (int p = 0; !status && p < count; p++) {
-    const shardeal_dataset *view = root->parts[p];
-    shd_part_field *fields =
-        shd_allocate(view->schema->field_count, sizeof *fields, &status, error);
-    for (int f = 0; fields && f < view->schema->field_count; f++)
-      fields[f] = (shd_part_field){
-          view->assigned[f] ? NULL : view->root->schema->fields[view->stored[f]].name,
-          view->assigned[f]};
+    status = describe_part(root->parts[p], declared, &schemas[p], &parts[p], error);
     snprintf(numbers[p].text, sizeof numbers[p].text, "part %d", p);
-    parts[p] =
-        (shd_part){names ? names[p] : numbers[p].text, view->root->source, view->schema, fields};
-    if (has_field(view->root->source->catalog, "cell") && !has_field(view->schema, "cell") &&
-        has_field(view->schema, "pos"))
-      shd_note(&root->notes, "%s leaves out its field 'cell', so its samples count as not periodic",
-               parts[p].name);
+    parts[p].name = names ? names[p] : numbers[p].text;
   }
+  if (!status && declared)
+    status = shd_check_declared(schemas, count, &declared->roles, &declared->units, error);
   if (!status)
-    status = shd_joined_open(parts, count, shd_slab_bytes(root->settings), &root->source, error);
-  for (int p = 0; parts && p < count; p++) free((void *)parts[p].fields);
+    status =
+        shd_joined_open(parts, count, true, shd_slab_bytes(root->settings), &root->source, error);
+  for (int p = 0; schemas && p < count; p++) {
+    free((void *)parts[p].fields);
+    shardeal_schema_destroy(schemas[p]);
+  }
   free(parts);
+  free(schemas);
   free(numbers);
   return status;
 }
 
 static shardeal_status join_parts(shd_root *root, shardeal_dataset *const *parts,
-                                  const char *const *names, int count, shardeal_error *error) {
+                                  const char *const *names, int count, bool has_options,
+                                  shardeal_error *error) {
   uint64_t hash = 0;
   shardeal_status status = check_parts(parts, names, count, &hash, error);
   root->parts = shd_allocate(count, sizeof(shardeal_dataset *), &status, error);
@@ -81,7 +92,7 @@ static shardeal_status join_parts(shd_root *root, shardeal_dataset *const *parts
   status = shd_match(&root->cluster.job, status, "the list of data sets", hash, error);
   for (; !status && root->part_count < count; root->part_count++)
     root->parts[root->part_count] = shd_dataset_retain(parts[root->part_count]);
-  if (!status) status = join_sources(root, names, error);
+  if (!status) status = join_sources(root, names, has_options ? root->settings : NULL, error);
   if (!status && root->settings->copies > 1 && !root->source->start_reading)
     return shardeal_fail(error, BAD, "option copies needs files, and a part was made from arrays");
   if (!status) status = shardeal_schema_copy(root->source->catalog, &root->schema, error);
@@ -106,8 +117,8 @@ static shardeal_status concat(shardeal_dataset *const *parts, const char *const 
   if (options && root->settings->fields.count)
     status = shardeal_fail(error, BAD,
                            "option fields: choose the fields of the parts, or of the result");
-  status = shd_dataset_end(dataset, status ? status : join_parts(root, parts, names, count, error),
-                           error);
+  status = shd_dataset_end(
+      dataset, status ? status : join_parts(root, parts, names, count, options, error), error);
   if (*dataset) (*dataset)->view = join_views(root);
   return status;
 }
@@ -125,57 +136,96 @@ shardeal_status shardeal_dataset_concat(shardeal_dataset *const *parts, const ch
 
 /* Files */
 
-/* Those of the chosen fields that a schema has, each with its flag. All of them if none is chosen.
- */
-static shardeal_status keep_chosen(const shardeal_schema *schema, const shd_list *chosen,
-                                   shardeal_schema **kept, shardeal_error *error) {
-  if (chosen->count == 0) return shardeal_schema_copy(schema, kept, error);
-  shardeal_status status = shardeal_schema_create(kept, error);
-  for (int i = 0; !status && i < 2 * chosen->count; i++) {
-    const char *given = chosen->names[i % chosen->count];
-    char name[2 * SHARDEAL_MAX_NAME];
-    snprintf(name, sizeof name, "%s%s", i < chosen->count ? "" : SHD_FLAG_PREFIX,
-             given + (*given == '/'));
-    const shardeal_field *field =
-        shardeal_schema_field(schema, shardeal_schema_find_field(schema, name));
-    if (field && shardeal_schema_find_field(*kept, name) < 0)
-      status = shd_schema_adopt(*kept, schema, field, error);
-  }
+/* Those of the named fields that a schema has, each with its flag. */
+static shardeal_status keep_named(const shardeal_schema *schema, const char *const *names,
+                                  int count, shardeal_schema **kept, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  const char **had = shd_allocate(count, sizeof *had, &status, error);
+  int found = 0;
+  for (int i = 0; had && i < count; i++)
+    if (shd_field_named(schema, names[i]) &&
+        shd_list_find(&(shd_list){found, had, NULL}, names[i]) < 0)
+      had[found++] = names[i];
+  if (had) status = shardeal_schema_select(schema, had, NULL, found, kept, error);
+  free((void *)had);
   return status;
 }
 
-static shardeal_status open_part(shd_root *root, const char *path, int number, shd_part *part,
+/* `brought` names the fields that each file brings if it has them; none for all. */
+static shardeal_status open_part(shd_root *root, const char *path, const shd_settings *settings,
+                                 const shd_list *brought, shardeal_schema **schema,
                                  shardeal_error *error) {
-  shd_settings settings = *root->settings;
-  settings.fields.count = 0;
-  shardeal_schema *all = NULL, *kept = NULL;
-  shardeal_status status =
-      shd_files_open(&root->cluster, &path, 1, &settings, shd_slab_bytes(&settings),
-                     &root->files[number], &all, &root->notes, error);
-  if (!status) status = keep_chosen(all, &root->settings->fields, &kept, error);
-  *part = (shd_part){path, root->files[number], kept, NULL};
-  shardeal_schema_destroy(all);
+  shd_opened_files opened = {0};
+  shardeal_status status = shd_files_open(&root->cluster, &path, 1, settings,
+                                          shd_slab_bytes(settings), &opened, &root->notes, error);
+  root->files[root->part_count++] = opened.source;
+  if (!status && brought->count)
+    status = keep_named(settings->fields.count ? opened.source->catalog : opened.chosen,
+                        brought->names, brought->count, schema, error);
+  else if (!status)
+    status = shardeal_schema_copy(opened.chosen, schema, error);
+  shardeal_schema_destroy(opened.chosen);
   return shd_agree(&root->cluster.job, status, WHAT, error);
+}
+
+static shardeal_status join_files(shd_root *root, shardeal_status status, const char *const *paths,
+                                  int count, const shd_settings *settings, const shd_list *brought,
+                                  shardeal_error *error) {
+  const shd_list *chosen = &root->settings->fields;
+  shd_part *parts = shd_allocate(count, sizeof *parts, &status, error);
+  shardeal_schema **schemas = shd_allocate(2 * (int64_t)count, sizeof(void *), &status, error);
+  root->files = shd_allocate(count, sizeof(shd_source *), &status, error);
+  status = shd_match(&root->cluster.job, status, "the list of files", (uint64_t)count, error);
+  for (int p = 0; !status && paths && p < count; p++) {
+    status = open_part(root, paths[p], settings, brought, &schemas[p], error);
+    parts[p] = (shd_part){paths[p], root->files[p], schemas[p], NULL};
+    if (!status) schemas[count + p] = root->files[p]->catalog;
+  }
+  if (!status)
+    status = shd_check_declared(schemas + count, count, &settings->roles, &settings->units, error);
+  if (!status)
+    status = shd_joined_open(parts, count, settings->fills_missing, shd_slab_bytes(settings),
+                             &root->source, error);
+  for (int i = 0, field; !status && i < chosen->count; i++) {
+    int p = 0;
+    while (p < count && !shd_field_named(schemas[p], chosen->names[i])) p++;
+    if (p == count)
+      status = shd_schema_need_field(root->source->catalog, chosen->names[i], &field, error);
+  }
+  if (!status)
+    status = chosen->count ? keep_named(root->source->catalog, chosen->names, chosen->count,
+                                        &root->schema, error)
+                           : shardeal_schema_copy(root->source->catalog, &root->schema, error);
+  for (int p = 0; schemas && p < count; p++) shardeal_schema_destroy(schemas[p]);
+  free(schemas);
+  free(parts);
+  return status;
 }
 
 shardeal_status shd_open_differing_files(shd_root *root, const char *const *paths, int count,
                                          shardeal_error *error) {
-  const shd_list *chosen = &root->settings->fields;
+  shd_settings each = *root->settings;
+  each.fields.count = 0;
   shardeal_status status =
       count > 0 && paths ? SHARDEAL_OK : shardeal_fail(error, BAD, "there is no file to open");
-  shd_part *parts = shd_allocate(count, sizeof *parts, &status, error);
-  root->files = shd_allocate(count, sizeof(shd_source *), &status, error);
-  status = shd_match(&root->cluster.job, status, "the list of files", (uint64_t)count, error);
-  for (; !status && paths && root->part_count < count; root->part_count++)
-    status =
-        open_part(root, paths[root->part_count], root->part_count, &parts[root->part_count], error);
+  return join_files(root, status, paths, count, &each, &root->settings->fields, error);
+}
+
+/* Fields that are not chosen stay at hand for weights and masks, where the files agree on them. */
+shardeal_status shd_join_like_files(shd_root *root, const char *const *paths, int count,
+                                    const shd_source *together, shardeal_error *error) {
+  const shd_list *chosen = &root->settings->fields;
+  const shardeal_schema *common = together->catalog;
+  shardeal_status status = SHARDEAL_OK;
+  shd_list brought = {
+      .names = shd_allocate(chosen->count + common->field_count, sizeof(char *), &status, error)};
+  for (int i = 0; !status && i < chosen->count; i++)
+    brought.names[brought.count++] = chosen->names[i];
+  for (int f = 0; !status && chosen->count && f < common->field_count; f++)
+    if (!common->standings[f].is_barred) brought.names[brought.count++] = common->fields[f].name;
+  status = join_files(root, status, paths, count, root->settings, &brought, error);
   if (!status)
-    status = shd_joined_open(parts, count, shd_slab_bytes(root->settings), &root->source, error);
-  for (int i = 0, field; !status && i < chosen->count; i++)
-    status = shd_schema_need_field(root->source->catalog, chosen->names[i], &field, error);
-  if (!status) status = keep_chosen(root->source->catalog, chosen, &root->schema, error);
-  for (int p = 0; p < root->part_count; p++)
-    shardeal_schema_destroy((shardeal_schema *)parts[p].schema);
-  free(parts);
+    memcpy(root->source->fingerprints, together->fingerprints, sizeof together->fingerprints);
+  shd_list_free(&brought);
   return status;
 }

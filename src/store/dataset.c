@@ -1,7 +1,26 @@
 /* Opening files as a data set, loading one, and describing one. */
+#include "base/units.h"
 #include "source/files/files.h"
 #include "store/concat.h"
 #include "store/sizes.h"
+
+static shardeal_status open_like_files(shd_root *root, const char *const *paths, int count,
+                                       shardeal_error *error) {
+  const shd_settings *settings = root->settings;
+  shd_opened_files opened = {0};
+  shardeal_status status = shd_files_open(&root->cluster, paths, count, settings,
+                                          shd_slab_bytes(settings), &opened, &root->notes, error);
+  if (!status && opened.differ) {
+    status = shd_join_like_files(root, paths, count, opened.source, error);
+    shd_source_close(opened.source);
+    shardeal_schema_destroy(opened.chosen);
+    return status;
+  }
+  root->source = opened.source;
+  root->schema = opened.chosen;
+  if (status) return status;
+  return shd_check_declared(&root->source->catalog, 1, &settings->roles, &settings->units, error);
+}
 
 shardeal_status shardeal_dataset_open(MPI_Comm comm, const char *const *paths, int path_count,
                                       const shardeal_options *options, shardeal_dataset **dataset,
@@ -9,11 +28,8 @@ shardeal_status shardeal_dataset_open(MPI_Comm comm, const char *const *paths, i
   shardeal_status status = shd_dataset_begin(comm, options, dataset, error);
   if (!*dataset) return status;
   shd_root *root = (*dataset)->root;
-  status = root->settings->fills_missing
-               ? shd_open_differing_files(root, paths, path_count, error)
-               : shd_files_open(&root->cluster, paths, path_count, root->settings,
-                                shd_slab_bytes(root->settings), &root->source, &root->schema,
-                                &root->notes, error);
+  status = root->settings->fills_missing ? shd_open_differing_files(root, paths, path_count, error)
+                                         : open_like_files(root, paths, path_count, error);
   if (!status) status = shd_layout_init(&root->layout, root->schema, error);
   return shd_dataset_end(dataset, status, error);
 }
@@ -70,7 +86,7 @@ int64_t shardeal_dataset_total_bytes(const shardeal_dataset *dataset) {
 }
 
 double shardeal_dataset_cutoff(const shardeal_dataset *dataset) {
-  return dataset->root->source->catalog->cutoff;
+  return dataset->schema->cutoff;
 }
 
 const char *shardeal_dataset_part_name(const shardeal_dataset *dataset, int number) {
@@ -79,7 +95,7 @@ const char *shardeal_dataset_part_name(const shardeal_dataset *dataset, int numb
 }
 
 uint64_t shardeal_dataset_fingerprint(const shardeal_dataset *dataset) {
-  return dataset->root->source->fingerprint;
+  return dataset->root->source->fingerprints[SHD_AS_OPENED];
 }
 
 const char *shardeal_dataset_note(const shardeal_dataset *dataset, int number) {

@@ -31,9 +31,11 @@ struct shardeal_dataset {
   const char **assigned;       /* for each of the latter, its values by id */
   shd_region values;           /* of the field that this very view assigns */
   const shd_offsets **offsets; /* for each field that is a window; else NULL */
+  double *factors;             /* for each field, what converts its units; 0 for nothing */
   const shd_windows *windows;  /* or NULL */
   shd_windows *own_windows;    /* if this very view makes them */
   uint64_t added_hash;         /* of the values and offsets that it and its parents add */
+  bool may_overlap;            /* the parts of a split of this very view */
 };
 
 /* root.c: what all views share. */
@@ -57,6 +59,10 @@ shardeal_status shd_dataset_enter(shardeal_dataset *dataset, const shardeal_opti
                                   const char *call, shardeal_error *error);
 shardeal_status shd_dataset_leave(shardeal_dataset *dataset, shardeal_status status);
 
+/* Collective and agreed. Of the whole data set. The first call reads some samples. */
+shardeal_status shd_dataset_digest(shardeal_dataset *dataset, shd_digest *digest,
+                                   shardeal_error *error);
+
 /* Tells views apart, by their samples and their fields. */
 uint64_t shd_dataset_hash(const shardeal_dataset *dataset);
 
@@ -72,11 +78,20 @@ typedef struct shd_whereabouts {
   const shardeal_schema *schema; /* that `field` belongs to */
   const shardeal_field *field;
   const char *assigned; /* by id; NULL for a field of the source */
+  double factor;        /* that converts them to the view's units; 0 for none */
 } shd_whereabouts;
 
 /* Finds a field of the view, or else an assigned or stored one that the view leaves out. */
 shardeal_status shd_dataset_find(const shardeal_dataset *dataset, const char *name,
                                  shd_whereabouts *found, shardeal_error *error);
+
+/* The same for its flag. `flag` is zeroed if all samples have the field. */
+shardeal_status shd_dataset_find_flag(const shardeal_dataset *dataset, const char *name,
+                                      shd_whereabouts *flag, shardeal_error *error);
+
+/* The name by which those find the field that fills a role, or NULL. */
+shardeal_status shd_dataset_find_role(const shardeal_dataset *dataset, shardeal_field_role role,
+                                      const char **name, shardeal_error *error);
 
 /* dataset.c. Collective and agreed. Loads the data set, once `status` has said that it fits. */
 shardeal_status shd_dataset_load(shardeal_dataset *dataset, shardeal_status status,
@@ -87,6 +102,11 @@ shardeal_status shd_dataset_load(shardeal_dataset *dataset, shardeal_status stat
 shardeal_status shd_dataset_windows(shardeal_dataset *dataset, shardeal_status status,
                                     const shd_settings *settings, shardeal_dataset **view,
                                     shardeal_error *error);
+
+/* Local. Refuses parts of a view with windows that share a step, unless the view allows it. After a
+ * failure there are no parts. */
+shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_status status,
+                                  shardeal_dataset **parts, int count, shardeal_error *error);
 
 /* views.c */
 

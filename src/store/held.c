@@ -1,6 +1,7 @@
 #include "store/held.h"
 
 #include "cluster/transfer.h"
+#include "source/fingerprint.h"
 
 #define ROUND_BYTES (4 * SHD_MIB)
 
@@ -101,12 +102,50 @@ static shardeal_status read_together(const shd_source *source, shd_team *team, c
   return status;
 }
 
+typedef struct digesting {
+  const shardeal_schema *schema;
+  uint64_t *sum;
+} digesting;
+
+static shardeal_status digest_samples(void *context, shd_id first_id,
+                                      const shardeal_samples *samples, shardeal_error *error) {
+  (void)error;
+  const digesting *self = context;
+  for (int f = 0; f < self->schema->field_count; f++) {
+    const shardeal_field *field = &self->schema->fields[f];
+    const char *values = samples->fields[f];
+    for (int64_t i = 0, rows; i < samples->count;
+         i++, values += rows * shd_field_row_bytes(field)) {
+      rows = shd_sample_rows(samples, field->level, i);
+      *self->sum += shd_digest_hash(first_id + i, field, rows, values);
+    }
+  }
+  return SHARDEAL_OK;
+}
+
+static shardeal_status digest(const shd_source *source, shd_team *team, int64_t bytes,
+                              shd_digest *digest, shardeal_error *error) {
+  const held *self = (const held *)source;
+  const shd_id *own = self->store->bounds + team->rank;
+  shd_visitor visitor = {digest_samples, &(digesting){source->catalog, &digest->values}};
+  shardeal_status status = SHARDEAL_OK;
+  *digest = (shd_digest){0};
+  for (int run = 0; !status && run < SHD_DIGEST_RUNS; run++) {
+    shd_range ids = shd_digest_run(source, bytes, run);
+    ids = (shd_range){shd_max(ids.first, own[0]), shd_min(ids.end, own[1])};
+    status = shd_store_visit(self->store, self->layout, team->rank, ids, source->catalog, visitor,
+                             error);
+  }
+  return shd_reduce(team, status, "to tell the data from others", &digest->values, MPI_UINT64_T, 1,
+                    MPI_SUM, error);
+}
+
 shardeal_status shd_held_open(const shd_store *store, const shd_layout *layout, shd_source **source,
                               shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  held *self =
-      shd_source_create(&(shd_source){.read_together = read_together, .find_shard = find_shard},
-                        sizeof *self, 1, &status, error);
+  held *self = shd_source_create(
+      &(shd_source){.read_together = read_together, .find_shard = find_shard, .digest = digest},
+      sizeof *self, 1, &status, error);
   *source = (shd_source *)self;
   if (status) return status;
   self->store = store;

@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/roles.h"
+#include "source/fingerprint.h"
 
 #define WHAT "to open the data set"
 #define PATIENCE_SECONDS 1.0
@@ -56,6 +58,7 @@ void shardeal_dataset_close(shardeal_dataset *dataset) {
     free(dataset->stored);
     free(dataset->assigned);
     free(dataset->offsets);
+    free(dataset->factors);
     free_windows(dataset->own_windows);
     free(dataset);
     dataset = parent;
@@ -107,6 +110,7 @@ shardeal_status shd_dataset_end(shardeal_dataset **dataset, shardeal_status stat
     whole->stored = shd_allocate(root->schema->field_count, sizeof *whole->stored, &status, error);
     whole->assigned = shd_allocate(root->schema->field_count, sizeof(char *), &status, error);
     whole->offsets = shd_allocate(root->schema->field_count, sizeof(shd_offsets *), &status, error);
+    whole->factors = shd_allocate(root->schema->field_count, sizeof(double), &status, error);
   }
   for (int f = 0; !status && f < root->schema->field_count; f++) whole->stored[f] = f;
   status = shd_agree(&root->cluster.job, status, WHAT, error);
@@ -139,6 +143,18 @@ const shd_layout *shd_dataset_layout(const shardeal_dataset *dataset) {
 
 const shd_store *shd_dataset_store(const shardeal_dataset *dataset) {
   return dataset->root->store.count > 0 ? &dataset->root->store : NULL;
+}
+
+shardeal_status shd_dataset_digest(shardeal_dataset *dataset, shd_digest *digest,
+                                   shardeal_error *error) {
+  shd_root *root = dataset->root;
+  shardeal_status status = SHARDEAL_OK;
+  if (!root->has_digest)
+    status = root->source->digest(root->source, &root->cluster.job, SHD_DIGEST_BYTES, &root->digest,
+                                  error);
+  root->has_digest = !status;
+  *digest = root->digest;
+  return status;
 }
 
 uint64_t shd_dataset_hash(const shardeal_dataset *dataset) {
@@ -205,6 +221,7 @@ shd_origin shd_dataset_origin(const shardeal_dataset *dataset, const shd_setting
   return (shd_origin){.layout = &root->layout,
                       .view = dataset->schema,
                       .stored = dataset->stored,
+                      .factors = dataset->factors,
                       .catalog = root->source->catalog,
                       .settings = settings,
                       .notes = &root->notes,
@@ -215,28 +232,67 @@ shd_origin shd_dataset_origin(const shardeal_dataset *dataset, const shd_setting
                       .offsets = dataset->offsets};
 }
 
+/* The nearest view that has the field, or NULL for the catalog. A parent's counts only if the field
+ * was assigned or converted, since it may be another field under that name. */
+static const shardeal_dataset *find_owner(const shardeal_dataset *dataset, const char *name,
+                                          int *field) {
+  for (const shardeal_dataset *view = dataset; view; view = view->parent) {
+    int f = *field = shardeal_schema_find_field(view->schema, name);
+    if (f >= 0 &&
+        (view == dataset || view->offsets[f] || view->assigned[f] || view->factors[f] != 0))
+      return view;
+  }
+  return NULL;
+}
+
+static shardeal_status locate(const shd_root *root, const shardeal_dataset *view, int f,
+                              const char *name, shd_whereabouts *found, shardeal_error *error) {
+  const shardeal_schema *catalog = root->source->catalog;
+  double factor = view ? view->factors[f] : 0;
+  if (view && view->offsets[f])
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "field '%s' is a window; this takes a field as it was before the windows",
+                         name);
+  if (view && view->assigned[f]) {
+    *found = (shd_whereabouts){view->schema, &view->schema->fields[f], view->assigned[f], factor};
+    return SHARDEAL_OK;
+  }
+  if (view) name = root->schema->fields[view->stored[f]].name;
+  shardeal_status status = shd_schema_need_field(catalog, name, &f, error);
+  *found = (shd_whereabouts){catalog, shardeal_schema_field(catalog, f), NULL, factor};
+  if (status || !catalog->standings[f].is_barred) return status;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "field '%s' was left out at opening, and can't be read as it is; name it in "
+                       "--fields",
+                       name);
+}
+
 shardeal_status shd_dataset_find(const shardeal_dataset *dataset, const char *name,
                                  shd_whereabouts *found, shardeal_error *error) {
-  const shd_root *root = dataset->root;
-  for (const shardeal_dataset *view = dataset; view; view = view->parent) {
-    int f = shardeal_schema_find_field(view->schema, name);
-    if (f >= 0 && view->offsets[f])
-      return shardeal_fail(
-          error, SHARDEAL_ERROR_ARGUMENT,
-          "field '%s' is a window; this takes a field as it was before the windows", name);
-    if (f >= 0 && view->assigned[f]) {
-      *found = (shd_whereabouts){view->schema, &view->schema->fields[f], view->assigned[f]};
-      return SHARDEAL_OK;
-    }
-    if (f >= 0 && view == dataset) {
-      name = root->schema->fields[view->stored[f]].name;
-      break;
-    }
-  }
+  int field = -1;
+  const shardeal_dataset *view = find_owner(dataset, name, &field);
+  return locate(dataset->root, view, field, name, found, error);
+}
+
+shardeal_status shd_dataset_find_flag(const shardeal_dataset *dataset, const char *name,
+                                      shd_whereabouts *flag, shardeal_error *error) {
   int number;
-  const shardeal_schema *catalog = root->source->catalog;
-  shardeal_status status = shd_schema_need_field(catalog, name, &number, error);
-  *found = (shd_whereabouts){catalog, shardeal_schema_field(catalog, number), NULL};
+  const shardeal_dataset *view = find_owner(dataset, name, &number);
+  const shardeal_schema *schema = view ? view->schema : dataset->root->source->catalog;
+  const shardeal_field *field = shd_field_named(schema, name);
+  *flag = (shd_whereabouts){0};
+  if (!field || field->presence < 0) return SHARDEAL_OK;
+  return locate(dataset->root, view, field->presence, schema->fields[field->presence].name, flag,
+                error);
+}
+
+shardeal_status shd_dataset_find_role(const shardeal_dataset *dataset, shardeal_field_role role,
+                                      const char **name, shardeal_error *error) {
+  const shardeal_schema *schema = dataset->schema;
+  int field;
+  if (!shd_role_holders(schema, role, &field)) schema = dataset->root->source->catalog;
+  shardeal_status status = shardeal_schema_find_role(schema, role, &field, error);
+  *name = status || field < 0 ? NULL : schema->fields[field].name;
   return status;
 }
 

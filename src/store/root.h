@@ -27,6 +27,8 @@ struct shd_root {
   shd_layout layout;
   shd_store store; /* empty until the data set is loaded */
   shd_kept_table *tables;
+  shd_digest digest;
+  bool has_digest;
   shd_notes notes;
   pthread_mutex_t lock; /* recursive; held during a collective call */
   int calls;            /* that are under way, one inside the other */

@@ -65,7 +65,7 @@ static shardeal_status scan_field(shardeal_dataset *dataset, shardeal_status sta
   }
   shardeal_schema *wanted;
   const char *name = found->field->name;
-  status = shd_schema_choose(found->schema, &name, NULL, 1, &wanted, error);
+  status = shd_schema_choose(found->schema, &name, 1, &wanted, error);
   status = shd_dataset_scan(dataset, status, wanted, visitor, error);
   shardeal_schema_destroy(wanted);
   return status;
@@ -148,14 +148,17 @@ shardeal_status shardeal_dataset_row_counts(shardeal_dataset *dataset, const cha
 typedef struct number_column {
   shardeal_type from, to;
   shd_region *table;
+  double factor;
 } number_column;
 
 static shardeal_status note_numbers(void *context, int64_t first_id,
                                     const shardeal_samples *samples, shardeal_error *error) {
   const number_column *column = context;
-  return shardeal_convert(samples->fields[0], column->from,
-                          column->table->data + first_id * (int64_t)sizeof(double), column->to,
-                          samples->count, error);
+  char *numbers = column->table->data + first_id * (int64_t)sizeof(double);
+  shardeal_status status = shardeal_convert(samples->fields[0], column->from, numbers, column->to,
+                                            samples->count, error);
+  if (status || column->factor == 0) return status;
+  return shardeal_scale(numbers, numbers, column->to, samples->count, column->factor, error);
 }
 
 shardeal_status shd_check_one_number(const shardeal_field *field, shardeal_error *error) {
@@ -169,14 +172,20 @@ shardeal_status shd_dataset_numbers(shardeal_dataset *dataset, const char *field
                                     shd_region *table, shardeal_error *error) {
   shd_whereabouts found;
   shardeal_status status = shd_dataset_find(dataset, field, &found, error);
-  if (!status) status = shd_check_one_number(found.field, error);
+  return shd_dataset_numbers_of(dataset, status, &found, stays_whole, table, error);
+}
+
+shardeal_status shd_dataset_numbers_of(shardeal_dataset *dataset, shardeal_status status,
+                                       const shd_whereabouts *found, bool *stays_whole,
+                                       shd_region *table, shardeal_error *error) {
+  if (!status) status = shd_check_one_number(found->field, error);
   status = shd_dataset_open_table(dataset, status, sizeof(double), table, error);
   if (status) return status;
-  number_column column = {found.field->type, SHARDEAL_FLOAT64, table};
+  number_column column = {found->field->type, SHARDEAL_FLOAT64, table, found->factor};
   if (stays_whole) *stays_whole = !shardeal_type_is_float(column.from);
   if (stays_whole && *stays_whole)
     column.to = column.from == SHARDEAL_UINT64 ? SHARDEAL_UINT64 : SHARDEAL_INT64;
-  status = scan_field(dataset, status, &found, (shd_visitor){note_numbers, &column}, error);
+  status = scan_field(dataset, status, found, (shd_visitor){note_numbers, &column}, error);
   return complete_table(dataset, status, table, error);
 }
 

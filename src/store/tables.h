@@ -40,6 +40,11 @@ shardeal_status shd_check_one_number(const shardeal_field *field, shardeal_error
 shardeal_status shd_dataset_numbers(shardeal_dataset *dataset, const char *field, bool *stays_whole,
                                     shd_region *table, shardeal_error *error);
 
+/* The same for a field that has been found. */
+shardeal_status shd_dataset_numbers_of(shardeal_dataset *dataset, shardeal_status status,
+                                       const shd_whereabouts *found, bool *stays_whole,
+                                       shd_region *table, shardeal_error *error);
+
 /* Local. The table that the data set keeps under a key. It has no data until it is tabulated. */
 shd_region *shd_dataset_kept_table(shardeal_dataset *dataset, uint64_t key, shardeal_status *status,
                                    shardeal_error *error);

@@ -29,6 +29,7 @@ shardeal_dataset *shd_dataset_child(shardeal_dataset *parent, int fields, sharde
   child->stored = shd_allocate(fields, sizeof *child->stored, status, error);
   child->assigned = shd_allocate(fields, sizeof *child->assigned, status, error);
   child->offsets = shd_allocate(fields, sizeof(shd_offsets *), status, error);
+  child->factors = shd_allocate(fields, sizeof *child->factors, status, error);
   child->windows = parent->windows;
   child->added_hash = parent->added_hash;
   return child;
@@ -38,6 +39,7 @@ void shd_inherit_field(shardeal_dataset *child, int field, int parents_field) {
   child->stored[field] = child->parent->stored[parents_field];
   child->assigned[field] = child->parent->assigned[parents_field];
   child->offsets[field] = child->parent->offsets[parents_field];
+  child->factors[field] = child->parent->factors[parents_field];
 }
 
 /* A view of all the parent's samples and fields. It passes a failure through. */
@@ -57,12 +59,45 @@ shardeal_status shardeal_dataset_select(shardeal_dataset *dataset, const char *c
   if (count < 0 || (count > 0 && !fields))
     status =
         shardeal_fail(error, BAD, "the fields are missing, or the count of fields is %d", count);
-  *view = shd_dataset_child(dataset, count, &status, error);
+  int *origins = shd_allocate(2 * (int64_t)count, sizeof *origins, &status, error);
+  shardeal_schema *schema = NULL;
   if (!status)
-    status = shd_schema_choose(dataset->schema, fields, new_names, count, &(*view)->schema, error);
-  for (int f = 0; !status && f < count; f++)
-    shd_inherit_field(*view, f, shardeal_schema_find_field(dataset->schema, fields[f]));
+    status = shd_schema_select(dataset->schema, fields, new_names, count, &schema, origins, error);
+  *view = shd_dataset_child(dataset, schema ? schema->field_count : 0, &status, error);
+  for (int f = 0; !status && schema && f < schema->field_count; f++)
+    shd_inherit_field(*view, f, origins[f]);
+  if (*view)
+    (*view)->schema = schema;
+  else
+    shardeal_schema_destroy(schema);
+  free(origins);
   return keep_if_whole(view, status);
+}
+
+shardeal_status shardeal_dataset_in_units(shardeal_dataset *dataset, const char *units,
+                                          shardeal_dataset **view, shardeal_error *error) {
+  int count = dataset->schema->field_count;
+  shardeal_status status = SHARDEAL_OK;
+  double *factors = shd_allocate(count, sizeof *factors, &status, error);
+  status = copy_view(dataset, status, view, error);
+  shardeal_dataset *made = *view;
+  if (made)
+    status = shardeal_schema_convert(made->schema, units ? units : "length=angstrom,energy=eV",
+                                     factors, error);
+  for (int f = 0; made && !status && f < count; f++)
+    if (factors[f] != 1)
+      made->factors[f] = factors[f] * (made->factors[f] != 0 ? made->factors[f] : 1);
+  if (made)
+    made->added_hash = shd_hash_bytes(made->added_hash, factors, (size_t)count * sizeof *factors);
+  free(factors);
+  return keep_if_whole(view, shd_in_context(error, status, "in_units"));
+}
+
+shardeal_status shardeal_dataset_allow_overlap(shardeal_dataset *dataset, shardeal_dataset **view,
+                                               shardeal_error *error) {
+  shardeal_status status = copy_view(dataset, SHARDEAL_OK, view, error);
+  if (*view) (*view)->may_overlap = true;
+  return status;
 }
 
 static shardeal_status check_places(const shardeal_dataset *dataset, int64_t first, int64_t count,
@@ -112,7 +147,7 @@ shardeal_status shardeal_dataset_split(shardeal_dataset *dataset, const double *
     parts[k]->view = shd_view_part(&dataset->view, seed, first,
                                    shd_portion(size, sums[k + 1], sums[count]) - first);
   }
-  for (int k = 0; k < count; k++) keep_if_whole(&parts[k], status);
+  status = shd_check_overlap(dataset, status, parts, count, error);
   free(sums);
   return shd_in_context(error, status, "split");
 }
@@ -129,9 +164,14 @@ static shardeal_status take_part(shardeal_dataset *dataset, const shd_settings *
   shardeal_status status = SHARDEAL_OK;
   double *weights = shd_list_reals(&settings->split, &status, error);
   shardeal_dataset **parts = shd_allocate(count, sizeof(shardeal_dataset *), &status, error);
-  if (!status)
+  shardeal_dataset *whole = NULL;
+  status = copy_view(dataset, status, &whole, error);
+  if (whole) {
+    whole->may_overlap = settings->overlap;
     status =
-        shardeal_dataset_split(dataset, weights, count, settings->split_seed.value, parts, error);
+        shardeal_dataset_split(whole, weights, count, settings->split_seed.value, parts, error);
+  }
+  shardeal_dataset_close(whole);
   if (!status) *view = shd_dataset_retain(parts[settings->part]);
   for (int k = 0; parts && k < count; k++) shardeal_dataset_close(parts[k]);
   free(weights);

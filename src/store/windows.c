@@ -1,6 +1,8 @@
 /* A view whose samples are anchors in a series, with fields that reach their neighbours. */
 #include "base/hash.h"
+#include "base/roles.h"
 #include "store/root.h"
+#include "store/steps.h"
 #include "store/tables.h"
 
 #include <stdio.h>
@@ -35,35 +37,55 @@ static shardeal_status parse_window(const char *text, const shardeal_schema *sch
 static shardeal_status add_window(shardeal_dataset *view, const char *name, int parents_field,
                                   const shd_offsets *offsets, shardeal_error *error) {
   const shardeal_schema *old = view->parent->schema;
-  shardeal_field field = old->fields[parents_field];
-  if (field.index_count || field.ndim == SHARDEAL_MAX_ROW_AXES)
-    return shardeal_fail(error, BAD, "field '%s' %s", field.name,
-                         field.index_count ? "is an index field, which only the anchor can give"
+  const shardeal_field *from = &old->fields[parents_field];
+  if (from->index_count || from->ndim == SHARDEAL_MAX_ROW_AXES)
+    return shardeal_fail(error, BAD, "field '%s' %s", from->name,
+                         from->index_count ? "is an index field, which only the anchor can give"
                                            : "has no room for another axis");
-  int64_t shape[SHARDEAL_MAX_ROW_AXES] = {offsets->count};
-  memcpy(shape + 1, field.shape, (size_t)field.ndim * sizeof *shape);
-  int number = view->schema->field_count;
+  if (shd_multiply(shd_field_row_bytes(from), offsets->count) > SHARDEAL_MAX_ROW_BYTES)
+    return shardeal_fail(error, BAD, "one row is larger than the limit of %s",
+                         shd_format_size(SHARDEAL_MAX_ROW_BYTES).text);
+  int number = view->schema->field_count, holder;
+  bool is_filled = shd_role_holders(view->schema, from->role, &holder);
+  shardeal_status status = shd_schema_adopt(view->schema, old, parents_field, name, error);
+  if (status) return status;
   shd_inherit_field(view, number, parents_field);
   view->offsets[number] = offsets;
-  shardeal_status status = shardeal_schema_add_field(view->schema, name, field.type,
-                                                     shardeal_schema_level(old, field.level),
-                                                     field.ndim + 1, shape, NULL, error);
-  return status ? status : shardeal_schema_set_units(view->schema, name, field.units, error);
+  shardeal_field *field = &view->schema->fields[number];
+  memcpy(field->shape + 1, from->shape, (size_t)field->ndim++ * sizeof *field->shape);
+  field->row_elements *= field->shape[0] = offsets->count;
+  /* Other steps than the anchor's fill a role only under its usual name. */
+  field->is_spare |= field->role && (is_filled || offsets->count > 1 || offsets->values[0] != 0);
+  return SHARDEAL_OK;
 }
 
-/* A field's flag has_NAME follows it into the window, unless that name is asked for. */
+/* A field's flag follows it into the window, unless its name is asked for. */
 static shardeal_status add_flag(shardeal_dataset *view, const shd_list *asked, int window,
                                 int parents_flag, shardeal_error *error) {
-  char name[2 * SHARDEAL_MAX_NAME];
-  snprintf(name, sizeof name, SHD_FLAG_PREFIX "%s", asked->names[window]);
-  if (shd_list_find(asked, name) >= 0) return SHARDEAL_OK;
-  return add_window(view, name, parents_flag, &view->own_windows->offsets[window], error);
+  shd_name name = shd_flag_name(asked->names[window]);
+  if (shd_list_find(asked, name.text) >= 0) return SHARDEAL_OK;
+  return add_window(view, name.text, parents_flag, &view->own_windows->offsets[window], error);
 }
 
 static void leave_out(const shardeal_schema *schema, const char *name, bool *is_left_out) {
-  int field = shardeal_schema_find_field(schema, name), flag = shd_schema_find_flag(schema, name);
+  int field = shardeal_schema_find_field(schema, name);
   if (field >= 0) is_left_out[field] = true;
-  if (field >= 0 && flag >= 0) is_left_out[flag] = true;
+  if (field >= 0 && schema->fields[field].presence >= 0)
+    is_left_out[schema->fields[field].presence] = true;
+}
+
+static void settle_meaning(shardeal_dataset *view) {
+  shardeal_schema *schema = view->schema;
+  shd_schema_link(schema, view->parent->schema);
+  for (int f = 0; f < schema->field_count && view->offsets[f]; f++) {
+    int flag = shardeal_schema_find_field(schema, shd_flag_name(schema->fields[f].name).text);
+    bool is_flag = flag >= 0 && view->offsets[flag] &&
+                   schema->fields[flag].level == SHARDEAL_PER_SAMPLE &&
+                   shd_field_row_bytes(&schema->fields[flag]) == view->offsets[f]->count;
+    schema->fields[f].presence = is_flag ? flag : -1;
+    shd_role_by_new_name(schema, f);
+  }
+  shd_roles_inherit(schema, view->parent->schema);
 }
 
 /* The windows come first, and then the anchor's fields that none of them uses or replaces. */
@@ -72,25 +94,30 @@ static shardeal_status add_fields(shardeal_dataset *view, const shd_list *asked,
   const shardeal_schema *old = view->parent->schema;
   shd_windows *windows = view->own_windows;
   bool is_left_out[SHARDEAL_MAX_FIELDS] = {0};
-  shardeal_status status = shardeal_schema_create(&view->schema, error);
-  for (int l = 0; !status && l < old->level_count; l++)
-    status = shardeal_schema_add_level(view->schema, old->levels[l], error);
+  shardeal_status status = shd_schema_begin(old, true, &view->schema, error);
   for (int w = 0, field = 0; !status && w < asked->count; w++) {
     shd_offsets *offsets = &windows->offsets[windows->count++];
     status = parse_window(asked->values[w], old, &field, offsets, error);
     if (!status) status = add_window(view, asked->names[w], field, offsets, error);
-    int flag = status ? -1 : shd_schema_find_flag(old, old->fields[field].name);
+    int flag = status ? -1 : old->fields[field].presence;
     if (flag >= 0) status = add_flag(view, asked, w, flag, error);
     if (!status) leave_out(old, old->fields[field].name, is_left_out);
     leave_out(old, asked->names[w], is_left_out);
     shd_in_context(error, status, "window '%s'", asked->names[w]);
   }
   for (int f = 0; !status && f < old->field_count; f++) {
-    if (is_left_out[f] || shardeal_schema_find_field(view->schema, old->fields[f].name) >= 0)
-      continue;
-    shd_inherit_field(view, view->schema->field_count, f);
-    status = shd_schema_adopt(view->schema, old, &old->fields[f], error);
+    const shardeal_field *flag = shardeal_schema_field(old, old->fields[f].presence);
+    if (!is_left_out[f] && flag && shd_field_named(view->schema, flag->name))
+      return shardeal_fail(error, BAD, "'%s' is the flag of '%s'; give the window another name",
+                           flag->name, old->fields[f].name);
+    if (!is_left_out[f] && flag) is_left_out[old->fields[f].presence] = false;
   }
+  for (int f = 0; !status && f < old->field_count; f++) {
+    if (is_left_out[f] || shd_field_named(view->schema, old->fields[f].name)) continue;
+    shd_inherit_field(view, view->schema->field_count, f);
+    status = shd_schema_adopt(view->schema, old, f, NULL, error);
+  }
+  if (!status) settle_meaning(view);
   return status;
 }
 
@@ -124,6 +151,7 @@ typedef struct series {
     int64_t whole;
     double real;
   } * by; /* by id, or NULL */
+  shd_steps steps;
 } series;
 
 static bool share_a_label(const series *in, shd_id anchor, shd_id id) {
@@ -141,7 +169,7 @@ static bool share_a_file(const shd_source *source, shd_id anchor, shd_id id) {
 
 static bool reaches(const series *in, shd_id anchor, int64_t offset) {
   shd_id id = anchor + offset;
-  return id >= 0 && id < in->source->extent.samples && shd_has_bit(in->is_member, id) &&
+  return shd_has_bit(in->is_member, id) &&
          (in->across_files || share_a_file(in->source, anchor, id)) &&
          (!in->by || share_a_label(in, anchor, id));
 }
@@ -154,16 +182,24 @@ static shardeal_status mark_anchors(const series *in, shd_windows *windows, shar
       shd_duplicate(in->is_member, samples / 8 + 1, 1, &status, error);
   for (int64_t k = 0, left = 0; bits && k < windows->reach.count; k++, left = 0) {
     int64_t offset = windows->reach.values[k];
+    shd_range run = {0};
     for (shd_id id = 0; id < samples; id++) {
-      if (shd_has_bit(bits, id) && !reaches(in, id, offset)) bits[id / 8] ^= (uint8_t)(1 << id % 8);
+      if (id == run.end) run = (shd_range){id, shd_steps_end(&in->steps, id)};
+      bool stays = id + offset >= run.first && id + offset < run.end;
+      if (shd_has_bit(bits, id) && !(stays && reaches(in, id, offset)))
+        bits[id / 8] ^= (uint8_t)(1 << id % 8);
       left += shd_has_bit(bits, id);
     }
     if (left == 0)
       return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "the offset %" PRId64 " leaves no anchor: every offset must lie in the "
-                           "view%s%s",
+                           "view%s%s%s",
                            offset, in->across_files ? "" : ", in its anchor's file",
-                           in->by ? ", with its anchor's value of the field `by`" : "");
+                           in->by ? ", with its anchor's value of the field `by`" : "",
+                           in->steps.times.data
+                               ? ", and the time must rise up to it in even steps; --roles "
+                                 "time=none lets windows pass over the time"
+                               : "");
   }
   return status;
 }
@@ -202,10 +238,12 @@ shardeal_status shd_dataset_windows(shardeal_dataset *dataset, shardeal_status s
                 error);
   if (!status && settings->windows_by)
     status = shd_dataset_numbers(dataset, settings->windows_by, &by_is_whole, &by, error);
+  shd_steps steps = {0};
+  if (!status) status = shd_steps_find(dataset, &steps, error);
   if (!status && all) {
     uint8_t *is_member = shd_dataset_members(dataset, &status, error);
     series in = {dataset->root->source, is_member, settings->across_files, by_is_whole,
-                 (const void *)by.data};
+                 (const void *)by.data, steps};
     if (!status) status = mark_anchors(&in, all->own_windows, error);
     free(is_member);
     status = shd_dataset_partition(all, status, is_no_anchor, all->windows, 2, parts, error);
@@ -214,6 +252,7 @@ shardeal_status shd_dataset_windows(shardeal_dataset *dataset, shardeal_status s
   shardeal_dataset_close(parts[1]);
   shardeal_dataset_close(all);
   shd_region_free(&by);
+  shd_region_free(&steps.times);
   return shd_in_context(error, status, "windows");
 }
 
@@ -231,4 +270,42 @@ shardeal_status shardeal_dataset_windows(shardeal_dataset *dataset, const char *
   status = shd_dataset_windows(dataset, status, &settings, view, error);
   shardeal_options_destroy(options);
   return shd_dataset_leave(dataset, status);
+}
+
+/* Marks the steps that a part's windows reach, and gives one that an earlier part has too, or -1.
+ */
+static shd_id mark_steps(const shardeal_dataset *part, const uint8_t *earlier, uint8_t *all) {
+  shd_offsets reach = part->windows->reach;
+  for (shd_view_scan scan = {.view = &part->view}; shd_view_next(&scan);)
+    for (int64_t i = 0; i < scan.count; i++)
+      for (int64_t k = 0; k < reach.count; k++) {
+        shd_id step = scan.ids[i] + reach.values[k];
+        if (shd_has_bit(earlier, step)) return step;
+        all[step / 8] |= (uint8_t)(1 << step % 8);
+      }
+  return -1;
+}
+
+shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_status status,
+                                  shardeal_dataset **parts, int count, shardeal_error *error) {
+  bool may_share = dataset->windows && dataset->windows->reach.count > 1 && !dataset->may_overlap;
+  int64_t bytes = dataset->root->source->extent.samples / 8 + 1;
+  uint8_t *bits = may_share ? shd_allocate(2 * bytes, 1, &status, error) : NULL;
+  for (int k = 0; bits && !status && k < count; k++) {
+    shd_id shared = mark_steps(parts[k], bits, bits + bytes);
+    memcpy(bits, bits + bytes, (size_t)bytes);
+    if (shared >= 0)
+      status =
+          shardeal_fail(error, BAD,
+                        "the windows of two parts share steps, such as sample %" PRId64
+                        ", so one part would be tested on what another has trained on. Cut the "
+                        "series into slices before making the windows, or give --overlap",
+                        shared);
+  }
+  free(bits);
+  for (int k = 0; status && k < count; k++) {
+    shardeal_dataset_close(parts[k]);
+    parts[k] = NULL;
+  }
+  return status;
 }

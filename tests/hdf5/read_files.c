@@ -107,7 +107,7 @@ static shardeal_status read_level(const reading *job, int level, shardeal_error 
 static shardeal_status read_file(reading *job, char **words, shardeal_error *error) {
   static shd_notes notes;
   const char *fields[16];
-  shd_choice choice = {fields, 0, *words[2] ? words[2] : NULL, false};
+  shd_choice choice = {fields, 0, *words[2] ? words[2] : NULL, false, false};
   while (words[1] && *words[1]) fields[choice.field_count++] = strsep(&words[1], ",");
   notes.count = 0;
   shardeal_status status =

@@ -17,7 +17,10 @@ static shardeal_status open_array(hid_t handle, const h5in_mapping *mapping,
   if (!status && field->first_axis)
     status = h5in_source_turn(&array->source, handle, field->first_axis, error);
   if (!status && mapping->decodes && !field->indexes)
-    status = h5in_source_decode(&array->source, error);
+    status = h5in_source_decode(&array->source, mapping->fills_unwritten, error);
+  if (!status && !mapping->fills_unwritten &&
+      shardeal_foreign_check_written(array->source.caveats, error))
+    return shardeal_fail(error, bad, "'%s': %s", field->path, error->message);
   if (status) return status;
   h5in_shape *shape = &array->source.shape;
   bool has_level = field->level != SHARDEAL_PER_SAMPLE;

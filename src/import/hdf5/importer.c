@@ -6,6 +6,7 @@
 #include "import/text/words.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct place {
   int64_t chunk, group, sample;
@@ -14,6 +15,7 @@ typedef struct place {
 
 typedef struct hdf5_import {
   h5in_inputs inputs;
+  h5in_whole whole; /* without --field; the rest is then unused */
   h5in_size *sizes;
   int64_t samples, chunk_bytes;
   place next; /* where the next chunk starts */
@@ -43,6 +45,9 @@ static shardeal_status check_options(const import_request *request, shardeal_err
     return shardeal_fail(error, bad,
                          "--fields and --sample-axis choose from a data set as it is, and don't go "
                          "with --field");
+  const char *unwritten = import_value(request->settings, "unwritten");
+  if (unwritten && !text_is_exactly_among(unwritten, "refuse|fill"))
+    return shardeal_fail(error, bad, "--unwritten is refuse or fill, not '%s'", unwritten);
   if (has_any(request->settings, "group-field") && !has_any(request->settings, "groups"))
     return shardeal_fail(error, bad, "--group-field needs --groups");
   if (!is_mapped && has_any(request->settings, "groups|indexes|offsets|counts|mask"))
@@ -94,12 +99,15 @@ static shardeal_status open_inputs(void *context, import_job *job, shardeal_erro
   const import_request *request = job->request;
   h5in_inputs *inputs = &state->inputs;
   bool is_mapped = has_any(request->settings, "field");
-  inputs->mapping.decodes = has_any(request->settings, "decode");
+  inputs->mapping.decodes = !import_is_off(request->settings, "decode");
+  const char *unwritten = import_value(request->settings, "unwritten");
+  inputs->mapping.fills_unwritten = unwritten && strcmp(unwritten, "fill") == 0;
   shardeal_status status = check_options(request, error);
   if (!status && is_mapped) status = h5in_mapping_parse(request, &inputs->mapping, error);
   if (!status) status = h5in_inputs_list(inputs, job, error);
   status = import_agree(job, status, error);
-  if (!status && !is_mapped) status = h5in_map_whole(job, inputs->files, &inputs->mapping, error);
+  if (!is_mapped)
+    return status ? status : h5in_whole_open(&state->whole, job, inputs->files, error);
   status = h5in_survey(status, inputs, job, &state->sizes, error);
   status = import_agree(job, status, error);
   const char *group_field = import_value(request->settings, "group-field");
@@ -145,6 +153,7 @@ static shardeal_status pass_chunk(hdf5_import *state, import_chunk *chunk, shard
 static shardeal_status read_chunk(void *context, int64_t number, import_chunk *chunk, double *done,
                                   shardeal_error *error) {
   hdf5_import *state = context;
+  if (state->whole.dataset) return h5in_whole_read(&state->whole, number, chunk, done, error);
   while (state->next.chunk < number) pass_chunk(state, NULL, error);
   if (state->next.samples_before == state->samples) return SHARDEAL_END;
   shardeal_status status = pass_chunk(state, chunk, error);
@@ -154,6 +163,7 @@ static shardeal_status read_chunk(void *context, int64_t number, import_chunk *c
 
 static void close_inputs(void *context) {
   hdf5_import *state = context;
+  h5in_whole_close(&state->whole);
   h5in_scratch_free(&state->scratch);
   h5in_inputs_close(&state->inputs);
   text_tally_free(&state->group_names);
@@ -169,8 +179,9 @@ static const import_option options[] = {
     {"offsets", "LEVEL=PATH", "cut flat arrays at these offsets", .repeats = true},
     {"counts", "LEVEL=PATH", "cut flat arrays by these row counts", .repeats = true},
     {"mask", "LEVEL=PATH", "keep the slots of padded arrays that this marks", .repeats = true},
-    {"decode", NULL,
-     .help = "apply each array's scale_factor and add_offset, and store NaN for missing values"},
+    {"decode", NULL, "--decode=off stores the numbers as they are, with their scales and gaps",
+     .is_on = true},
+    {"unwritten", "refuse|fill", .help = "fill stores the fill value for what was never written"},
     {"fields", "A,B", .help = "of a data set as it is, keep only these"},
     {"sample-axis", "FIELD",
      .help = "of a data set as it is, keep the arrays that share this one's first axis"},

@@ -137,37 +137,6 @@ shardeal_status h5in_mapping_parse(const import_request *request, h5in_mapping *
   return status;
 }
 
-static shardeal_status copy_field(const shardeal_schema *schema, const shardeal_field *from,
-                                  h5in_field *field, shardeal_error *error) {
-  shardeal_indexes indexes = shardeal_schema_indexes(schema, from);
-  shardeal_status status = SHARDEAL_OK;
-  field->name = copy_text(from->name, strlen(from->name), &status, error);
-  field->path = copy_text(from->name, strlen(from->name), &status, error);
-  field->indexes =
-      from->index_count ? copy_text(indexes.text, strlen(indexes.text), &status, error) : NULL;
-  field->level = from->level;
-  field->has_sample_axis = from->level == SHARDEAL_PER_SAMPLE;
-  return status;
-}
-
-shardeal_status h5in_mapping_copy(const shardeal_schema *schema, h5in_mapping *mapping,
-                                  shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  int count = shardeal_schema_field_count(schema);
-  mapping->fields = import_allocate(count, sizeof *mapping->fields, &status, error);
-  for (int l = 0; !status && l < shardeal_schema_level_count(schema); l++) {
-    const char *name = shardeal_schema_level(schema, l);
-    char path[SHARDEAL_MAX_NAME + sizeof "offsets/"];
-    snprintf(path, sizeof path, "offsets/%s", name);
-    status = add_level(mapping, name, strlen(name), &(int){0}, error);
-    mapping->levels[l].cuts[H5IN_OFFSETS] = copy_text(path, strlen(path), &status, error);
-  }
-  for (int f = 0; !status && f < count; f++)
-    status = copy_field(schema, shardeal_schema_field(schema, f),
-                        &mapping->fields[mapping->field_count++], error);
-  return status;
-}
-
 void h5in_mapping_free(h5in_mapping *mapping) {
   for (int f = 0; f < mapping->field_count; f++) {
     free(mapping->fields[f].name);

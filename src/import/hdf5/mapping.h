@@ -35,16 +35,12 @@ typedef struct h5in_mapping {
   int field_count;
   h5in_level levels[SHARDEAL_MAX_LEVELS];
   int level_count;
-  bool decodes;
+  bool decodes, fills_unwritten;
 } h5in_mapping;
 
 /* From --field, --indexes, --offsets, --counts and --mask. */
 shardeal_status h5in_mapping_parse(const import_request *request, h5in_mapping *mapping,
                                    shardeal_error *error);
-
-/* The mapping that copies a file which is a data set already. */
-shardeal_status h5in_mapping_copy(const shardeal_schema *schema, h5in_mapping *mapping,
-                                  shardeal_error *error);
 
 void h5in_mapping_free(h5in_mapping *mapping);
 

@@ -1,5 +1,4 @@
-/* What the arrays' attributes say about their values, over all groups: a field keeps what holds for
- * all its rows. */
+/* What the arrays' attributes say about their values. It must hold for all rows of a field. */
 #ifndef IMPORT_HDF5_MEANINGS_H
 #define IMPORT_HDF5_MEANINGS_H
 
@@ -8,17 +7,22 @@
 
 #include <shardeal/foreign.h>
 
-shardeal_status h5in_meaning_read(const h5in_source *source, shardeal_meaning *meaning,
+typedef struct h5in_meaning {
+  shardeal_meaning attributes; /* without the numbers that decoding has applied */
+  char grid[SHARDEAL_GRID_SIZE];
+} h5in_meaning;
+
+/* `row_axis` is the first axis of one row, as the source appears. */
+shardeal_status h5in_meaning_read(const h5in_source *source, int row_axis, h5in_meaning *meaning,
                                   shardeal_error *error);
 
-/* Holds an array against its field's first, which lies in `first_file`. Another scale is an error.
- * Any other difference sets a bit in *doubts. */
-shardeal_status h5in_meaning_compare(const h5in_source *source, const shardeal_meaning *first,
-                                     const char *first_file, int64_t *doubts,
+/* Holds the array at `path` against its field's first, which lies in `first_file`. */
+shardeal_status h5in_meaning_compare(const char *path, const h5in_meaning *own,
+                                     const h5in_meaning *first, const char *first_file,
                                      shardeal_error *error);
 
-/* Has the job store what is not in doubt, for a field of its schema. */
-shardeal_status h5in_meaning_keep(import_job *job, int field, const shardeal_meaning *meaning,
-                                  int64_t doubts, shardeal_error *error);
+/* Has the job store the numbers, for a field of its schema. */
+shardeal_status h5in_meaning_keep_numbers(import_job *job, int field, const h5in_meaning *meaning,
+                                          shardeal_error *error);
 
 #endif

@@ -151,12 +151,15 @@ shardeal_status h5in_source_turn(h5in_source *source, hid_t group, int axis,
              : SHARDEAL_OK;
 }
 
-shardeal_status h5in_source_decode(h5in_source *source, shardeal_error *error) {
+shardeal_status h5in_source_decode(h5in_source *source, bool fills_unwritten,
+                                   shardeal_error *error) {
   if (source->is_attribute) return SHARDEAL_OK;
   shardeal_status status = shardeal_foreign_decoding(source->handle, source->shape.type,
                                                      &source->decoding, &source->caveats, error);
   if (status) return shardeal_fail(error, status, "'%s': %s", source->path, error->message);
   source->shape.type = source->decoding.type;
+  if (fills_unwritten && !shardeal_type_is_float(source->shape.type))
+    source->decoding.gap_count = 0;
   return SHARDEAL_OK;
 }
 

@@ -42,7 +42,8 @@ void h5in_source_close(h5in_source *source);
 shardeal_status h5in_source_turn(h5in_source *source, hid_t group, int axis, shardeal_error *error);
 
 /* Makes it appear with its decoded values, in their type. */
-shardeal_status h5in_source_decode(h5in_source *source, shardeal_error *error);
+shardeal_status h5in_source_decode(h5in_source *source, bool fills_unwritten,
+                                   shardeal_error *error);
 
 /* Values in the source's own type. Starts out zeroed, and is reused from read to read. */
 typedef struct h5in_block {

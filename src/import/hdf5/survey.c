@@ -4,7 +4,7 @@
 #include "import/hdf5/rows.h"
 
 #include <inttypes.h>
-#include <shardeal/foreign.h>
+#include <shardeal/meaning.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +15,14 @@
 /* A field, as the first group that has any rows stores it. */
 typedef struct model {
   h5in_shape row;
-  shardeal_meaning meaning;
+  h5in_meaning meaning;
   const char *file;
 } model;
 
 /* What any group has shown of a field, as bits. It travels as words. */
 typedef struct traits {
   int64_t types; /* that some group stores it in */
-  int64_t caveats, doubts;
+  int64_t caveats;
 } traits;
 
 typedef struct findings {
@@ -60,7 +60,7 @@ static shardeal_status find_rows(findings *found, shardeal_error *error) {
       if (found->traits[f].types || (g > 0 && h5in_array_is_empty(array))) continue;
       found->models[f].row = row_of(array);
       found->models[f].file = inputs->files.items[inputs->file_number];
-      status = h5in_meaning_read(&array->source, &found->models[f].meaning, error);
+      status = h5in_meaning_read(&array->source, array->row_axis, &found->models[f].meaning, error);
       if (status) return h5in_inputs_blame(inputs, status, error);
       if (h5in_array_is_empty(array)) continue;
       found->traits[f].types = 1 << array->source.shape.type;
@@ -87,9 +87,13 @@ static shardeal_status check_row(findings *found, int field, shardeal_error *err
   if (h5in_array_is_empty(array)) return SHARDEAL_OK;
   h5in_shape row = row_of(array), *first = &found->models[field].row;
   found->traits[field].types |= 1 << row.type;
-  if (row.ndim == first->ndim && memcmp(row.length, first->length, sizeof row.length) == 0)
-    return h5in_meaning_compare(&array->source, &found->models[field].meaning,
-                                found->models[field].file, &found->traits[field].doubts, error);
+  if (row.ndim == first->ndim && memcmp(row.length, first->length, sizeof row.length) == 0) {
+    h5in_meaning own;
+    shardeal_status status = h5in_meaning_read(&array->source, array->row_axis, &own, error);
+    return status ? status
+                  : h5in_meaning_compare(array->source.path, &own, &found->models[field].meaning,
+                                         found->models[field].file, error);
+  }
   return shardeal_fail(
       error, SHARDEAL_ERROR_DATA,
       "a row of '%s' has the shape [%s] here, but [%s] in an earlier group. An axis whose length "
@@ -197,9 +201,11 @@ static shardeal_status fill_schema(const findings *found, shardeal_error *error)
     status = shardeal_schema_add_field(
         schema, field->name, common_type(found, f), shardeal_schema_level(schema, field->level),
         found->models[f].row.ndim, found->models[f].row.length, field->indexes, error);
+    const h5in_meaning *meaning = &found->models[f].meaning;
     if (!status)
-      status = h5in_meaning_keep(found->job, f, &found->models[f].meaning, found->traits[f].doubts,
-                                 error);
+      status = shardeal_schema_set_units(schema, field->name, meaning->attributes.units, error);
+    if (!status) status = shardeal_schema_set_grid(schema, field->name, meaning->grid, error);
+    if (!status) status = h5in_meaning_keep_numbers(found->job, f, meaning, error);
   }
   return status;
 }
@@ -219,8 +225,7 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
                          fields * (int64_t)(sizeof(traits) / sizeof(int64_t)), SHARDEAL_OR, error);
   status =
       import_reduce(job, status, (int64_t *)*sizes, 2 * inputs->groups.count, SHARDEAL_SUM, error);
-  /* Without --field, opening the files has told them. */
-  if (!status && import_value(job->request->settings, "field")) note_caveats(&found);
+  if (!status) note_caveats(&found);
   if (!status) status = fill_schema(&found, error);
   free(found.models);
   free(found.traits);

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <shardeal/meaning.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -134,6 +135,22 @@ static shardeal_status add_common_fields(shardeal_schema *schema, shardeal_error
   return status;
 }
 
+/* A key of the input is no flag, whatever its name. */
+static shardeal_status link_flags(const xyz_fields *fields, shardeal_schema *schema,
+                                  shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int f = 0; !status && f < shardeal_schema_field_count(schema); f++)
+    status =
+        shardeal_schema_set_presence(schema, shardeal_schema_field(schema, f)->name, NULL, error);
+  for (const xyz_slot *slot = fields->slots; !status && slot < fields->slots + fields->names.count;
+       slot++)
+    if (slot->has >= 0)
+      status =
+          shardeal_schema_set_presence(schema, shardeal_schema_field(schema, slot->field)->name,
+                                       shardeal_schema_field(schema, slot->has)->name, error);
+  return status;
+}
+
 static void tell(const import_job *job, const notes *told, int64_t frames) {
   if (told->text.count)
     import_note(job, "text is left out: %s; --category KEY stores a key's as codes",
@@ -185,6 +202,7 @@ shardeal_status xyz_fields_describe(xyz_fields *fields, import_job *job, int64_t
     if (!status && frames_with > 0 && frames_with < frames)
       status = add_presence(&fields->slots[i], frames_with, job->schema, &told, error);
   }
+  if (!status) status = link_flags(fields, job->schema, error);
   if (!status) tell(job, &told, frames);
   return status;
 }

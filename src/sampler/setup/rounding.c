@@ -8,16 +8,21 @@
 #define WHAT "to look at what a cast rounds"
 #define TOLERANCE 1e-4
 
+typedef struct rounding {
+  double factor, worst;
+} rounding;
+
 static shardeal_status round_values(void *context, shd_id first_id, const shardeal_samples *samples,
                                     shardeal_error *error) {
   (void)first_id;
   (void)error;
-  double *worst = context;
+  rounding *self = context;
   for (int64_t i = 0; i < samples->count; i++) {
     double value;
     memcpy(&value, (const char *)samples->fields[0] + (size_t)i * sizeof value, sizeof value);
+    value *= self->factor;
     double lost = fabs(value - (double)(float)value);
-    if (isfinite(lost) && lost > *worst) *worst = lost;
+    if (isfinite(lost) && lost > self->worst) self->worst = lost;
   }
   return SHARDEAL_OK;
 }
@@ -39,17 +44,18 @@ shardeal_status shd_setup_note_rounding(shd_setup *setup, shardeal_error *error)
     if (!is_rounded_unasked(setup, f)) continue;
     const char *stored = shd_dataset_layout(view)->schema->fields[view->stored[f]].name;
     shardeal_schema *wanted;
-    double worst = 0;
-    status = shd_schema_choose(shd_dataset_source(view)->catalog, &stored, NULL, 1, &wanted, error);
+    rounding found = {view->factors[f] != 0 ? view->factors[f] : 1, 0};
+    status = shd_schema_choose(shd_dataset_source(view)->catalog, &stored, 1, &wanted, error);
     status =
-        shd_dataset_scan(setup->view, status, wanted, (shd_visitor){round_values, &worst}, error);
-    status = shd_reduce(&setup->cluster->job, status, WHAT, &worst, MPI_DOUBLE, 1, MPI_MAX, error);
+        shd_dataset_scan(setup->view, status, wanted, (shd_visitor){round_values, &found}, error);
+    status =
+        shd_reduce(&setup->cluster->job, status, WHAT, &found.worst, MPI_DOUBLE, 1, MPI_MAX, error);
     shardeal_schema_destroy(wanted);
-    if (!status && worst > TOLERANCE)
+    if (!status && found.worst > TOLERANCE)
       shd_note(shd_dataset_notes(view),
                "the cast to float32 rounds field '%s' by up to %.2g; if it is a total energy, take "
                "the atoms' own off first with --references",
-               view->schema->fields[f].name, worst);
+               view->schema->fields[f].name, found.worst);
   }
   return status;
 }

@@ -15,6 +15,7 @@ typedef struct counter {
   const shd_setup *setup;
   shardeal_schema *wanted, *view;
   const char **assigned;
+  double *factors;
   shd_layout layout;
   shd_delivered delivered;
   shd_deriver *deriver;
@@ -38,18 +39,19 @@ static shardeal_status open_counter(counter *self, shardeal_error *error) {
   int *stored = shd_allocate(origin.view->field_count, sizeof *stored, &status, error);
   int count = 0, held = 0;
   self->assigned = shd_allocate(origin.view->field_count, sizeof(char *), &status, error);
+  self->factors = shd_allocate(origin.view->field_count, sizeof(double), &status, error);
   const char **stored_names = names ? names + origin.view->field_count : NULL;
   for (int f = 0; !status && names && f < origin.view->field_count; f++) {
     if (!all->fields[f].decides_rows) continue;
     names[count] = origin.view->fields[f].name;
     self->assigned[count] = origin.assigned[f];
+    self->factors[count] = origin.factors[f];
     if (!origin.assigned[f])
       stored_names[held] = origin.layout->schema->fields[all->fields[f].stored].name;
     stored[count++] = origin.assigned[f] ? SHD_NONE : held++;
   }
-  if (!status) status = shd_schema_choose(origin.view, names, NULL, count, &self->view, error);
-  if (!status)
-    status = shd_schema_choose(origin.catalog, stored_names, NULL, held, &self->wanted, error);
+  if (!status) status = shd_schema_choose(origin.view, names, count, &self->view, error);
+  if (!status) status = shd_schema_choose(origin.catalog, stored_names, held, &self->wanted, error);
   if (!status) status = shd_layout_init(&self->layout, self->wanted, error);
   origin = (shd_origin){&self->layout,
                         self->view,
@@ -58,7 +60,8 @@ static shardeal_status open_counter(counter *self, shardeal_error *error) {
                         origin.settings,
                         origin.notes,
                         .counts_only = true,
-                        .assigned = self->assigned};
+                        .assigned = self->assigned,
+                        .factors = self->factors};
   if (!status) status = shd_delivered_open(&self->delivered, origin, error);
   self->threads = shd_cluster_threads(self->setup->cluster, origin.settings);
   if (!status) status = shd_deriver_open(&self->delivered, self->threads, &self->deriver, error);
@@ -72,6 +75,7 @@ static void close_counter(counter *self) {
   shd_delivered_free(&self->delivered);
   shd_layout_free(&self->layout);
   free(self->assigned);
+  free(self->factors);
   shardeal_schema_destroy(self->wanted);
   shardeal_schema_destroy(self->view);
   shd_buffer_free(&self->records);

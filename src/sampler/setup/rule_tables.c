@@ -154,7 +154,9 @@ static void set_windows(shd_setup *setup) {
   const shd_source *source = shd_dataset_source(setup->view);
   const shd_settings *settings = setup->settings;
   shd_order *order = &setup->rules.order;
-  int64_t samples = source->extent.samples, mean = shd_source_mean_bytes(source, source->catalog);
+  int64_t samples = source->extent.samples;
+  int64_t bytes = shd_weighed_bytes(source->catalog, samples, source->extent.rows);
+  int64_t mean = shd_max(1, shd_divide_up(bytes, shd_max(samples, 1)));
   order->window = settings->window != SHD_UNSET
                       ? settings->window
                       : shd_clamp(samples / 32, shd_divide_up(SHD_MIB, mean),

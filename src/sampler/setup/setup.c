@@ -133,6 +133,7 @@ shardeal_status shd_setup_bind(shd_setup *setup, shardeal_dataset *dataset, int 
   rules->ranks = (int)(ranks / replicas);
   shardeal_status status = choose_view(setup, dataset, error);
   if (!status) status = describe_samples(setup, error);
+  if (!status) status = shd_dataset_digest(dataset, &setup->digest, error);
   if (!status) status = shd_setup_order(setup, error);
   if (!status) status = shd_setup_work(setup, error);
   if (status) return status;
@@ -154,7 +155,7 @@ shd_state shd_setup_state(const shd_setup *setup, const shd_rules *rules, shd_cu
   shd_grid grid =
       regrouping->run ? shd_grid_at(regrouping, cursor.epoch, cursor.position) : (shd_grid){0};
   return (shd_state){.samples = (uint64_t)source->extent.samples,
-                     .fingerprint = source->fingerprint,
+                     .fingerprint = source->fingerprints[SHD_AS_OPENED],
                      .view_size = (uint64_t)setup->view->view.size,
                      .view = setup->view->view.identity,
                      .seed = order->seed,
@@ -175,7 +176,10 @@ shd_state shd_setup_state(const shd_setup *setup, const shd_rules *rules, shd_cu
                      .regroup_key = regrouping->key,
                      .group = (uint64_t)grid.group,
                      .base = (uint64_t)grid.base,
-                     .cut = (uint64_t)grid.cut};
+                     .cut = (uint64_t)grid.cut,
+                     .values = setup->digest.values | 1,
+                     .files = setup->digest.files,
+                     .file_sizes = setup->digest.file_sizes};
 }
 
 shardeal_status shd_setup_resume(const shd_setup *setup, const void *bytes, size_t size,
@@ -192,6 +196,10 @@ shardeal_status shd_setup_resume(const shd_setup *setup, const void *bytes, size
   rules->origin = (shd_cursor){(int64_t)saved.epoch, (int64_t)saved.position, (int64_t)saved.step,
                                (int64_t)saved.run_step};
   shd_state run = shd_setup_state(setup, rules, rules->origin);
+  /* The order is the same with and without decoding. */
+  for (int k = 0; k < SHD_FINGERPRINTS; k++)
+    if (saved.fingerprint == shd_dataset_source(setup->view)->fingerprints[k])
+      run.fingerprint = saved.fingerprint;
   status = shd_state_check(&saved, &run, error);
   if (!status && rules->regrouping.run)
     shd_regrouping_resume(

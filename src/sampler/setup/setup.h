@@ -18,6 +18,7 @@ typedef struct shd_setup {
   shd_delivered delivered;
   const int32_t *row_counts[SHARDEAL_MAX_LEVELS]; /* by delivered level and id, once asked for */
   shd_recipe recipe;
+  shd_digest digest;
   shd_rules rules;
   int64_t prefetch; /* the option's; without it, less where memory is short */
   double cost_unit; /* what a cost of 1 in the table stands for */

@@ -21,6 +21,7 @@ static shardeal_status create(const char *const *paths, int count, int64_t slab_
                            .start_reading = shd_slab_start_reading,
                            .read_together = shd_files_read_together,
                            .find_shard = shd_files_find_shard,
+                           .digest = shd_files_digest,
                            .close = close_files};
   shardeal_status status = SHARDEAL_OK;
   *source = shd_source_create(&kind, sizeof(shd_files), count, &status, error);
@@ -35,15 +36,14 @@ static shardeal_status create(const char *const *paths, int count, int64_t slab_
 
 shardeal_status shd_files_open(shd_cluster *cluster, const char *const *paths, int count,
                                const shd_settings *settings, int64_t slab_bytes,
-                               shd_source **source, shardeal_schema **chosen, shd_notes *notes,
-                               shardeal_error *error) {
+                               shd_opened_files *opened, shd_notes *notes, shardeal_error *error) {
   uint64_t hash = 0;
-  shardeal_status status = create(paths, count, slab_bytes, source, &hash, error);
+  shardeal_status status = create(paths, count, slab_bytes, &opened->source, &hash, error);
   status = shd_match(&cluster->job, status, "the list of files", hash, error);
-  shd_files *files = (shd_files *)*source;
+  shd_files *files = (shd_files *)opened->source;
   if (status || !files) return status;
   status = shd_stamp_files(cluster, files, error);
-  if (!status) status = shd_files_survey(&cluster->job, files, settings, chosen, notes, error);
+  if (!status) status = shd_files_survey(&cluster->job, files, settings, opened, notes, error);
   status = shd_links_share(cluster, status, files, error);
-  return shd_files_fingerprint(&cluster->job, status, files, error);
+  return shd_files_fingerprint(&cluster->job, status, files, settings, error);
 }

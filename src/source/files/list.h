@@ -2,7 +2,7 @@
 #ifndef SHD_FILE_LIST_H
 #define SHD_FILE_LIST_H
 
-#include "source/source.h"
+#include "source/files/files.h"
 
 /* See links.h. */
 typedef struct shd_links {
@@ -18,7 +18,7 @@ typedef struct shd_files {
   int64_t *rows;     /* by file, and then by the catalog's levels */
   shd_links links;
   bool divides_stamps; /* among the ranks of this machine */
-  bool decodes;
+  bool decodes, fills_unwritten;
 } shd_files;
 
 static inline const char *shd_file_path(const shd_files *files, int file) {
@@ -44,14 +44,18 @@ static inline void shd_file_rows(const shd_files *files, int file, const shardea
   shd_rows_by_name(catalog, files->rows + (int64_t)file * catalog->level_count, schema, rows);
 }
 
-/* survey.c. Collective and agreed. Completes the source, but for its fingerprint. Each file is
- * described by one rank. `chosen` gets the part of the catalog that the settings choose. */
-shardeal_status shd_files_survey(shd_team *job, shd_files *files, const shd_settings *settings,
-                                 shardeal_schema **chosen, shd_notes *notes, shardeal_error *error);
+#define SHD_STORED_UNLIKE UINT8_MAX /* for the stored type of a field, where files differ in it */
 
-/* probes.c. The first is collective and agreed. */
+/* survey.c. Collective and agreed. Completes the source, but for its fingerprints. Each file is
+ * described by one rank. */
+shardeal_status shd_files_survey(shd_team *job, shd_files *files, const shd_settings *settings,
+                                 shd_opened_files *opened, shd_notes *notes, shardeal_error *error);
+
+/* probes.c. The first two are collective and agreed. */
 shardeal_status shd_files_fingerprint(shd_team *job, shardeal_status status, shd_files *files,
-                                      shardeal_error *error);
+                                      const shd_settings *settings, shardeal_error *error);
+shardeal_status shd_files_digest(const shd_source *source, shd_team *team, int64_t bytes,
+                                 shd_digest *digest, shardeal_error *error);
 shardeal_status shd_files_find_shard(const shd_source *source, const shardeal_schema *wanted,
                                      int shard, int shards, shd_id *start, shardeal_error *error);
 

@@ -52,7 +52,7 @@ shardeal_status shd_slab_enter(shd_slab *slab, int file, shd_team *team, shardea
   shardeal_status status =
       shd_reader_open(shd_file_path(slab->files, file), slab->wanted, team, &slab->reader, error);
   if (status) return status;
-  if (slab->files->decodes) shd_reader_decode(slab->reader);
+  if (slab->files->decodes) shd_reader_decode(slab->reader, slab->files->fills_unwritten);
   slab->file = file;
   slab->team = team;
   slab->touched = (struct timespec){0};

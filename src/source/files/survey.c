@@ -1,41 +1,45 @@
 /* Describing the files of a data set, and checking that they agree. */
+#include "base/categories.h"
+#include "base/units.h"
+#include "cluster/schemas.h"
 #include "source/files/links.h"
 #include "source/union.h"
+#include "source/widening.h"
 
 #include <string.h>
 
 #define WHAT "to describe the files"
+
+/* What any file has shown of a field or level of the first, as bits. It travels as words. */
+typedef struct traits {
+  int64_t is_lacked, differs, is_barred, is_decoded;
+  int64_t types, stored_types;
+} traits;
 
 /* What the ranks find out about the files, by the fields and levels of the first. */
 typedef struct survey {
   shd_team *job;
   shd_files *files;
   int count;
+  const shd_settings *settings;
   shd_choice choice;
   shardeal_schema *first;  /* the first file's catalog */
   shardeal_schema *chosen; /* of that */
-  int64_t *is_common;      /* for its fields, then its levels: whether all files have it */
-  int64_t *types;          /* for its fields: a bit for each type that some file has it in */
+  traits *traits;          /* for its fields, then its levels */
   int64_t *samples;        /* by file */
   int64_t *rows;           /* by file, and then by level */
   double *cutoffs;         /* by file; 0 where it records none, or its edges are not chosen */
   shd_notes *notes;
 } survey;
 
-/* From rank 0 to all. */
-static shardeal_status send_schema(shd_team *job, shardeal_status status, shardeal_schema **schema,
-                                   shardeal_error *error) {
-  shardeal_schema outline = {0};
-  if (!status && *schema) outline = **schema;
-  status = shd_broadcast(job, status, WHAT, &outline, sizeof outline, 0, error);
-  if (job->rank > 0)
-    outline.fields = shd_allocate(outline.field_count, sizeof *outline.fields, &status, error);
-  status = shd_broadcast(job, status, WHAT, outline.fields,
-                         outline.field_count * (int64_t)sizeof *outline.fields, 0, error);
-  if (job->rank == 0) return status;
-  if (!status) status = shardeal_schema_copy(&outline, schema, error);
-  free(outline.fields);
-  return status;
+static shardeal_status read_catalog(const survey *found, int64_t file, shardeal_schema **catalog,
+                                    shd_extent *extent, shardeal_error *error) {
+  const char *path = shd_file_path(found->files, (int)file);
+  shardeal_status status =
+      shd_catalog_read(path, &found->choice, catalog, extent, found->notes, error);
+  if (status) return status;
+  status = shd_schema_declare(*catalog, &found->settings->roles, &found->settings->units, error);
+  return shd_in_context(error, status, "%s", path);
 }
 
 /* Its type there, or 0. Decoded values may differ in type, since they are converted anyway. */
@@ -54,7 +58,7 @@ static shardeal_status check_has_all(const survey *found, const shardeal_schema 
                                      const char *other_path, shardeal_error *error) {
   for (int f = 0; f < needed->field_count; f++) {
     const shardeal_field *field = &needed->fields[f];
-    if (find_alike(found, schema, needed, field)) continue;
+    if (find_alike(found, schema, needed, field) || shd_is_flag(needed, f)) continue;
     bool is_missing = shardeal_schema_find_field(schema, field->name) < 0;
     return shardeal_fail(
         error, SHARDEAL_ERROR_DATA,
@@ -89,16 +93,34 @@ static double chosen_cutoff(const shardeal_schema *chosen, const shardeal_schema
   return !level || shardeal_schema_find_level(chosen, level) >= 0 ? catalog->cutoff : 0;
 }
 
-static void note_other_units(const survey *found, const shardeal_schema *catalog) {
-  for (int f = 0; f < found->chosen->field_count; f++) {
-    const shardeal_field *field = &found->chosen->fields[f];
-    const char *units = catalog->fields[shardeal_schema_find_field(catalog, field->name)].units;
-    if (*units && *field->units && strcmp(units, field->units) != 0)
-      shd_note(found->notes,
-               "field '%s' has the units '%s' in the first file, and others in some file after it; "
-               "values come as stored",
-               field->name, field->units);
-  }
+static const char *flag_of(const shardeal_schema *schema, const shardeal_field *field) {
+  return field->presence < 0 ? "" : schema->fields[field->presence].name;
+}
+
+/* Whether all that the first file says of a field holds for another's values too. */
+static bool means_the_same(const shardeal_schema *first, const shardeal_field *model,
+                           const shardeal_schema *catalog, const shardeal_field *field) {
+  return model->role == field->role && model->is_spare == field->is_spare &&
+         model->is_negated == field->is_negated &&
+         strcmp(flag_of(first, model), flag_of(catalog, field)) == 0 &&
+         shd_units_agree(model, field) && (*model->units || !*field->units || field->role) &&
+         (!*field->grid || strcmp(model->grid, field->grid) == 0) &&
+         !model->categories == !field->categories && shd_categories_cover(model, field);
+}
+
+static void record_field(const survey *found, int number, const shardeal_schema *catalog) {
+  const shardeal_field *model = &found->first->fields[number];
+  traits *all = &found->traits[number];
+  shardeal_type type = find_alike(found, catalog, found->first, model);
+  all->is_lacked |= !type;
+  if (!type) return;
+  int own = shardeal_schema_find_field(catalog, model->name);
+  shardeal_type stored = catalog->standings[own].stored_type;
+  all->differs |= !means_the_same(found->first, model, catalog, &catalog->fields[own]);
+  all->is_barred |= catalog->standings[own].is_barred;
+  all->is_decoded |= stored != 0;
+  all->types |= 1 << type;
+  all->stored_types |= 1 << (stored ? stored : type);
 }
 
 static shardeal_status record_file(survey *found, int file, const shardeal_schema *catalog,
@@ -109,17 +131,12 @@ static shardeal_status record_file(survey *found, int file, const shardeal_schem
   shardeal_status status = check_has_all(found, catalog, path, found->chosen, first_path, error);
   if (!status && !found->choice.field_count)
     status = check_has_all(found, first, first_path, catalog, path, error);
-  if (!status) note_other_units(found, catalog);
   found->cutoffs[file] = chosen_cutoff(found->chosen, catalog);
   found->samples[file] = extent->samples;
-  for (int f = 0; f < first->field_count; f++) {
-    shardeal_type type = find_alike(found, catalog, first, &first->fields[f]);
-    found->is_common[f] &= type != 0;
-    found->types[f] |= 1 << type;
-  }
+  for (int f = 0; f < first->field_count; f++) record_field(found, f, catalog);
   for (int l = 0; l < first->level_count; l++) {
     int level = shardeal_schema_find_level(catalog, first->levels[l]);
-    found->is_common[first->field_count + l] &= level >= 0;
+    found->traits[first->field_count + l].is_lacked |= level < 0;
     found->rows[(int64_t)file * first->level_count + l] = level >= 0 ? extent->rows[level] : 0;
   }
   return status ? status : remember(found->files, file, catalog, error);
@@ -132,8 +149,7 @@ static shardeal_status describe_others(survey *found, shardeal_status status,
        file += step) {
     shardeal_schema *catalog = NULL;
     shd_extent extent;
-    status = shd_catalog_read(found->files->source.part_names[file], &found->choice, &catalog,
-                              &extent, found->notes, error);
+    status = read_catalog(found, file, &catalog, &extent, error);
     if (!status) status = record_file(found, (int)file, catalog, &extent, error);
     shardeal_schema_destroy(catalog);
   }
@@ -160,33 +176,36 @@ static shardeal_status share_notes(shd_team *job, shardeal_status status, shd_no
   return status;
 }
 
+static shardeal_status choose(survey *found, shardeal_error *error) {
+  int count = found->choice.field_count;
+  if (!count) return shd_schema_choose_all(found->first, &found->chosen, error);
+  shardeal_status status = shardeal_schema_select(found->first, found->choice.fields, NULL, count,
+                                                  &found->chosen, error);
+  for (int f = count; !status && f < found->chosen->field_count; f++)
+    found->chosen->standings[f].came_along = true;
+  return status;
+}
+
 static shardeal_status take_survey(survey *found, shardeal_error *error) {
   shd_team *job = found->job;
   shd_extent extent = {0};
-  shardeal_status status = SHARDEAL_OK;
-  if (job->rank == 0)
-    status = shd_catalog_read(found->files->source.part_names[0], &found->choice, &found->first,
-                              &extent, found->notes, error);
-  status = shd_agree(job, send_schema(job, status, &found->first, error), WHAT, error);
+  shardeal_schema *first = NULL;
+  shardeal_status status = job->rank ? SHARDEAL_OK : read_catalog(found, 0, &first, &extent, error);
+  status = shd_broadcast_schema(job, status, WHAT, first, 0, &found->first, error);
+  shardeal_schema_destroy(first);
   if (status) return status;
-  status = found->choice.field_count
-               ? shd_schema_choose(found->first, found->choice.fields, NULL,
-                                   found->choice.field_count, &found->chosen, error)
-               : shd_schema_choose_all(found->first, &found->chosen, error);
+  status = choose(found, error);
   int64_t names = found->first->field_count + found->first->level_count;
   int64_t rows = (int64_t)found->count * found->first->level_count;
-  found->is_common = shd_allocate(names, sizeof *found->is_common, &status, error);
-  found->types = shd_allocate(names, sizeof *found->types, &status, error);
+  found->traits = shd_allocate(names, sizeof *found->traits, &status, error);
   found->cutoffs = shd_allocate(found->count, sizeof(double), &status, error);
   found->samples = shd_allocate(found->count, sizeof(int64_t), &status, error);
   found->rows = shd_allocate(rows, sizeof(int64_t), &status, error);
   found->files->versions = shd_allocate(found->count, sizeof(int64_t), &status, error);
-  for (int64_t i = 0; !status && i < names; i++) found->is_common[i] = 1;
   if (!status && job->rank == 0) status = record_file(found, 0, found->first, &extent, error);
   status = describe_others(found, status, error);
-  status = shd_allreduce(job, status, WHAT, found->is_common, names, MPI_MIN, error);
-  if (found->choice.decodes)
-    status = shd_allreduce(job, status, WHAT, found->types, names, MPI_BOR, error);
+  status = shd_allreduce(job, status, WHAT, (int64_t *)found->traits,
+                         names * (int64_t)(sizeof(traits) / sizeof(int64_t)), MPI_BOR, error);
   status = shd_allreduce(job, status, WHAT, found->samples, found->count, MPI_BOR, error);
   status = shd_allreduce(job, status, WHAT, found->rows, rows, MPI_BOR, error);
   status = shd_allreduce(job, status, WHAT, found->files->versions, found->count, MPI_BOR, error);
@@ -194,15 +213,25 @@ static shardeal_status take_survey(survey *found, shardeal_error *error) {
   return share_notes(job, status, found->notes, error);
 }
 
-/* A decoded field gets the type that holds the values of all the files. */
-static void widen_types(const survey *found) {
-  for (int f = 0; f < found->first->field_count; f++) {
-    shardeal_field *field = &found->first->fields[f];
-    for (shardeal_type type = SHARDEAL_BOOL; type <= SHARDEAL_FLOAT64; type++)
-      if (found->types[f] >> type & 1) field->type = shd_type_holding(field->type, type);
-    int chosen = shardeal_schema_find_field(found->chosen, field->name);
-    if (chosen >= 0) found->chosen->fields[chosen].type = field->type;
-  }
+/* A decoded field gets the type that holds the values of all the files. Says whether it is chosen,
+ * and differs in its meaning. */
+static bool settle_field(const survey *found, int number) {
+  shardeal_field *field = &found->first->fields[number];
+  shd_standing *standing = &found->first->standings[number];
+  traits all = found->traits[number];
+  shardeal_type stored = standing->stored_type ? standing->stored_type : field->type;
+  for (shardeal_type type = SHARDEAL_BOOL; type <= SHARDEAL_FLOAT64; type++)
+    if (all.types >> type & 1) field->type = shd_type_holding(field->type, type);
+  standing->stored_type = all.stored_types != 1 << stored ? SHD_STORED_UNLIKE
+                          : all.is_decoded                ? (uint8_t)stored
+                                                          : 0;
+  standing->weighed_type = found->settings->decode == SHD_DECODE_AUTO ? (uint8_t)stored : 0;
+  standing->is_barred = all.is_barred || all.differs;
+  int chosen = shardeal_schema_find_field(found->chosen, field->name);
+  if (chosen < 0) return false;
+  found->chosen->fields[chosen].type = field->type;
+  found->chosen->standings[chosen].weighed_type = standing->weighed_type;
+  return all.differs || all.is_lacked;
 }
 
 /* The data set's catalog is what all files have in common. */
@@ -211,33 +240,22 @@ static shardeal_status keep_common(const survey *found, shardeal_schema **catalo
   const shardeal_schema *first = found->first;
   shardeal_status status = shardeal_schema_create(catalog, error);
   for (int l = 0; !status && l < first->level_count; l++)
-    if (found->is_common[first->field_count + l])
+    if (!found->traits[first->field_count + l].is_lacked)
       status = shardeal_schema_add_level(*catalog, first->levels[l], error);
   for (int f = 0; !status && f < first->field_count; f++)
-    if (found->is_common[f]) status = shd_schema_adopt(*catalog, first, &first->fields[f], error);
+    if (!found->traits[f].is_lacked) status = shd_schema_adopt(*catalog, first, f, NULL, error);
+  if (!status) shd_schema_link(*catalog, first);
   return status;
 }
 
-/* A file that records no cutoff may have any, so it only makes the data set's unknown. */
 static shardeal_status settle_cutoff(const survey *found, shardeal_error *error) {
   shd_source *source = &found->files->source;
-  int known = -1, unknown = -1;
-  for (int file = 0; file < found->count; file++) {
-    int *kind = found->cutoffs[file] > 0 ? &known : &unknown;
-    if (*kind < 0) *kind = file;
-    if (found->cutoffs[file] != found->cutoffs[*kind])
-      return shardeal_fail(
-          error, SHARDEAL_ERROR_DATA,
-          "%s has edges for the cutoff %.15g, but %s for %.15g; pack them with one "
-          "--cutoff, or leave the edges out with --fields",
-          source->part_names[known], found->cutoffs[known], source->part_names[file],
-          found->cutoffs[file]);
-  }
-  if (known >= 0 && unknown >= 0)
-    shd_note(found->notes, "%s has edges for the cutoff %.15g, but %s records none",
-             source->part_names[known], found->cutoffs[known], source->part_names[unknown]);
-  source->catalog->cutoff = unknown < 0 ? found->cutoffs[0] : 0;
-  return SHARDEAL_OK;
+  source->catalog->cutoff = found->chosen->cutoff = found->cutoffs[0];
+  shardeal_status status = SHARDEAL_OK;
+  for (int file = 1; !status && file < found->count; file++)
+    status = shd_check_cutoffs(source->part_names[0], found->cutoffs[0], source->part_names[file],
+                               found->cutoffs[file], error);
+  return status;
 }
 
 static shardeal_status add_up(const survey *found, shardeal_error *error) {
@@ -264,24 +282,22 @@ static shardeal_status add_up(const survey *found, shardeal_error *error) {
 }
 
 shardeal_status shd_files_survey(shd_team *job, shd_files *files, const shd_settings *settings,
-                                 shardeal_schema **chosen, shd_notes *notes,
+                                 shd_opened_files *opened, shd_notes *notes,
                                  shardeal_error *error) {
-  survey found = {
-      job,
-      files,
-      files->source.part_count,
-      {settings->fields.names, settings->fields.count, settings->sample_axis, settings->decode},
-      .notes = notes};
-  files->decodes = settings->decode;
+  files->decodes = settings->decode != SHD_DECODE_OFF;
+  files->fills_unwritten = settings->fills_unwritten;
+  shd_choice choice = {settings->fields.names, settings->fields.count, settings->sample_axis,
+                       files->decodes, files->fills_unwritten};
+  survey found = {job, files, files->source.part_count, settings, choice, .notes = notes};
   shardeal_status status = take_survey(&found, error);
-  if (!status && files->decodes) widen_types(&found);
+  for (int f = 0; !status && f < found.first->field_count; f++)
+    opened->differ |= settle_field(&found, f);
   if (!status) status = add_up(&found, error);
   if (!status) status = settle_cutoff(&found, error);
-  *chosen = found.chosen;
+  opened->chosen = found.chosen;
   free(found.cutoffs);
   shardeal_schema_destroy(found.first);
-  free(found.is_common);
-  free(found.types);
+  free(found.traits);
   free(found.samples);
   free(found.rows);
   return shd_agree(job, status, WHAT, error);
