@@ -68,6 +68,7 @@ if(SHARDEAL_PROGRAM)
   shardeal_find_library(ZLIB zlib.h z zlib1g-dev)
   shardeal_find_library(Jansson jansson.h jansson libjansson-dev)
   shardeal_find_library(Csv csv.h csv libcsv-dev)
+  shardeal_find_library(Utf8proc utf8proc.h utf8proc libutf8proc-dev)
   # conda and Spack install GNU's iconv with libarchive, and its header hides the C library's.
   find_library(Iconv_LIBRARY iconv HINTS ENV LIBRARY_PATH)
   mark_as_advanced(Iconv_LIBRARY)

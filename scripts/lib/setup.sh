@@ -32,6 +32,7 @@ need_for_program() {
   need zlib1g-dev have_header zlib.h
   need libjansson-dev have_header jansson.h
   need libcsv-dev have_header csv.h
+  need libutf8proc-dev have_header utf8proc.h
 }
 
 need_for_python() {

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import unicodedata
 
 import h5py
 import pytest
@@ -34,20 +35,44 @@ def test_compression_encodings_and_line_ends_across_blocks(pack):
         assert_same(pack(source), clean)
 
 
-@pytest.mark.parametrize("ascii_rows", [0, 8188, 8190, 8191, 20000])
-def test_a_files_first_accent_settles_its_encoding(pack, ascii_rows):
-    """It may come late, or at the end of a block. 'ß“' in Windows-1252 would pass for UTF-8."""
-    words = ["été", "Fuß“"]
-    text = "a,b\n" + "1,x\n" * ascii_rows + "".join(f"2,{word}\n" for word in words)
-    files = [pack.write(f"{name}.csv", text.encode(name)) for name in ("utf-8", "cp1252")]
-    packed = pack(*files, "--category", "b")
-    assert packed["categories/b"] == sorted(words + ["x"][:ascii_rows], key=str.encode)
-    assert "read as Windows-1252" in packed.notes
+@pytest.mark.parametrize(
+    ("name", "text", "options", "line"),
+    [
+        ("a.csv", "a,b\n" + "1,x\n" * 9000 + "2,été\n", [], 9002),
+        ("a.txt", "a,Größe\n1,2\n", ["--label", "Größe"], 1),
+        ("a.xyz", TEXT, ["--category", "by"], 2),
+        ("a.conll", "a O\nété O\n", [], 2),
+    ],
+    ids=["csv", "detected", "xyz", "conll"],
+)
+def test_text_is_utf8_or_has_its_encoding_named(pack, name, text, options, line):
+    saved, clean = (name, text.encode("cp1252")), pack((name, text), *options)
+    pack.refuses(saved, *options, saying=f"{name}:{line}: this is not valid UTF-8; .* --encoding")
+    assert_same(pack(saved, *options, "--encoding", "cp1252"), clean)
 
 
-def test_a_file_in_two_encodings_is_refused_at_its_line(pack):
-    mixed = TEXT.encode() + FRAMES[0].encode("cp1252")
-    pack.refuses(("a.xyz", mixed), saying="a.xyz:12002: this is not valid UTF-8; .* --encoding")
+def test_a_byte_order_mark_wins_over_the_named_encoding(pack):
+    text = "a,b\n1,été\n"
+    files = [pack.write(f"{n}.csv", text.encode(n)) for n in ("cp1252", "utf-8-sig", "utf-16")]
+    assert pack(*files, "--encoding", "cp1252")["categories/b"] == ["été"]
+    unmarked = "a.csv", text.encode("utf-16-be")
+    pack.refuses(unmarked, saying="a.csv:1: .* --encoding utf-16le or utf-16be")
+    assert pack(unmarked, "--encoding", "utf-16be")["categories/b"] == ["été"]
+    pack.refuses(("a.csv", text), "--encoding", "ascii", saying="a.csv:2: this is not valid ascii")
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "options", "strings"),
+    [
+        ("a.csv", "1.5,{}\n", [], "categories/column_2"),
+        ("a.xyz", "1\nby={}\nH 0 0 0\n", ["--category", "by"], "categories/by"),
+        ("a.conll", "{} O\n\n", [], "vocabulary/tokens"),
+    ],
+)
+def test_a_word_is_one_in_both_unicode_forms(pack, name, record, options, strings):
+    words = ["Zoë", "ΐ", "한글"]
+    forms = [unicodedata.normalize(form, word) for form in ("NFC", "NFD") for word in words]
+    assert pack((name, "".join(map(record.format, forms))), *options)[strings] == words
 
 
 def test_folders_and_archives_hold_many_files(pack, tmp_path):

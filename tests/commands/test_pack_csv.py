@@ -56,8 +56,6 @@ FORMS = {
     "spaces": save(delimiter=" ").replace(" 1", "   1"),
     "all quoted, with a BOM": "\ufeff" + save(quoting=csv.QUOTE_ALL),
     "Excel's Unicode text": save(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
-    "UTF-16 without a BOM": save().encode("utf-16-be"),
-    "Windows-1252": save(delimiter=";").encode("cp1252"),
     "old Mac line ends": save(lineterminator="\r").rstrip(),
     "padding": save(delimiter=";").replace(";", " ; ").replace("-2", "\u22122"),
     "empty cells and rows": save([*ROWS[:3], [], [""] * 5, *ROWS[3:], [""] * 5]).replace("NA", ""),

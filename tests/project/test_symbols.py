@@ -43,4 +43,4 @@ def test_the_static_library_keeps_to_its_prefixes(launch, build_folder):
 def test_the_library_needs_none_of_the_programs_libraries(launch, build_folder):
     needed = launch("readelf", "--dynamic", build_folder / "libshardeal.so").stdout
     assert "libmpi" in needed
-    assert re.findall(r"lib(?:archive|jansson|csv|cmocka)\.so", needed) == []
+    assert re.findall(r"lib(?:archive|jansson|csv|utf8proc|cmocka)\.so", needed) == []

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -51,6 +52,7 @@ void text_close(text_input *input) {
   close_decoder(input);
   import_buffer_free(&input->raw);
   import_buffer_free(&input->text);
+  import_buffer_free(&input->composed);
   *input = (text_input){0};
 }
 
@@ -64,70 +66,32 @@ shardeal_status text_next_file(text_input *input, shardeal_error *error) {
   return status;
 }
 
-/* By the byte order mark, or by the zeros that ASCII has in UTF-16. NULL if neither tells. */
-static const char *find_unicode(const unsigned char *bytes, size_t size) {
+/* By the byte order mark, or else the one that is named. NULL for UTF-8 that needs no decoder. */
+static const char *find_encoding(const char *bytes, size_t size, const char *named) {
   if (size >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0) return "UTF-32LE";
   if (size >= 4 && memcmp(bytes, "\0\0\xfe\xff", 4) == 0) return "UTF-32BE";
-  if (size >= 3 && memcmp(bytes, BYTE_ORDER_MARK, 3) == 0) return "UTF-8";
+  if (size >= 3 && memcmp(bytes, BYTE_ORDER_MARK, 3) == 0) return NULL;
   if (size >= 2 && memcmp(bytes, "\xff\xfe", 2) == 0) return "UTF-16LE";
   if (size >= 2 && memcmp(bytes, "\xfe\xff", 2) == 0) return "UTF-16BE";
-  size_t zeros[2] = {0}, seen = size < 256 ? size : 256;
-  for (size_t i = 0; i < seen; i++) zeros[i % 2] += bytes[i] == 0;
-  if (zeros[1] * 4 > seen && zeros[0] * 16 < seen) return "UTF-16LE";
-  if (zeros[0] * 4 > seen && zeros[1] * 16 < seen) return "UTF-16BE";
-  return NULL;
-}
-
-static size_t count_ascii(const char *bytes, size_t size) {
-  unsigned char bits = 0;
-  for (size_t i = 0; i < size; i++) bits |= (unsigned char)bytes[i];
-  if (bits < 0x80) return size;
-  for (size = 0; (unsigned char)bytes[size] < 0x80;) size++;
-  return size;
+  return named;
 }
 
 /* Moves as many raw bytes to the text as convert. A character that a block cuts in two waits for
  * its rest. */
-static shardeal_status convert(text_input *input, char **bytes, size_t *size,
-                               shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  size_t room = *size * MAX_GROWTH;
-  char *out = import_buffer_extend(&input->text, 1, room, &status, error);
-  if (!out) return status;
-  input->is_blocked = iconv(input->decoder, bytes, size, &out, &room) == (size_t)-1 &&
-                      (errno != EINVAL || input->ended);
-  input->text.size -= room;
-  return SHARDEAL_OK;
-}
-
-/* A file's first line that is not ASCII settles its encoding. Text that isn't UTF-8 most often
- * comes from a spreadsheet on Western Windows. */
-static shardeal_status settle_encoding(text_input *input, char *bytes, size_t size,
-                                       shardeal_error *error) {
-  const char *end = memchr(bytes, '\n', size);
-  size_t length = end ? (size_t)(end + 1 - bytes) : size, decoded = input->text.size;
-  shardeal_status status = open_decoder(input, "UTF-8", error);
-  if (!status) status = convert(input, &bytes, &length, error);
-  input->text.size = decoded;
-  if (status || !input->is_blocked) return status;
-  close_decoder(input);
-  input->guessed = true;
-  return open_decoder(input, "WINDOWS-1252", error);
-}
-
 static shardeal_status decode(text_input *input, shardeal_error *error) {
   char *bytes = input->raw.data;
-  size_t plain = input->encoding ? 0 : count_ascii(bytes, input->raw.size);
-  size_t size = input->raw.size - plain;
-  shardeal_status status = import_buffer_append(&input->text, bytes, plain, error);
-  bytes += plain;
-  /* Else the line that tells may be cut, so it waits for the next block. */
-  if (!status && !input->encoding && size > 0 && (plain == 0 || input->ended))
-    status = settle_encoding(input, bytes, size, error);
-  if (!status && input->encoding) status = convert(input, &bytes, &size, error);
+  size_t size = input->raw.size, room = size * MAX_GROWTH;
+  input->raw.size = 0;
+  if (!input->encoding) return import_buffer_append(&input->text, bytes, size, error);
+  shardeal_status status = SHARDEAL_OK;
+  char *out = import_buffer_extend(&input->text, 1, room, &status, error);
+  if (!out) return status;
+  input->is_blocked = iconv(input->decoder, &bytes, &size, &out, &room) == (size_t)-1 &&
+                      (errno != EINVAL || input->ended);
+  input->text.size -= room;
   memmove(input->raw.data, bytes, size);
   input->raw.size = size;
-  return status;
+  return SHARDEAL_OK;
 }
 
 /* Turns CR LF and CR into LF in the text from `first` on, and looks for unusual bytes. */
@@ -158,7 +122,7 @@ static shardeal_status read_block(text_input *input, shardeal_error *error) {
   input->ended = size < BLOCK;
   if (status || input->began) return status;
   input->began = true;
-  const char *encoding = input->named ? input->named : find_unicode((unsigned char *)block, size);
+  const char *encoding = find_encoding(block, size, input->named);
   return encoding ? open_decoder(input, encoding, error) : SHARDEAL_OK;
 }
 
@@ -185,12 +149,44 @@ static shardeal_status refill(text_input *input, shardeal_error *error) {
   return status ? status : pad(text, error);
 }
 
+/* Characters below U+0300, whose bytes are below 0xCC, are composed as they are. */
+static bool may_compose(const char *line, size_t length) {
+  bool found = false;
+  for (size_t i = 0; i < length; i++) found |= (unsigned char)line[i] >= 0xcc;
+  return found;
+}
+
+static shardeal_status compose(text_input *input, shardeal_error *error) {
+  const utf8proc_option_t nfc = UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+  shardeal_status status = SHARDEAL_OK;
+  int64_t room = 2 * input->last_bytes; /* a byte gives at most 1.5 characters */
+  input->composed.size = 0;
+  int32_t *codes =
+      import_buffer_extend(&input->composed, room + TEXT_PADDING, sizeof *codes, &status, error);
+  if (!codes) return status;
+  utf8proc_ssize_t count = utf8proc_decompose((uint8_t *)input->last, 0, codes, room, nfc);
+  if (count >= 0 && count <= room && utf8proc_reencode(codes, count, nfc) >= 0)
+    input->last = (char *)codes;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status fail_encoding(const text_input *input, const char *encoding,
+                                     shardeal_error *error) {
+  return text_fail(input, error,
+                   "this is not valid %s; name the file's encoding with --encoding, such as cp1252",
+                   encoding);
+}
+
 static shardeal_status check_unusual(text_input *input, size_t length, shardeal_error *error) {
   if (strlen(input->last) < length)
-    return text_fail(input, error, "this is not text: it holds a zero byte");
+    return text_fail(input, error,
+                     "this is not text: it holds a zero byte; if it is UTF-16, give --encoding "
+                     "utf-16le or utf-16be");
+  if (!input->is_probe && !text_is_utf8(input->last)) return fail_encoding(input, "UTF-8", error);
+  shardeal_status status = may_compose(input->last, length) ? compose(input, error) : SHARDEAL_OK;
   /* Files that were joined have a byte order mark in the middle, too. */
   while (strncmp(input->last, BYTE_ORDER_MARK, 3) == 0) input->last += 3;
-  return SHARDEAL_OK;
+  return status;
 }
 
 static shardeal_status cut_line(text_input *input, shardeal_error *error) {
@@ -210,10 +206,7 @@ static shardeal_status cut_line(text_input *input, shardeal_error *error) {
       input->start += length + 1;
       return input->unusual ? check_unusual(input, length, error) : SHARDEAL_OK;
     }
-    if (input->is_blocked)
-      return text_fail(input, error,
-                       "this is not valid %s; name the file's encoding with --encoding",
-                       input->encoding);
+    if (input->is_blocked) return fail_encoding(input, input->encoding, error);
     shardeal_status status = input->ended ? SHARDEAL_END : refill(input, error);
     if (status) return status;
     searched = size;

@@ -1,4 +1,6 @@
-/* The lines of the inputs, as UTF-8 without line ends, however the files were saved. */
+/* The lines of the inputs, as UTF-8 without line ends. A file is decoded as its byte order mark or
+ * --encoding says, and else must be UTF-8. Accents are composed with their letters (NFC), so that a
+ * word has one spelling. */
 #ifndef IMPORT_TEXT_INPUT_H
 #define IMPORT_TEXT_INPUT_H
 
@@ -10,19 +12,20 @@
 
 /* For the options of each format that reads text. */
 #define TEXT_ENCODING_OPTION                                                                       \
-  { "encoding", "NAME", .help = "the encoding, if it isn't Unicode or Windows-1252" }
+  { "encoding", "NAME", .help = "the encoding of text that isn't UTF-8, such as cp1252" }
 
 typedef struct text_input {
   text_files files;
   int64_t line_number; /* of the last line, from 1 in each file */
   int64_t offset;      /* bytes of text before the next line, over all files */
-  bool guessed;        /* whether some file wasn't UTF-8, and was read as Windows-1252 */
+  bool is_probe; /* set it to let any bytes pass: a format shows in any encoding */
 
-  const char *named;    /* the encoding that the user gave, or NULL */
-  const char *encoding; /* of this file; NULL while it has shown only ASCII */
-  iconv_t decoder;      /* for that encoding */
-  import_buffer raw;    /* bytes that wait for the decoder */
-  import_buffer text;   /* decoded; the lines before `start` are used up */
+  const char *named;      /* the encoding that the user gave, or NULL */
+  const char *encoding;   /* of this file; NULL if its bytes are taken as they are */
+  iconv_t decoder;        /* for that encoding */
+  import_buffer raw;      /* bytes that wait for the decoder */
+  import_buffer text;     /* decoded; the lines before `start` are used up */
+  import_buffer composed; /* the last line, if it had to be composed */
   size_t start;
   bool began, ended, after_return;
   bool is_blocked; /* the decoder has met bytes that are not valid */

@@ -40,15 +40,6 @@ void text_note_left_out(const text_listing *left_out, const import_job *job) {
   if (left_out->count) import_note(job, "files left out: %s", left_out->text);
 }
 
-static void note_input(text_walk *walk) {
-  if (walk->noted) return;
-  walk->noted = true;
-  if (walk->input.guessed)
-    import_note(walk->job, "a file that is not UTF-8 was read as Windows-1252; --encoding names "
-                           "another encoding");
-  text_note_left_out(&walk->input.files.left_out, walk->job);
-}
-
 shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, shardeal_error *error) {
   const import_job *job = walk->job;
   if (!status) status = restart(walk, error);
@@ -57,7 +48,8 @@ shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, sharde
     import_progress(job, "survey", text_files_fraction(&walk->input.files));
   }
   if (status == SHARDEAL_END) {
-    note_input(walk);
+    if (!walk->noted) text_note_left_out(&walk->input.files.left_out, job);
+    walk->noted = true;
     walk->text_bytes = walk->input.offset;
     status = restart(walk, error);
   }
@@ -88,7 +80,9 @@ shardeal_status text_peek(text_input *input, const import_request *request, text
 bool text_probe(const char *path, text_choice choice, bool (*judge)(text_input *input)) {
   text_input input;
   import_request request = {.inputs = {&path, 1}};
-  bool found = !text_peek(&input, &request, choice, NULL) && (!judge || judge(&input));
+  bool found = !text_peek(&input, &request, choice, NULL);
+  input.is_probe = true;
+  found = found && (!judge || judge(&input));
   text_close(&input);
   return found;
 }

@@ -1,10 +1,10 @@
 #include "import/text/words.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #define DIGITS "0123456789"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -68,15 +68,14 @@ int text_compare_naturally(const char *a, const char *b) {
 }
 
 size_t text_measure_character(const char *text, uint32_t *code) {
-  *code = (unsigned char)*text;
-  if (*code < 0x80) return 1;
-  iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-  if ((intptr_t)decoder == -1) return 0;
-  char *in = (char *)text, *out = (char *)code;
-  size_t size = strnlen(text, 4), room = sizeof *code;
-  iconv(decoder, &in, &size, &out, &room);
-  iconv_close(decoder);
-  return room == 0 && *code <= 0x10ffff ? (size_t)(in - text) : 0;
+  utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text, -1, (int32_t *)code);
+  return size > 0 ? (size_t)size : 0;
+}
+
+bool text_is_utf8(const char *text) {
+  for (size_t size; *text; text += size)
+    if (!(size = text_measure_character(text, &(uint32_t){0}))) return false;
+  return true;
 }
 
 text_name text_plain_name(const char *name) {

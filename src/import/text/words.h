@@ -50,6 +50,7 @@ int text_compare_naturally(const char *a, const char *b);
 
 /* The bytes of the character that the text starts with, or 0 if they are not UTF-8. */
 size_t text_measure_character(const char *text, uint32_t *code);
+bool text_is_utf8(const char *text);
 
 /* A name from a user's file, made safe for an HDF5 path and for lists in options. It leaves room
  * for a prefix and a number. */
