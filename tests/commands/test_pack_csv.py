@@ -68,6 +68,10 @@ FORMS = {
     "no units": save([ROWS[0], ["-", "-", "", "-", "-"], *ROWS[1:]]),
     "accounting": save(change=grouped).replace("-2.25", "($2.25)").replace("0.125", "12.5%"),
     "euros": save(change=german, delimiter=";").replace("-2,25", "2,25-").replace("5,5", "5,5 €"),
+    "pandas' row numbers": save([n, *row] for n, row in zip(["", 7, 2, 0, 9, 4], ROWS, strict=True)),
+    "row numbers saved twice": save(
+        [[*first, *row] for first, row in zip([("", "Unnamed: 0"), *enumerate(range(5))], ROWS, strict=True)]
+    ),
     "joined files": save(ROWS[:3]) + "\ufeff" + save(ROWS[:1] + ROWS[3:]),
 }
 
@@ -131,8 +135,8 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
         ("Measured\n1,2,3\n4,5,6\n", [], [[1, 2, 3], [4, 5, 6]]),
         ("110,150,400\n9,8,7\n500,610,630\n", [], [[110, 150, 400], [9, 8, 7], [500, 610, 630]]),
         ("value\n1\n\n2\n", [], [[1], [2]]),
-        (",0,1\n0,5.5,6\n1,7,8\n", ["--drop", "column 1"], [[5.5, 6], [7, 8]]),
-        ('"a" "b" "c"\n"1" 2 3 4\n"2" 5 6 7\n', ["--drop", 1, "--drop", "c"], [[2, 3], [5, 6]]),
+        (",0,1\n0,5.5,6\n1,7,8\n", [], [[5.5, 6], [7, 8]]),
+        ('"a" "b" "c"\n"1" 2 3 4\n"2" 5 6 7\n', ["--drop", "c"], [[2, 3], [5, 6]]),
         ("u,v\na,b\nb,b\n", [], [[0, 0], [1, 0]]),
         ("a,b\nb,b\n", [], [[0, 0], [1, 0]]),
         ("a;b\n1.234;2\n", ["--decimal", "comma"], [[1234, 2]]),
@@ -142,6 +146,12 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
         ("# a b\n1 2\n3 4\n", ["--header", "yes"], [[1, 2], [3, 4]]),
         ("# of today\na b\n1 2\n3 4\n", ["--drop", "a"], [[2], [4]]),
         ("a,b\nm,kg\n1,2\nTotal,2\n", ["--skip-lines", "2,4"], [[1, 2]]),
+        (",a\n0.5,1\n1.5,2\n", [], [[0.5, 1], [1.5, 2]]),
+        ("id,2019,2020\n7,1,2\n", [], [[7, 1, 2]]),
+        ("a,b\n1,-999\nunknown,3\n2,4\n", ["--missing", "unknown", "--missing=-999"], [[1, np.nan], [np.nan, 3], [2, 4]]),
+        (f"a,b\n{2**53 + 1},{2**60}\n", ["--round", "a"], [[2**53, 2**60]]),
+        ("a,b\nCo,1\nCO,2\n", ["--category", "a"], [[1, 1], [0, 2]]),
+        ("a,b\nか,1\nが,2\n", [], [[0, 1], [1, 2]]),
         ("a,b\n10,1\n9,2\n", ["--category", "a"], [[0, 1], [1, 2]]),
         ('a\tb\n5" disk\t1\n"so" be it\t2\n', [], [[1, 1], [0, 2]]),
         ("a,b\nNone,1\nLow,None\n", [], [[1, 1], [0, np.nan]]),
@@ -155,16 +165,53 @@ def test_layouts(pack, text, options, x):
 
 
 def test_free_text_mixed_columns_and_several_labels(pack):
-    rows = [["remark", "doors", "id", "kind"]] + [
-        [f'line\n"{i}",\n{i}', ["2", "4", "5more"][i % 3], str(2**60 + i), ["a", "A", ""][i % 3]]
+    rows = [["remark", "doors", "id", "kind", "ticket"]] + [
+        [
+            f'line\n"{i}",\n{i}',
+            ["2", "4", "5more"][i % 3],
+            str(2**60 + i),
+            ["a", "b", ""][i % 3],
+            f"PC {i}" if i % 4 == 0 else str(i),
+        ]
         for i in range(3000)
     ]
-    packed = pack.shared(("a.csv", save(rows)), "--label", -1, "--label", "id", chunk_bytes=777)
+    source, labels = ("a.csv", save(rows)), ["--label", -2, "--label", "id"]
+    pack.refuses(source, *labels, saying="'5more' in 'doors' is not a number.*--category")
+    packed = pack.shared(source, *labels, "--category", "doors", chunk_bytes=777)
     assert packed["x"].tolist() == [[i % 3] for i in range(3000)]
-    assert packed["y"].tolist() == [[[1, 0, -1][i % 3], 2**60 + i] for i in range(3000)]
+    assert packed["y"].tolist() == [[[0, 1, -1][i % 3], 2**60 + i] for i in range(3000)]
     assert packed["categories/doors"] == ["2", "4", "5more"]
-    for note in "names it: remark", "as text: doors", "kind (1000, as -1)", "'A' and 'a' in kind":
+    for note in "names it: remark, ticket", "kind (1000, as -1)":
         assert note in packed.notes
+
+
+SALES = "shop;n;price;share\nx;1;1,5;0,2\nx;2;2,5;0,4\n{}y;4;3,5;0,6\n{}"
+
+
+@pytest.mark.parametrize(
+    ("middle", "end"),
+    [
+        ("", "Total;7;7,5;0,4\n"),
+        ("", ";;;\nSUM:;7\n"),
+        ("x Total;3;4;\n", "y Total;4;3,5;\nGrand Total;7;7,5;\n"),
+    ],
+)
+def test_totals_that_add_up_are_left_out(pack, middle, end):
+    packed = pack.shared(("a.csv", SALES.format(middle, end)), chunk_bytes=9)
+    assert_same(packed, pack(("a.csv", SALES.format("", ""))))
+    assert "totals (" in packed.notes
+
+
+@pytest.mark.parametrize("label", ["Total", "Average"])
+def test_the_user_settles_totals_that_do_not_add_up(pack, label):
+    source = "a.csv", SALES.format("", f"{label};2;2,5;0,4\n")
+    pack.refuses(source, saying=f"a.csv:5: the row '{label}' could be data.* --totals keep")
+    assert pack(source, "--totals", "keep")["categories/shop"] == [label, "x", "y"]
+    assert_same(pack(source, "--totals", "drop"), pack(("a.csv", SALES.format("", ""))))
+
+
+def test_an_average_that_recurs_is_a_category(pack):
+    assert len(pack(("a.csv", SALES.format("", "Average;2;2,5;0,4\n" * 2)))["x"]) == 5
 
 
 def test_several_files_must_share_their_header(pack):
@@ -189,6 +236,13 @@ def test_another_encoding(pack):
         ("sample;400,5;401,0;401,5\nA;0,2;0,1;0,3\n", "a.csv:1: these numbers could be"),
         ("a,b\nm,kg\n1,2\n3,4\n", "a.csv:2: this row and one above it both look like the header"),
         (save().replace("4.0", "4.O"), "a.csv:5: '4.O' in 'size' is not a number"),
+        ("a,b\nr,<0.5\n" + "r,1.5\n" * 4, "a.csv:2: '<0.5' in 'b' is not a number"),
+        ("a,b\n" + "1,31\n2,unknown\n" * 9, "a.csv:3: 'unknown' in 'b' .* --missing"),
+        ("1.5,low,3\n2,1,4\n3,2,1\n", "a.csv:1: this row could be the columns' names, or data"),
+        (f"a,b\n{2**53 + 1},1\n", "a.csv:2: .* in 'a' has more digits than float64 .* --round"),
+        (f"a,b\n1,{2**64 + 1}\n", "a.csv:2: .* in 'b' has more digits than float64"),
+        ("a,b\n1,>50K\n2,>50K.\n", "'>50K' and '>50K.' in 'b' could be one category"),
+        ("a,b\n1,René\n2,rene\n", "'René' and 'rene' in 'b' could be one .* --category"),
         (save() + "1,2\n", "a.csv:7: the row has 2 cells, and the table 5"),
         (save() + '1,2,"pear,4,5\n1,2,pear,4,5\n', "a quote that opens on line 7 is not closed"),
         (save(ROWS[:1]), "a.csv holds no samples"),

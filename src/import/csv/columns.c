@@ -2,10 +2,11 @@
 
 #include "import/text/words.h"
 
-#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { MANY_WORDS = 16 };
 
 table_title table_column_title(const table_columns *columns, int column) {
   table_title title;
@@ -86,6 +87,10 @@ static shardeal_status apply_options(table_columns *columns, const table_layout 
     status = find_column(columns, layout, "drop", name, &c, error);
     columns->items[c].use = TABLE_UNUSED;
   }
+  for (int i = 0; !status && (name = import_value_at(request->settings, "round", i)); i++) {
+    status = find_column(columns, layout, "round", name, &c, error);
+    columns->items[c].may_round = true;
+  }
   for (int i = 0; !status && (name = import_value_at(request->settings, "label", i)); i++) {
     status = find_column(columns, layout, "label", name, &c, error);
     table_column *column = &columns->items[c];
@@ -124,12 +129,6 @@ static int64_t most_categories(const table_column *column) {
   return column->chosen ? TEXT_MAX_CATEGORIES : TABLE_MAX_CATEGORIES;
 }
 
-static bool fits_double(const char *integer) {
-  text_number value;
-  return strlen(integer) <= DBL_DIG || !table_parse_number(integer, '.', &value) ||
-         (value.real < 0x1p63 && (int64_t)value.real == value.integer);
-}
-
 shardeal_status table_columns_survey(table_columns *columns, const table_row *row,
                                      shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
@@ -142,7 +141,6 @@ shardeal_status table_columns_survey(table_columns *columns, const table_row *ro
     int64_t *counts = columns->counts[c];
     counts[kind]++;
     counts[TABLE_DRESSED] += table_is_number(kind) && table_is_dressed(cell);
-    counts[TABLE_LONG_INTEGERS] += kind == TABLE_INTEGER && !fits_double(cell);
     if (kind == TABLE_MISSING || counts[TABLE_OVERFLOWS] ||
         (table_is_number(kind) && column->use != TABLE_CATEGORIES))
       continue;
@@ -161,23 +159,36 @@ static int64_t count_numbers(const int64_t *counts) {
   return numbers;
 }
 
-/* A few words among numbers are mistakes, which are reported when their rows are read. */
-bool table_columns_decide(table_columns *columns, const import_job *job) {
-  text_listing mixed = {0};
-  for (int c = 0; c < columns->count; c++) {
-    table_column *column = &columns->items[c];
-    int64_t numbers = count_numbers(columns->counts[c]), texts = columns->counts[c][TABLE_TEXT];
-    if (column->use != TABLE_UNDECIDED) continue;
-    bool stray = texts * 10 < numbers || (texts <= 2 && texts <= numbers);
-    column->use = stray ? TABLE_NUMBERS : TABLE_CATEGORIES;
-    if (!stray && numbers) text_list(&mixed, "%s", table_column_title(columns, c).text);
-  }
-  if (mixed.count == 0) return true;
-  import_note(job, "these columns mix numbers and words, and count as text: %s", mixed.text);
+void table_columns_forget(table_columns *columns) {
   memset(columns->counts, 0, (size_t)columns->count * sizeof *columns->counts);
   text_tally_free(&columns->categories);
   for (int c = 0; c < columns->count; c++) columns->items[c].distinct = 0;
-  return false;
+}
+
+static int64_t count_distinct(const table_columns *columns, int c) {
+  return text_tally_start(&columns->categories, c + 1) - text_tally_start(&columns->categories, c);
+}
+
+/* A column is words if it has hardly any numbers, or if they are integers among many different
+ * words, as tickets are. Other words among numbers, such as "unknown" or "<0.5", are errors when
+ * their rows are read. */
+static bool holds_words(const table_columns *columns, int c) {
+  const int64_t *counts = columns->counts[c];
+  int64_t numbers = count_numbers(counts), texts = counts[TABLE_TEXT];
+  bool are_many = counts[TABLE_OVERFLOWS] || count_distinct(columns, c) > MANY_WORDS;
+  bool are_whole = (counts[TABLE_INTEGER] + counts[TABLE_UNMARKED]) * 2 > numbers;
+  return numbers * 10 < texts || (are_many && are_whole && texts * 10 >= numbers);
+}
+
+bool table_columns_decide(table_columns *columns) {
+  bool is_complete = true;
+  for (int c = 0; c < columns->count; c++) {
+    table_column *column = &columns->items[c];
+    if (column->use != TABLE_UNDECIDED) continue;
+    column->use = holds_words(columns, c) ? TABLE_CATEGORIES : TABLE_NUMBERS;
+    if (column->use == TABLE_CATEGORIES && count_numbers(columns->counts[c])) is_complete = false;
+  }
+  return is_complete;
 }
 
 int table_truth(const char *cell) {
@@ -195,7 +206,7 @@ static shardeal_status settle_words(table_columns *columns, int c, shardeal_erro
   table_column *column = &columns->items[c];
   const int64_t *counts = columns->counts[c];
   column->first_category = text_tally_start(&columns->categories, c);
-  int64_t distinct = text_tally_start(&columns->categories, c + 1) - column->first_category;
+  int64_t distinct = count_distinct(columns, c);
   int64_t cells = counts[TABLE_DASH] + counts[TABLE_TEXT] + count_numbers(counts);
   column->distinct = distinct;
   bool too_many = counts[TABLE_OVERFLOWS] || distinct > most_categories(column);
@@ -206,7 +217,8 @@ static shardeal_status settle_words(table_columns *columns, int c, shardeal_erro
                          TEXT_MAX_CATEGORY_BYTES);
   column->is_truth = !too_many && !column->literal &&
                      holds_truth(&columns->categories, column->first_category, distinct);
-  bool rare = (distinct > 16 && distinct * 2 > cells) || (distinct > 4 && distinct == cells);
+  bool rare =
+      (distinct > MANY_WORDS && distinct * 2 > cells) || (distinct > 4 && distinct == cells);
   if (too_many || (rare && !column->chosen && !column->is_truth)) column->use = TABLE_FREE_TEXT;
   return SHARDEAL_OK;
 }
@@ -231,6 +243,17 @@ static void settle_decimals(table_columns *columns, char separator, const char *
                                                                          : ',');
 }
 
+/* pandas and R write row numbers without a name, and pandas reads them back as "Unnamed: 0". They
+ * needn't count up: the rows may have been filtered or shuffled. */
+static bool numbers_rows(const table_columns *columns, const table_layout *layout, int c) {
+  const table_column *column = &columns->items[c];
+  const int64_t *counts = columns->counts[c];
+  bool is_nameless = (c == 0 && !*column->name) || strcmp(column->name, "Unnamed: 0") == 0 ||
+                     strncmp(column->name, "Unnamed: 0.", 11) == 0;
+  return layout->header && is_nameless && column->use == TABLE_NUMBERS && !column->chosen &&
+         !counts[TABLE_TEXT] && count_numbers(counts) == counts[TABLE_INTEGER];
+}
+
 shardeal_status table_columns_settle(table_columns *columns, const table_layout *layout,
                                      const import_request *request, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
@@ -241,6 +264,7 @@ shardeal_status table_columns_settle(table_columns *columns, const table_layout 
     const int64_t *counts = columns->counts[c];
     int64_t numbers = count_numbers(counts);
     if (column->use == TABLE_CATEGORIES) status = settle_words(columns, c, error);
+    if (numbers_rows(columns, layout, c)) column->use = TABLE_ROW_NUMBERS;
     if (column->use == TABLE_NUMBERS && numbers == 0 && !*column->name && !column->chosen &&
         c >= layout->needed)
       column->use = TABLE_UNUSED;

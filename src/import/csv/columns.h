@@ -10,13 +10,14 @@
 #define TABLE_MAX_CATEGORIES 1000
 
 enum { TABLE_X, TABLE_Y, TABLE_TARGETS };
-enum { TABLE_OVERFLOWS = TABLE_KINDS, TABLE_LONG_INTEGERS, TABLE_DRESSED, TABLE_COUNTS };
+enum { TABLE_OVERFLOWS = TABLE_KINDS, TABLE_DRESSED, TABLE_COUNTS };
 
 typedef enum table_use {
   TABLE_UNDECIDED,
   TABLE_NUMBERS,
   TABLE_CATEGORIES,
   TABLE_FREE_TEXT,
+  TABLE_ROW_NUMBERS,
   TABLE_UNUSED
 } table_use;
 
@@ -26,6 +27,7 @@ typedef struct table_column {
   int target, place; /* the column of x or y that it becomes */
   bool chosen;       /* by --label or --category */
   bool literal;      /* by --category: only an empty cell is missing */
+  bool may_round;    /* by --round */
   bool is_truth;     /* its categories all say true or false, and their codes are 1 and 0 */
   char decimal;      /* of numbers; 0 if the table doesn't settle it */
   int64_t distinct, first_category;
@@ -41,7 +43,7 @@ typedef struct table_columns {
   bool whole_labels; /* whether y is int64 */
 } table_columns;
 
-/* Applies --label, --drop and --category. */
+/* Applies --label, --drop, --category and --round. */
 shardeal_status table_columns_open(table_columns *columns, const table_layout *layout,
                                    const import_request *request, shardeal_error *error);
 void table_columns_free(table_columns *columns);
@@ -49,11 +51,14 @@ void table_columns_free(table_columns *columns);
 shardeal_status table_columns_survey(table_columns *columns, const table_row *row,
                                      shardeal_error *error);
 
-/* With the counts of all ranks, tells numbers from words. If a column has both and counts as words,
- * the survey lacks its numbers as categories: then this forgets the survey, and returns false. */
-bool table_columns_decide(table_columns *columns, const import_job *job);
+/* Forgets the survey. */
+void table_columns_forget(table_columns *columns);
 
-/* With the merged categories: tells them from free text, and gives each column its place. */
+/* With the merged survey, tells numbers from words. False if a column has both and counts as words:
+ * its numbers are categories too, so the table must be surveyed again. */
+bool table_columns_decide(table_columns *columns);
+
+/* Tells categories from free text and data from row numbers, and gives each column its place. */
 shardeal_status table_columns_settle(table_columns *columns, const table_layout *layout,
                                      const import_request *request, shardeal_error *error);
 

@@ -1,15 +1,17 @@
 /* CSV and TSV: a sample a row. */
 #include "import/csv/describe.h"
+#include "import/csv/totals.h"
 #include "import/importer.h"
 #include "import/text/walk.h"
 #include "import/text/words.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* Rows that are no data, and rows that may be none. */
-enum { EMPTY_ROWS, REMARKS, HEADERS, TOTALS, COUNTS };
+/* The rows that are left out, by kind; those of the totals that should be lone; and the files. */
+enum { EMPTY_ROWS, REMARKS, HEADERS, TOTALS, LONE_TOTALS, FILES, COUNTS };
 
 typedef struct table {
   text_walk walk;
@@ -17,6 +19,11 @@ typedef struct table {
   table_layout layout;
   table_columns columns;
   int64_t counts[COUNTS];
+  bool has_missing;   /* --missing is given */
+  bool keeps_totals;  /* by --totals */
+  bool drops_totals;  /* by --totals, or because they add up */
+  bool lone_are_data; /* their labels recur */
+  table_sums *sums;   /* while the totals are checked */
 } table;
 
 static bool has_numbers_in_cells(text_input *input) {
@@ -48,6 +55,7 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
   const table_layout *layout = &self->layout;
   const table_row *row = &self->rows.row;
   shardeal_status status = SHARDEAL_OK;
+  self->counts[FILES] += self->walk.job->rank == 0;
   if (!layout->header) {
     for (int r = 0; !status && self->walk.file_count == 1 && r < layout->rows_above; r++)
       status = next_filled_row(self, error);
@@ -65,7 +73,8 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
 
 static shardeal_status fail_cell(const table *self, int c, const char *cell, table_kind kind,
                                  shardeal_error *error) {
-  const char *cause = "is not a number; fix it, or give the column to --category or --drop";
+  const char *cause =
+      "is not a number; fix it, give it to --missing, or give the column to --category or --drop";
   if (table_is_number(kind) && self->columns.items[c].decimal)
     cause = self->columns.items[c].decimal == '.' ? "doesn't suit the column's decimal point"
                                                   : "doesn't suit the column's decimal comma";
@@ -94,6 +103,17 @@ static shardeal_status parse_cell(const table *self, int c, const char *cell, te
   return kind <= TABLE_DASH ? SHARDEAL_OK : fail_cell(self, c, cell, kind, error);
 }
 
+static shardeal_status check_exact(const table *self, int c, const char *cell,
+                                   const text_number *value, shardeal_error *error) {
+  if (!(fabs(value->real) >= 0x1p53) || self->columns.items[c].may_round ||
+      !(text_is_rounded(value) || text_is_huge_integer(cell)))
+    return SHARDEAL_OK;
+  return text_fail(&self->walk.input, error,
+                   "'%.40s' in '%s' has more digits than float64 holds; give the column to --drop, "
+                   "--category or --round",
+                   cell, table_column_title(&self->columns, c).text);
+}
+
 static shardeal_status read_row(table *self, const table_row *row, shardeal_error *error) {
   const table_columns *columns = &self->columns;
   shardeal_status status = import_chunk_add_sample(self->walk.chunk, NULL, error);
@@ -105,8 +125,10 @@ static shardeal_status read_row(table *self, const table_row *row, shardeal_erro
     const table_column *column = &columns->items[c];
     if (column->use != TABLE_NUMBERS && column->use != TABLE_CATEGORIES) continue;
     text_number value;
-    status = parse_cell(self, c, c < row->count ? row->cells[c] : "", &value, error);
+    const char *cell = c < row->count ? row->cells[c] : "";
+    status = parse_cell(self, c, cell, &value, error);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
+    if (!status && !whole) status = check_exact(self, c, cell, &value, error);
     if (!status && targets[column->target])
       memcpy(targets[column->target] + 8 * (size_t)column->place,
              whole ? (void *)&value.integer : (void *)&value.real, 8);
@@ -127,6 +149,37 @@ static bool repeats_header(const table_layout *layout, const table_row *row) {
          table_count_numbers(row) < row->extent;
 }
 
+static void blank_missing(const table_row *row, import_settings settings) {
+  const char *missing;
+  for (int i = 0; (missing = import_value_at(settings, "missing", i)); i++)
+    for (int c = 0; c < row->count; c++)
+      if (strcmp(row->cells[c], missing) == 0) *row->cells[c] = '\0';
+}
+
+static shardeal_status pass_data(table *self, text_mode mode, shardeal_error *error) {
+  const table_layout *layout = &self->layout;
+  const table_row *row = &self->rows.row;
+  const char *label = "";
+  table_summary summary = self->keeps_totals ? TABLE_NO_SUMMARY : table_find_summary(row, &label);
+  if (summary == TABLE_LONE_TOTAL && self->lone_are_data) summary = TABLE_NO_SUMMARY;
+  if (summary && mode == TEXT_READ && !self->drops_totals)
+    return text_fail(&self->walk.input, error,
+                     "the row '%.40s' could be data, or sum up other rows; give --totals keep or "
+                     "--totals drop",
+                     label);
+  if (!summary && (row->count < layout->needed || row->extent > layout->width))
+    return text_fail(&self->walk.input, error,
+                     "the row has %d cell%s, and the table %d; --skip-lines leaves lines out",
+                     row->count, row->count == 1 ? "" : "s", layout->needed);
+  if (self->has_missing) blank_missing(row, self->walk.job->request->settings);
+  self->counts[TOTALS] += summary != TABLE_NO_SUMMARY;
+  self->counts[LONE_TOTALS] += summary == TABLE_LONE_TOTAL;
+  if (self->sums) table_sums_add(self->sums, &self->columns, row, summary);
+  if (self->sums || summary) return SHARDEAL_OK;
+  return mode == TEXT_READ ? read_row(self, row, error)
+                           : table_columns_survey(&self->columns, row, error);
+}
+
 static shardeal_status pass_row(void *state, text_mode mode, shardeal_error *error) {
   table *self = state;
   const table_layout *layout = &self->layout;
@@ -139,51 +192,83 @@ static shardeal_status pass_row(void *state, text_mode mode, shardeal_error *err
     self->counts[REMARKS]++;
   } else if (repeats_header(layout, row)) {
     self->counts[HEADERS]++;
-  } else if (row->count < layout->needed || row->extent > layout->width) {
-    return text_fail(&self->walk.input, error,
-                     "the row has %d cell%s, and the table %d; --skip-lines leaves lines out",
-                     row->count, row->count == 1 ? "" : "s", layout->needed);
-  } else if (mode == TEXT_READ) {
-    return read_row(self, row, error);
   } else {
-    self->counts[TOTALS] += text_is_among(row->cells[0], "total|totals|sum|grand total|total:");
-    return table_columns_survey(&self->columns, row, error);
+    return pass_data(self, mode, error);
   }
   return SHARDEAL_OK;
 }
 
-static shardeal_status survey(table *self, shardeal_status status, shardeal_error *error) {
-  table_columns *columns = &self->columns;
+static shardeal_status count_rows(table *self, shardeal_status status, shardeal_error *error) {
   memset(self->counts, 0, sizeof self->counts);
   status = text_walk_survey(&self->walk, status, error);
-  if (!status) status = import_check_same(self->walk.job, columns->count, error);
-  status = import_reduce(self->walk.job, status, self->counts, COUNTS, SHARDEAL_SUM, error);
-  return import_reduce(self->walk.job, status, (int64_t *)columns->counts,
-                       (int64_t)columns->count * TABLE_COUNTS, SHARDEAL_SUM, error);
+  if (!status) status = import_check_same(self->walk.job, self->columns.count, error);
+  return import_reduce(self->walk.job, status, self->counts, COUNTS, SHARDEAL_SUM, error);
+}
+
+static shardeal_status survey(table *self, shardeal_status status, shardeal_error *error) {
+  table_columns *columns = &self->columns;
+  if (!status) table_columns_forget(columns);
+  status = count_rows(self, status, error);
+  status = import_reduce(self->walk.job, status, (int64_t *)columns->counts,
+                         (int64_t)columns->count * TABLE_COUNTS, SHARDEAL_SUM, error);
+  if (!status) status = text_tally_merge(&columns->categories, self->walk.job, error);
+  return import_agree(self->walk.job, status, error);
+}
+
+/* Whether the survey has taken each row and cell for what it is. */
+static bool is_surveyed(table *self) {
+  if (self->counts[LONE_TOTALS] <= self->counts[FILES]) return table_columns_decide(&self->columns);
+  self->lone_are_data = true;
+  return false;
+}
+
+/* Collective. Goes through the table once more, now that the decimal marks are known. */
+static shardeal_status check_totals(table *self, const import_job *job, shardeal_error *error) {
+  int count = self->columns.count;
+  shardeal_status status = SHARDEAL_OK;
+  self->sums = import_allocate(count, sizeof *self->sums, &status, error);
+  status = count_rows(self, status, error);
+  status = shardeal_reduce(job->comm, status, self->sums, SHARDEAL_FLOAT64, 2 * (int64_t)count,
+                           SHARDEAL_SUM, job->request->options, error);
+  self->drops_totals = !status && table_sums_agree(self->sums, count);
+  free(self->sums);
+  self->sums = NULL;
+  return status;
 }
 
 static void note_rows(const table *self, const import_job *job) {
-  static const char *const names[] = {"empty or only dashes", "remarks", "repeated headers"};
+  static const char *const names[] = {"empty or only dashes", "remarks", "repeated headers",
+                                      "totals"};
   text_listing rows = {0};
-  for (int kind = 0; kind < TOTALS; kind++)
+  for (int kind = 0; kind < TOTALS + self->drops_totals; kind++)
     if (self->counts[kind]) text_list(&rows, "%s (%" PRId64 ")", names[kind], self->counts[kind]);
   if (rows.count) import_note(job, "rows left out: %s", rows.text);
-  if (self->counts[TOTALS])
-    import_note(job, "a row that starts with 'Total' is kept as data; --skip-lines leaves it out");
+}
+
+static shardeal_status take_options(table *self, import_settings settings, shardeal_error *error) {
+  const char *totals = import_value(settings, "totals");
+  self->has_missing = import_value(settings, "missing");
+  self->keeps_totals = totals && strcmp(totals, "keep") == 0;
+  self->drops_totals = totals && strcmp(totals, "drop") == 0;
+  if (!totals || self->keeps_totals || self->drops_totals) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--totals takes keep or drop, not '%s'",
+                       totals);
 }
 
 static shardeal_status open_table(void *state, import_job *job, shardeal_error *error) {
   table *self = state;
   const import_request *request = job->request;
-  shardeal_status status = table_find_layout(&self->layout, request, error);
+  shardeal_status status = take_options(self, request->settings, error);
+  if (!status) status = table_find_layout(&self->layout, request, error);
   if (!status) status = table_columns_open(&self->columns, &self->layout, request, error);
   self->walk = (text_walk){job, self->layout.sample.choice, self, begin_file, .record = pass_row};
   self->rows = (table_rows){&self->walk.input, self->layout.sample.separator,
                             .skipped = import_value(request->settings, "skip-lines")};
   do status = survey(self, status, error);
-  while (!status && !table_columns_decide(&self->columns, job));
-  if (!status) status = text_tally_merge(&self->columns.categories, job, error);
+  while (!status && !is_surveyed(self));
   if (!status) status = table_columns_settle(&self->columns, &self->layout, request, error);
+  if (!status && self->counts[TOTALS] && !self->drops_totals)
+    status = check_totals(self, job, error);
   if (status) return status;
   note_rows(self, job);
   return table_describe(&self->columns, &self->layout, job, error);
@@ -206,6 +291,10 @@ static const import_option options[] = {
     {"label", "COLUMN", "a column for y, by name or by number from 1", .repeats = true},
     {"drop", "COLUMN", "a column to leave out", .repeats = true},
     {"category", "COLUMN", "a column to store as codes, whatever it holds", .repeats = true},
+    {"round", "COLUMN", "a column whose long integers may be rounded to float64", .repeats = true},
+    {"missing", "TEXT", "a cell that stands for no value, such as unknown or -999",
+     .repeats = true},
+    {"totals", "keep|drop", .help = "what to do with rows such as 'Total' and 'Average'"},
     {"separator", "CHAR", .help = "a character, 'tab' or 'space'; by default it is detected"},
     {"decimal", "point|comma", .help = "the decimal mark; by default it is detected"},
     {"header", "yes|no", .help = "whether the first row names the columns"},

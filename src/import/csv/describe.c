@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 static const char *const field_names[TABLE_TARGETS] = {"x", "y"};
 
@@ -70,54 +71,42 @@ static shardeal_status keep_categories(const table_columns *columns, import_job 
   return status;
 }
 
-/* Without case, accents or a closing period. Empty for text that has no spelling in ASCII. */
-static void fold(iconv_t to_ascii, const char *text, char *folded, size_t room) {
-  char *in = (char *)text, *out = folded;
-  size_t size = strlen(text);
-  room--;
-  if (iconv(to_ascii, &in, &size, &out, &room) == (size_t)-1) out = folded;
-  out -= out > folded && out[-1] == '.';
-  *out = '\0';
-  if (strchr(folded, '?')) *folded = '\0';
-  for (char *c = folded; *c; c++)
-    if (*c >= 'A' && *c <= 'Z') *c |= 0x20;
+/* Without case, accents or a closing period; for the caller to free. Only Latin letters lose their
+ * marks, which in other scripts are vowels or make other letters. NULL if memory ran out. */
+static char *fold(const char *text) {
+  utf8proc_option_t options = UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD;
+  uint32_t first;
+  if (text_measure_character(text, &first) && first < 0x250) options |= UTF8PROC_STRIPMARK;
+  uint8_t *folded = NULL;
+  utf8proc_ssize_t length = utf8proc_map((const uint8_t *)text, 0, &folded, options);
+  if (length > 1 && folded[length - 1] == '.') folded[length - 1] = '\0';
+  return (char *)folded;
 }
 
-static shardeal_status list_lookalikes(const table_columns *columns, iconv_t to_ascii,
-                                       text_listing *pairs, shardeal_error *error) {
+/* "Male" and "male" are most often one category, but "Co" and "CO" are two. */
+static shardeal_status refuse_lookalikes(const table_columns *columns, const char *file,
+                                         shardeal_error *error) {
   const text_tally *categories = &columns->categories;
   shardeal_status status = SHARDEAL_OK;
   text_tally seen = {0};
   for (int64_t i = 0; !status && i < categories->count; i++) {
     int c = text_tally_entry(categories, i)->group;
-    char folded[TEXT_MAX_CATEGORY_BYTES + 1];
-    if (columns->items[c].use != TABLE_CATEGORIES || columns->items[c].is_truth) continue;
-    fold(to_ascii, text_tally_text(categories, i), folded, sizeof folded);
-    text_entry *entry = *folded ? text_tally_add(&seen, c, folded, &status, error) : NULL;
+    const table_column *column = &columns->items[c];
+    if (column->use != TABLE_CATEGORIES || column->is_truth || column->literal) continue;
+    char *folded = fold(text_tally_text(categories, i));
+    if (!folded) status = shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "out of memory for a word");
+    text_entry *entry = folded ? text_tally_add(&seen, c, folded, &status, error) : NULL;
+    free(folded);
     if (entry && entry->count++ == 0)
       entry->low = i;
     else if (entry)
-      text_list(pairs, "'%.30s' and '%.30s' in %.40s", text_tally_text(categories, entry->low),
-                text_tally_text(categories, i), table_column_title(columns, c).text);
+      status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                             "%s: '%.40s' and '%.40s' in '%s' could be one category; spell them "
+                             "alike, or give the column to --category, which keeps them apart",
+                             file, text_tally_text(categories, entry->low),
+                             text_tally_text(categories, i), table_column_title(columns, c).text);
   }
   text_tally_free(&seen);
-  return status;
-}
-
-/* Only a UTF-8 locale knows how to spell accented letters in ASCII. */
-static shardeal_status note_lookalikes(const table_columns *columns, const import_job *job,
-                                       shardeal_error *error) {
-  text_listing pairs = {0};
-  shardeal_status status = SHARDEAL_OK;
-  locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), previous = uselocale(utf8);
-  iconv_t to_ascii = iconv_open("ASCII//TRANSLIT", "UTF-8");
-  if ((intptr_t)to_ascii != -1) {
-    status = list_lookalikes(columns, to_ascii, &pairs, error);
-    iconv_close(to_ascii);
-  }
-  uselocale(previous);
-  if (utf8) freelocale(utf8);
-  if (pairs.count) import_note(job, "categories that look alike, and stay apart: %s", pairs.text);
   return status;
 }
 
@@ -141,7 +130,7 @@ static void note_layout(const table_layout *layout, const import_job *job) {
 }
 
 static void note_columns(const table_columns *columns, const import_job *job) {
-  text_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, rounded = {0},
+  text_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, numbering = {0},
                dressed = {0}, commas = {0}, truths = {0};
   bool knows_decimal = import_value(job->request->settings, "decimal");
   for (int c = 0; c < columns->count; c++) {
@@ -151,12 +140,12 @@ static void note_columns(const table_columns *columns, const import_job *job) {
     bool numbers = column->use == TABLE_NUMBERS;
     int64_t gaps = counts[TABLE_MISSING] + (numbers ? counts[TABLE_DASH] : 0);
     if (column->use == TABLE_FREE_TEXT) text_list(&free_text, "%s", title.text);
+    if (column->use == TABLE_ROW_NUMBERS) text_list(&numbering, "%s", title.text);
     if (column->is_truth)
       text_list(&truths, "%s", title.text);
     else if (column->use == TABLE_CATEGORIES)
       text_list(&coded, "%.80s (%" PRId64 ")", title.text, column->distinct);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
-    if (numbers && !whole && counts[TABLE_LONG_INTEGERS]) text_list(&rounded, "%s", title.text);
     if (numbers && counts[TABLE_DRESSED]) text_list(&dressed, "%s", title.text);
     if (is_stored(column) && gaps)
       text_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps, whole ? ", as -1" : "");
@@ -170,8 +159,7 @@ static void note_columns(const table_columns *columns, const import_job *job) {
   if (free_text.count)
     import_note(job, "free text is left out, unless --category names it: %s", free_text.text);
   if (missing.count) import_note(job, "missing values, stored as NaN: %s", missing.text);
-  if (rounded.count)
-    import_note(job, "integers that float64 can't hold are rounded: %s", rounded.text);
+  if (numbering.count) import_note(job, "row numbers are left out: %s", numbering.text);
   if (dressed.count)
     import_note(job, "forms such as $5, 5%%, (5) and 5- are read as 5, 0.05, -5 and -5: %s",
                 dressed.text);
@@ -184,16 +172,11 @@ static void note_columns(const table_columns *columns, const import_job *job) {
 shardeal_status table_describe(const table_columns *columns, const table_layout *layout,
                                import_job *job, shardeal_error *error) {
   note_layout(layout, job);
-  const table_column *first = &columns->items[0];
-  if (layout->header && is_stored(first) && !first->chosen &&
-      text_is_among(first->name, "|Unnamed: 0"))
-    import_note(job, "the first column has no name; if it numbers the rows, give --drop '%s'",
-                table_column_title(columns, 0).text);
   note_columns(columns, job);
   if (columns->widths[TABLE_X] + columns->widths[TABLE_Y] == 0)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s has no column of numbers or categories",
                          layout->sample.file);
-  shardeal_status status = note_lookalikes(columns, job, error);
+  shardeal_status status = refuse_lookalikes(columns, layout->sample.file, error);
   for (int target = 0; !status && target < TABLE_TARGETS; target++)
     if (columns->widths[target]) status = add_field(columns, target, job, error);
   return status ? status : keep_categories(columns, job, error);

@@ -5,8 +5,12 @@
 #include "import/text/words.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define HEADER_OR_DATA                                                                             \
+  "could be the columns' names, or data; say which with --header yes or --header no"
 
 enum { LARGE = 100 /* as years and wavelengths are */ };
 
@@ -101,6 +105,15 @@ static bool is_preferred(const body *self, const table_row *row, const table_row
   return false;
 }
 
+/* As "<0.5" is, where an instrument saw nothing. */
+static bool has_bound(const table_row *row) {
+  for (int c = 0; c < row->count; c++) {
+    size_t sign = strspn(row->cells[c], "<>= ");
+    if (sign && table_is_number(table_classify(row->cells[c] + sign))) return true;
+  }
+  return false;
+}
+
 /* Of several rows of words, the header is the last, if it has the most names or stands apart.
  * What the user has said comes first. */
 static shardeal_status choose_among_headers(const body *self, int *header, shardeal_error *error) {
@@ -111,7 +124,7 @@ static shardeal_status choose_among_headers(const body *self, int *header, shard
     if (is_preferred(self, &rows[*header], &rows[r])) break;
     bool apart = rows[r].line > rows[r - 1].line + 1 || rows[*header].cells[0][0] == '#';
     if (apart || count_names(&rows[r]) > count_names(&rows[*header])) continue;
-    if (import_value(self->settings, "header")) break;
+    if (import_value(self->settings, "header") || has_bound(&rows[r])) break;
     return fail_at(self, r,
                    "this row and one above it both look like the header; leave out titles and "
                    "units with --skip-lines, or give --header yes if this row is data",
@@ -173,10 +186,24 @@ static shardeal_status judge_numbers(const body *self, int row, bool *is_header,
   *is_header = counts && first == 0 && !*sample->rows[row].cells[0];
   bool counts_alone = counts && !counts_up(self, &sample->rows[row + 1], &ignored);
   if (*is_header || !(counts_alone || rises_alone(self, row))) return SHARDEAL_OK;
-  return fail_at(self, row,
-                 "these numbers could be the columns' names, or data; say which with --header yes "
-                 "or --header no",
-                 error);
+  return fail_at(self, row, "these numbers " HEADER_OR_DATA, error);
+}
+
+/* Whether a row with words over numbers is no row of data with a stray word. Numbers that are
+ * names rise, as years and wavelengths do. */
+static bool is_surely_header(const body *self, const table_row *row) {
+  tally cells = tally_row(self, row);
+  if (cells.texts > cells.numbers || !self->numeric_count) return true;
+  double previous = -INFINITY;
+  for (int c = 0; c < row->count; c++) {
+    text_number number;
+    if (!table_parse_number(row->cells[c], '.', &number) &&
+        !table_parse_number(row->cells[c], ',', &number))
+      continue;
+    if (!(number.real > previous)) return false;
+    previous = number.real;
+  }
+  return cells.numbers > 1 + table_is_number(table_classify(row->cells[0]));
 }
 
 /* In a table of words alone, names are what doesn't come again in its column. */
@@ -240,9 +267,13 @@ static shardeal_status find_start(const body *self, const char *wish, int *start
   *start = next_full_row(self, 0);
   if (*start == sample->count) *start = 0;
   *is_header = wish || looks_like_header(self, *start);
-  if (*is_header) return choose_among_headers(self, start, error);
-  shardeal_status status = judge_numbers(self, *start, is_header, error);
-  return status || *is_header ? status : check_above_data(self, *start, error);
+  if (!*is_header) {
+    shardeal_status status = judge_numbers(self, *start, is_header, error);
+    return status || *is_header ? status : check_above_data(self, *start, error);
+  }
+  shardeal_status status = choose_among_headers(self, start, error);
+  if (status || wish || is_surely_header(self, &sample->rows[*start])) return status;
+  return fail_at(self, *start, "this row " HEADER_OR_DATA, error);
 }
 
 shardeal_status table_find_layout(table_layout *layout, const import_request *request,

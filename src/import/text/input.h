@@ -18,7 +18,7 @@ typedef struct text_input {
   text_files files;
   int64_t line_number; /* of the last line, from 1 in each file */
   int64_t offset;      /* bytes of text before the next line, over all files */
-  bool is_probe; /* set it to let any bytes pass: a format shows in any encoding */
+  bool is_probe;       /* set it to let any bytes pass: a format shows in any encoding */
 
   const char *named;      /* the encoding that the user gave, or NULL */
   const char *encoding;   /* of this file; NULL if its bytes are taken as they are */

@@ -203,3 +203,9 @@ bool text_make_integer(text_number *number) {
   number->integer = (int64_t)number->real;
   return true;
 }
+
+bool text_is_huge_integer(const char *text) {
+  text_number number;
+  const char *end = text_scan_number(text, &number);
+  return end && !number.is_integer && end == text + strspn(text, "+-0123456789");
+}

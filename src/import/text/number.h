@@ -27,4 +27,12 @@ const char *text_scan_padded(const char *text, text_number *number);
 /* Whether the number is whole, such as 12 or 12.0. If so, this sets `integer`. */
 bool text_make_integer(text_number *number);
 
+/* Whether a text starts with an integer that is too large for int64. */
+bool text_is_huge_integer(const char *text);
+
+/* Whether the number is an integer that `real` doesn't hold exactly. */
+static inline bool text_is_rounded(const text_number *number) {
+  return number->is_integer && (number->real >= 0x1p63 || (int64_t)number->real != number->integer);
+}
+
 #endif
