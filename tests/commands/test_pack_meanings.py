@@ -53,11 +53,51 @@ def test_a_tensor_in_several_forms_is_one_tensor(pack):
     assert packed["other"].shape == (5, 9) and "other (6 to 9)" in packed.notes
 
 
-def test_labels_in_another_case_get_a_note(pack):
-    text = frame("", "C12", "Ca", "Hg") * 5 + frame("", "N", "HG2", "CA") + frame("", "O", "HG1")
-    packed = pack.shared(("a.xyz", text), chunk_bytes=60)
-    assert "case: CA as Ca (20), HG1 as Hg (80)." in packed.notes
-    assert pack(("a.xyz", frame("", "C12", "Ca", "h", "Fe3+"))).notes.count("note") == 0
+def test_a_proteins_atom_names_are_not_taken_for_elements(pack):
+    sure = frame("", "C12", "Ca", "hg", "Fe3+", "NA", "CL", "CA2+")
+    assert pack(("a.xyz", sure))["z"].tolist() == [6, 20, 80, 26, 11, 17, 20]
+    text = "a.xyz", sure + frame("", "N", "CA", "HG21", "NE2")
+    pack.refuses(text, saying="a.xyz:13: 'CA' could name an atom of C .* --atom-names protein")
+    assert pack(text, "--atom-names", "elements")["z"][7:].tolist() == [7, 20, 80, 10]
+    text = "a.xyz", text[1] + frame("", "CB", "OXT", "SD", "ZN")
+    z = pack(text, "--atom-names", "protein")["z"]
+    assert z.tolist() == [6, 20, 80, 26, 11, 17, 20, 7, 6, 1, 7, 6, 8, 16, 30]
+
+
+def test_lammps_types_are_not_taken_for_elements(pack):
+    text = "a.xyz", "2\nAtoms. Timestep: 0\n1 0 0 0\n2 1.6 0 0\n"
+    pack.refuses(text, saying="a.xyz:3: the atom type '1' has no element.* --types")
+    pack.refuses(text, "--types", "Si", saying="a.xyz:4: the atom type '2'")
+    pack.refuses(text, "--types", "Si,Qq", saying="--types takes", status=2)
+    assert pack(text, "--types", "Si,O")["z"].tolist() == [14, 8]
+
+
+def test_cp2ks_forces_are_not_taken_for_positions(pack):
+    pack.write("md/w-pos-1.xyz", frame(""))
+    folder = pack.write("md/w-frc-1.xyz", frame("")).parent
+    pack.refuses(folder, saying="w-frc-1.xyz:1: .* CP2K's forces")
+
+
+@pytest.mark.parametrize(
+    ("key", "field", "first", "last"),
+    [("e", "e", "1.5", "2.5"), ("Lattice", "cell", "1 0 0 7 1 0 0 0 1", "2 2 2")],
+)
+def test_a_key_with_two_values_needs_a_choice(pack, key, field, first, last):
+    def read(*values, options=()):
+        return pack(("a.xyz", frame(" ".join(f'{key}="{v}"' for v in values))), *options)[field]
+
+    text = "a.xyz", frame(f'{key}="{first}" {key}="{last}"')
+    pack.refuses(text, saying=f"a.xyz:2: the key '{key}' is both .* --repeated")
+    assert read(first, first).tolist() == read(first).tolist()
+    assert read(first, last, options=["--repeated", "first"]).tolist() == read(first).tolist()
+    assert read(first, last, options=["--repeated", "last"]).tolist() == read(last).tolist()
+
+
+def test_long_integers_of_a_frame_are_never_rounded(pack):
+    long = 2**53 + 1
+    packed = pack(("a.xyz", f"1\nid={long} hash={2**64 + 1} {long}\nH 0 0 0\n"))
+    assert packed["id"].tolist() == [long] and "text is left out: comment, hash" in packed.notes
+    pack.refuses(("a.xyz", frame(f"id={long}") + frame("id=0.5")), saying="'id' has more digits")
 
 
 def test_truth_values_are_one_and_zero(pack):
@@ -68,7 +108,7 @@ def test_truth_values_are_one_and_zero(pack):
 
 
 def test_the_user_settles_which_row_is_the_header(pack):
-    rows = "r,<0.5\n" + "".join(f"r,{i}.5\n" for i in range(9))
+    rows = "r,low\n" + "".join(f"r,{i}.5\n" for i in range(9))
     pack.refuses(("a.csv", "name,y\n" + rows), saying="both look like the header.*--header yes")
     for header, options in ("name,y", "--header yes --drop 2"), (",y", "--category y"):
         assert len(pack(("a.csv", f"{header}\n{rows}"), *options.split())["x"]) == 10

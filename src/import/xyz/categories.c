@@ -40,8 +40,7 @@ shardeal_status xyz_categories_apply(xyz_categories *categories, xyz_comment *co
     bool is_given = *key->text;
     if (is_given) status = encode(categories, group, key, input, &code.integer, error);
     *key = (xyz_item){.name = key->name,
-                      .kinds = (key->kinds & XYZ_REPEATED) | XYZ_CATEGORY |
-                               (is_given ? XYZ_INTEGER : 0U),
+                      .kinds = XYZ_CATEGORY | (is_given ? XYZ_INTEGER : 0U),
                       .count = is_given,
                       .first = comment->values.size / sizeof code};
     if (!status) status = import_buffer_append(&comment->values, &code, sizeof code, error);

@@ -2,6 +2,7 @@
 
 #include "import/text/words.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,9 +17,22 @@ typedef struct parser {
   const char *in;
   char *out; /* the tokens, without quotes and escapes */
   char *properties;
-  bool unclosed, has_cell, has_periodic;
+  const char *cell, *periodic; /* as they are written, or NULL */
+  bool unclosed;
   shardeal_error *error;
 } parser;
+
+shardeal_status xyz_comment_open(xyz_comment *comment, import_settings settings,
+                                 shardeal_error *error) {
+  comment->repeated = import_value(settings, "repeated");
+  if (comment->repeated && !text_is_exactly_among(comment->repeated, "first|last"))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--repeated takes first or last, not '%s'",
+                         comment->repeated);
+  shardeal_status status = SHARDEAL_OK;
+  comment->keys = import_allocate(ROOM, sizeof(xyz_item), &status, error);
+  comment->columns = import_allocate(ROOM, sizeof(xyz_item), &status, error);
+  return status;
+}
 
 void xyz_comment_free(xyz_comment *comment) {
   free(comment->keys);
@@ -89,6 +103,11 @@ static void follow_bracket(nesting *shape, char c, int64_t count) {
   }
 }
 
+/* An integer beyond int64, such as a hash, counts as text. */
+static bool is_huge(const char *text, const text_number *number) {
+  return fabs(number->real) >= 0x1p63 && text_is_huge_integer(text);
+}
+
 /* Numbers or truth values, as a scalar, a list, or a list of lists. Anything else is text. */
 static shardeal_status parse_value(parser *self, const char *text, xyz_item *key) {
   nesting shape = {0};
@@ -102,7 +121,7 @@ static shardeal_status parse_value(parser *self, const char *text, xyz_item *key
     key->kinds |= !end ? XYZ_BOOL : number.is_integer ? XYZ_INTEGER : XYZ_REAL;
     bool lone_small = (*text == 't' || *text == 'f') && (!text[1] || separates_values(text[1]));
     if (!end && !lone_small) end = xyz_scan_bool(text, &number);
-    if (!end || (*end && !separates_values(*end))) break;
+    if (!end || (*end && !separates_values(*end)) || is_huge(text, &number)) break;
     shardeal_status status =
         import_buffer_append(&self->comment->values, &number, sizeof number, self->error);
     if (status) return status;
@@ -131,10 +150,25 @@ static int find_item(const xyz_item *items, int count, const char *name) {
   return -1;
 }
 
+/* `earlier` is the value that the line has given the key before, or NULL. SHARDEAL_END if it stays.
+ */
+static shardeal_status replace(const parser *self, const char *name, const char *earlier,
+                               const char *value) {
+  const char *wish = self->comment->repeated;
+  if (!earlier || strcmp(earlier, value) == 0) return SHARDEAL_OK;
+  if (wish) return strcmp(wish, "first") == 0 ? SHARDEAL_END : SHARDEAL_OK;
+  return text_fail(self->input, self->error,
+                   "the key '%.40s' is both '%.40s' and '%.40s'; say which counts with --repeated "
+                   "first or --repeated last",
+                   name, earlier, value);
+}
+
 static shardeal_status add_key(parser *self, xyz_item key) {
   xyz_comment *comment = self->comment;
   int place = find_item(comment->keys, comment->key_count, key.name);
-  if (place >= 0) key.kinds |= XYZ_REPEATED;
+  shardeal_status status =
+      replace(self, key.name, place < 0 ? NULL : comment->keys[place].text, key.text);
+  if (status) return status;
   if (place < 0 && comment->key_count == XYZ_MAX_NAMES)
     return text_fail(self->input, self->error, "the line is past the limit of %d keys",
                      XYZ_MAX_NAMES);
@@ -143,38 +177,44 @@ static shardeal_status add_key(parser *self, xyz_item key) {
 }
 
 static shardeal_status take_cell(parser *self, const xyz_item *key) {
+  shardeal_status status = replace(self, key->name, self->cell, key->text);
+  if (status) return status;
   if (key->count != 9 && key->count != 3)
     return text_fail(self->input, self->error, "Lattice needs 9 numbers");
   const text_number *values = xyz_comment_values(self->comment, key);
+  memset(self->comment->cell, 0, sizeof self->comment->cell);
   for (int i = 0; i < key->count; i++)
     self->comment->cell[key->count == 9 ? i : 4 * i] = values[i].real;
-  self->has_cell = true;
+  self->cell = key->text;
   return SHARDEAL_OK;
 }
 
 static shardeal_status take_periodic(parser *self, const xyz_item *key) {
+  shardeal_status status = replace(self, key->name, self->periodic, key->text);
+  if (status) return status;
   if (key->count != 3 && key->count != 1)
     return text_fail(self->input, self->error, "pbc needs 3 values, each T or F");
   const text_number *values = xyz_comment_values(self->comment, key);
   for (int i = 0; i < 3; i++) self->comment->periodic[i] = values[i % key->count].real != 0;
-  self->has_periodic = true;
+  self->periodic = key->text;
   return SHARDEAL_OK;
 }
 
 /* In another case, the format's own keys count only with a value that suits them. */
 static shardeal_status take_pair(parser *self, const char *name, char *value) {
   if (strcasecmp(name, "Properties") == 0 && (strchr(value, ':') || name[0] == 'P')) {
-    self->properties = value;
-    return SHARDEAL_OK;
+    shardeal_status status = replace(self, name, self->properties, value);
+    if (!status) self->properties = value;
+    return status;
   }
   xyz_item key = {.name = name};
   shardeal_status status = parse_value(self, value, &key);
   if (status) return status;
+  key.text = value;
   if (strcmp(name, "Lattice") == 0 || (key.count == 9 && strcasecmp(name, "Lattice") == 0))
     return take_cell(self, &key);
   if (strcmp(name, "pbc") == 0 || (key.count == 3 && strcasecmp(name, "pbc") == 0))
     return take_periodic(self, &key);
-  key.text = value;
   shape_tensor(self->comment, &key);
   return add_key(self, key);
 }
@@ -198,7 +238,8 @@ static shardeal_status take_tokens(parser *self) {
     text_number number;
     if (value && *name) {
       status = take_pair(self, name, value);
-    } else if (!value && text_scan_number_word(name, &number) && !strchr(name, ' ')) {
+    } else if (!value && text_scan_number_word(name, &number) && !strchr(name, ' ') &&
+               !text_is_rounded(&number) && !is_huge(name, &number)) {
       status = import_buffer_append(&comment->loose_numbers, &number, sizeof number, self->error);
       loose.kinds |= XYZ_REAL;
       loose.count++;
@@ -207,6 +248,7 @@ static shardeal_status take_tokens(parser *self) {
     } else {
       loose.kinds |= XYZ_TEXT;
     }
+    if (status == SHARDEAL_END) status = SHARDEAL_OK;
   }
   if (!status && extended && self->unclosed)
     return text_fail(self->input, self->error, "a quote or bracket is not closed");
@@ -268,10 +310,6 @@ static shardeal_status take_columns(parser *self) {
 shardeal_status xyz_comment_parse(xyz_comment *comment, const text_input *input, const char *line,
                                   shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  if (!comment->keys) {
-    comment->keys = import_allocate(ROOM, sizeof(xyz_item), &status, error);
-    comment->columns = import_allocate(ROOM, sizeof(xyz_item), &status, error);
-  }
   comment->text.size = comment->values.size = comment->loose_numbers.size = 0;
   comment->key_count = comment->column_count = 0;
   comment->words = 0;
@@ -281,8 +319,11 @@ shardeal_status xyz_comment_parse(xyz_comment *comment, const text_input *input,
                                   &status, error);
   if (!self.out) return status;
   status = take_tokens(&self);
-  if (!self.has_periodic) memset(comment->periodic, self.has_cell, sizeof comment->periodic);
-  return status ? status : take_columns(&self);
+  if (!self.periodic) memset(comment->periodic, self.cell != NULL, sizeof comment->periodic);
+  if (!status) status = take_columns(&self);
+  comment->has_types =
+      !status && comment->columns[comment->species].kinds == XYZ_TEXT && strstr(line, "Timestep");
+  return status;
 }
 
 void xyz_comment_add_extra(xyz_comment *comment, const char *atom_line) {

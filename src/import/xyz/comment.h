@@ -12,10 +12,9 @@ enum {
   XYZ_INTEGER = 2,
   XYZ_REAL = 4,
   XYZ_TEXT = 8,
-  XYZ_REPEATED = 16,
-  XYZ_NESTED = 32,
-  XYZ_CATEGORY = 64,  /* a key whose text has become a code */
-  XYZ_NO_TENSOR = 128 /* it has neither 6 nor 9 values */
+  XYZ_NESTED = 16,
+  XYZ_CATEGORY = 32, /* a key whose text has become a code */
+  XYZ_NO_TENSOR = 64 /* it has neither 6 nor 9 values */
 };
 
 /* A key, or a group of columns. */
@@ -36,10 +35,14 @@ typedef struct xyz_comment {
   int64_t words;          /* on an atom's line */
   double cell[9];
   bool periodic[3];
-  char flag[2]; /* the value of a key that has none */
+  bool has_types;       /* the frame is LAMMPS's, whose numbers are no elements */
+  const char *repeated; /* --repeated, or NULL */
+  char flag[2];         /* the value of a key that has none */
   import_buffer text, values, loose_numbers;
 } xyz_comment;
 
+shardeal_status xyz_comment_open(xyz_comment *comment, import_settings settings,
+                                 shardeal_error *error);
 shardeal_status xyz_comment_parse(xyz_comment *comment, const text_input *input, const char *line,
                                   shardeal_error *error);
 void xyz_comment_free(xyz_comment *comment);

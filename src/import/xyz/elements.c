@@ -1,9 +1,15 @@
 #include "import/xyz/elements.h"
 
-#include "import/text/tally.h"
+#include "import/text/number.h"
 #include "import/text/words.h"
 
 #include <string.h>
+
+/* The letters of the names that the PDB and force fields give to a protein's atoms, and to water's.
+ */
+#define PROTEIN_NAMES                                                                              \
+  "CA|CB|CG|CD|CE|CZ|CH|HA|HB|HG|HD|HE|HZ|HH|HN|HO|HT|HW|ND|NE|NH|NZ|"                             \
+  "OG|OD|OE|OH|OC|OT|OW|OXT|SG|SD"
 
 enum { SLOTS = 128 };
 
@@ -35,38 +41,57 @@ int xyz_atomic_number(const char *word) {
   return found - 1;
 }
 
-bool xyz_is_respelled(const char *word) {
-  word += *word == '"';
-  return is_letter(word[1]) && ((word[0] & 0x20) || !(word[1] & 0x20));
-}
-
-void xyz_labels_add(xyz_labels *labels, int z, const char *word) {
-  char label[sizeof *labels->first] = "", *first = labels->first[z];
-  word += *word == '"';
-  for (size_t i = 0; i + 1 < sizeof label && word[i] > '"' && word[i] <= '~'; i++)
-    label[i] = word[i];
-  if (!*first || strcmp(label, first) < 0) memcpy(first, label, sizeof label);
-}
-
-shardeal_status xyz_labels_note(const xyz_labels *labels, const import_job *job,
+shardeal_status xyz_labels_open(xyz_labels *labels, import_settings settings,
                                 shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  text_tally all = {0};
-  for (int z = 0; z < XYZ_ELEMENTS; z++)
-    if (*labels->first[z]) text_tally_add(&all, z, labels->first[z], &status, error);
-  status = import_agree(job, status, error);
-  if (!status) status = text_tally_merge(&all, job, error);
-  text_listing taken = {0};
-  for (int64_t i = 0; !status && i < all.count; i++) {
-    int z = text_tally_entry(&all, i)->group;
-    if (i == text_tally_start(&all, z))
-      text_list(&taken, "%s as %.2s (%d)", text_tally_text(&all, i), symbols + 2 * (size_t)z, z);
+  const char *naming = import_value(settings, "atom-names");
+  if (naming && !text_is_exactly_among(naming, "elements|protein"))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "--atom-names takes elements or protein, not '%s'", naming);
+  if (naming) labels->naming = strcmp(naming, "protein") == 0 ? XYZ_PROTEIN : XYZ_SYMBOLS;
+  for (const char *type = import_value(settings, "types"); type;) {
+    int z = is_letter(*type) ? xyz_atomic_number(type) : -1;
+    if (z < 0 || labels->type_count == XYZ_MAX_TYPES)
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                           "--types takes up to %d symbols, such as Si,O, not '%s'", XYZ_MAX_TYPES,
+                           import_value(settings, "types"));
+    labels->types[labels->type_count++] = (uint8_t)z;
+    type = strchr(type, ',');
+    if (type) type = text_skip_spaces(type + 1);
   }
-  if (taken.count)
-    import_note(job,
-                "labels are read as elements whatever their case: %s. If they name atoms, as CA "
-                "does a carbon of a protein, z is wrong: give the elements in a column Z",
-                taken.text);
-  text_tally_free(&all);
-  return status;
+  return SHARDEAL_OK;
+}
+
+/* A charge, as in CA2+, marks an ion. */
+static bool is_protein_name(const char *word) {
+  if (word[0] < 'A' || word[1] < 'A' || word[1] > 'Z') return false;
+  char letters[5] = "";
+  for (size_t i = 0; i + 1 < sizeof letters && is_letter(word[i]); i++) letters[i] = word[i];
+  return text_is_exactly_among(letters, PROTEIN_NAMES) && text_skip_word(word)[-1] != '+';
+}
+
+static shardeal_status read_type(const xyz_labels *labels, const char *word,
+                                 const text_input *input, int64_t *z, shardeal_error *error) {
+  text_number type;
+  if (!text_scan_number_word(word, &type) || !type.is_integer || type.integer < 1 ||
+      type.integer > labels->type_count)
+    return text_fail(input, error,
+                     "the atom type '%.*s' has no element; give those of the types 1, 2 and so on, "
+                     "as in --types Si,O",
+                     text_shown(word), word);
+  *z = labels->types[type.integer - 1];
+  return SHARDEAL_OK;
+}
+
+shardeal_status xyz_labels_read(const xyz_labels *labels, const char *word, bool has_types,
+                                const text_input *input, int64_t *z, shardeal_error *error) {
+  if (text_is_digit(*word) && (has_types || labels->type_count))
+    return read_type(labels, word, input, z, error);
+  const char *name = word + (*word == '"');
+  bool is_name = labels->naming != XYZ_SYMBOLS && is_protein_name(name);
+  *z = xyz_atomic_number(is_name ? (char[]){*name, '\0'} : word);
+  if (!is_name || labels->naming == XYZ_PROTEIN) return SHARDEAL_OK;
+  return text_fail(input, error,
+                   "'%.*s' could name an atom of %c in a protein; give --atom-names protein, or "
+                   "--atom-names elements if the labels are symbols in capitals",
+                   text_shown(word), word, *name);
 }

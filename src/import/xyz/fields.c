@@ -15,7 +15,7 @@
 enum { SHAPE_SHIFT = 32 };
 
 typedef struct notes {
-  text_listing text, partial, padded, flattened, repeated, renamed, tensors, coded;
+  text_listing text, partial, padded, flattened, renamed, tensors, coded;
 } notes;
 
 void xyz_fields_free(xyz_fields *fields) {
@@ -88,7 +88,6 @@ static shardeal_status add_slot(xyz_fields *fields, int64_t number, shardeal_sch
   if (entry->flags & XYZ_TEXT)
     text_list(&told->text, "%s%s", name, entry->count ? " (in part)" : "");
   if (entry->count == 0) return SHARDEAL_OK;
-  if (entry->flags & XYZ_REPEATED) text_list(&told->repeated, "%s", name);
 
   slot->is_category = entry->flags & XYZ_CATEGORY;
   slot->is_tensor = mixes_forms(entry, name);
@@ -155,9 +154,6 @@ static void tell(const import_job *job, const notes *told, int64_t frames) {
   if (told->flattened.count)
     import_note(job, "these lists of lists are no matrix of one shape, and are stored flat: %s",
                 told->flattened.text);
-  if (told->repeated.count)
-    import_note(job, "these keys come twice in a frame, and the last value counts: %s",
-                told->repeated.text);
   if (told->renamed.count) import_note(job, "stored under another name: %s", told->renamed.text);
 }
 

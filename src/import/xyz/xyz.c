@@ -104,12 +104,21 @@ static shardeal_status pass_trailer(xyz *self, text_mode mode, int64_t words,
   return status == SHARDEAL_END ? SHARDEAL_OK : status;
 }
 
+/* CP2K writes them as it writes positions, to PROJECT-frc-1.xyz and PROJECT-vel-1.xyz. */
+static bool holds_other_vectors(const char *name) {
+  return text_has_ending(name, "-frc-1.xyz -vel-1.xyz");
+}
+
 static shardeal_status begin_file(void *state, shardeal_error *error) {
   xyz *self = state;
   text_input *input = &self->walk.input;
   char *line;
   shardeal_status status = text_next_filled_line(input, &line, error);
   if (status) return status;
+  if (holds_other_vectors(input->files.name))
+    return text_fail(input, error,
+                     "by its name this holds CP2K's forces or velocities, and no "
+                     "positions; pack the -pos- file alone");
   text_unread(input);
   status = pass_trailer(self, self->walk.job->rank == 0 ? TEXT_SURVEY : TEXT_SKIP, 0, error);
   if (status || input->held) return status;
@@ -154,11 +163,11 @@ static shardeal_status read_numbers(const xyz *self, const xyz_item *column, tar
 static shardeal_status read_species(xyz *self, const xyz_item *column, target *to,
                                     const char **rest, shardeal_error *error) {
   const char *word = text_skip_spaces(*rest);
-  int z = xyz_atomic_number(word);
-  ((int64_t *)to->values)[to->next++] = z;
-  if (z > 0 && xyz_is_respelled(word)) xyz_labels_add(&self->labels, z, word);
+  int64_t *z = (int64_t *)to->values + to->next++;
+  shardeal_status status =
+      xyz_labels_read(&self->labels, word, self->comment.has_types, &self->walk.input, z, error);
   *rest = text_skip_word(word);
-  return z < 0 ? fail_atom(self, word, column, "an element", error) : SHARDEAL_OK;
+  return !status && *z < 0 ? fail_atom(self, word, column, "an element", error) : status;
 }
 
 static shardeal_status skip_columns(const xyz *self, const xyz_item *column, const char **rest,
@@ -246,8 +255,15 @@ static shardeal_status store_frame(xyz *self, int64_t atoms, shardeal_error *err
   for (const xyz_item *key = comment->keys; key < comment->keys + comment->key_count; key++) {
     const xyz_slot *slot = xyz_fields_claim(&self->fields, XYZ_KEY, key);
     void *row = slot ? xyz_slot_extend(slot, chunk, 1, &status, error) : NULL;
-    for (int64_t i = 0; row && i < key->count; i++)
-      xyz_slot_store(slot, row, i, &xyz_comment_values(comment, key)[i]);
+    for (int64_t i = 0; row && i < key->count; i++) {
+      const text_number *value = &xyz_comment_values(comment, key)[i];
+      if (slot->type == SHARDEAL_FLOAT64 && text_is_rounded(value))
+        return text_fail(&self->walk.input, error,
+                         "in the frame that ends here, '%.40s' has more digits than float64 holds, "
+                         "and the key's other values need that type; --category stores it as codes",
+                         key->name);
+      xyz_slot_store(slot, row, i, value);
+    }
     if (row) xyz_slot_end_row(slot, row, 0, key->count);
   }
   return status ? status : xyz_fields_finish(&self->fields, chunk, atoms, error);
@@ -291,7 +307,9 @@ static shardeal_status open_frames(void *state, import_job *job, shardeal_error 
   text_choice choice = text_prefer(job->request->inputs, ENDINGS, CHOICE);
   self->walk = (text_walk){job, choice, self, begin_file, .record = pass_frame};
   self->fields.categories.settings = job->request->settings;
-  shardeal_status status = text_walk_survey(&self->walk, SHARDEAL_OK, error);
+  shardeal_status status = xyz_labels_open(&self->labels, job->request->settings, error);
+  if (!status) status = xyz_comment_open(&self->comment, job->request->settings, error);
+  status = text_walk_survey(&self->walk, status, error);
   status = import_reduce(job, status, self->counts, COUNTS, SHARDEAL_SUM, error);
   if (status) return status;
   if (self->counts[STRAY_LINES] && self->counts[FRAMES])
@@ -305,10 +323,6 @@ static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chu
   return text_walk_read(&((xyz *)state)->walk, number, chunk, done, error);
 }
 
-static shardeal_status note_labels(void *state, import_job *job, shardeal_error *error) {
-  return xyz_labels_note(&((xyz *)state)->labels, job, error);
-}
-
 static void close_frames(void *state) {
   xyz *self = state;
   text_close(&self->walk.input);
@@ -318,6 +332,9 @@ static void close_frames(void *state) {
 
 static const import_option options[] = {
     {"category", "KEY", "a key to store as codes, such as config_type", .repeats = true},
+    {"atom-names", "elements|protein", .help = "whether CA is calcium, or a protein's carbon"},
+    {"types", "A,B,...", .help = "the elements of the atom types 1, 2, ..., as LAMMPS writes them"},
+    {"repeated", "first|last", .help = "which value counts if a frame has a key twice"},
     TEXT_ENCODING_OPTION,
     {0},
 };
@@ -332,6 +349,5 @@ const importer import_xyz = {
     .state_size = sizeof(xyz),
     .open = open_frames,
     .read = read_chunk,
-    .finish = note_labels,
     .close = close_frames,
 };
