@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define PICKLES ".lmdb .pkl .pickle .pt .pth"
+/* A table beside such files is often only their list. */
+#define LISTED_STRUCTURES ".cif .pdb .sdf .mol .traj .vasp .poscar POSCAR"
 
 extern const importer import_hdf5, import_tu, import_xyz, import_conll, import_csv, import_deepmd,
     import_ase, import_megatron, import_parquet, import_arrow, import_numpy;
@@ -151,6 +153,11 @@ shardeal_status import_find_format(const import_request *request, const importer
                          "%s is %s, which only the Python package reads", path, (*format)->name);
   if (*format && !request->format && (*format)->endings && text_has_ending(path, PICKLES))
     return fail_pickles(path, error);
+  if (*format == &import_csv && !request->format && holds(path, LISTED_STRUCTURES))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s holds both tables and structures; say which to pack with --from csv "
+                         "or --from ase",
+                         path);
   if (*format) return check_options(request, *format, error);
   text_listing names = {0};
   for (const importer *const *known = formats; *known; known++)

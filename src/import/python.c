@@ -37,7 +37,7 @@ const importer import_ase = {
     .endings = ".aselmdb .traj",
     .folder_endings =
         ".db .cif .pdb .gro .sdf .mol .gen .xsf .cube .res .cell .castep .magres .cfg "
-        ".pwi .pwo .lammpstrj .vasp .poscar POSCAR CONTCAR OUTCAR XDATCAR vasprun.xml",
+        ".pwi .pwo .lammpstrj .dump .vasp .poscar POSCAR CONTCAR OUTCAR XDATCAR vasprun.xml",
     .extra = "ase",
 };
 

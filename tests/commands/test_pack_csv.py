@@ -68,9 +68,14 @@ FORMS = {
     "no units": save([ROWS[0], ["-", "-", "", "-", "-"], *ROWS[1:]]),
     "accounting": save(change=grouped).replace("-2.25", "($2.25)").replace("0.125", "12.5%"),
     "euros": save(change=german, delimiter=";").replace("-2,25", "2,25-").replace("5,5", "5,5 €"),
-    "pandas' row numbers": save([n, *row] for n, row in zip(["", 7, 2, 0, 9, 4], ROWS, strict=True)),
+    "pandas' row numbers": save(
+        [n, *row] for n, row in zip(["", 7, 2, 0, 9, 4], ROWS, strict=True)
+    ),
     "row numbers saved twice": save(
-        [[*first, *row] for first, row in zip([("", "Unnamed: 0"), *enumerate(range(5))], ROWS, strict=True)]
+        [
+            [*first, *row]
+            for first, row in zip([("", "Unnamed: 0"), *enumerate(range(5))], ROWS, strict=True)
+        ]
     ),
     "joined files": save(ROWS[:3]) + "\ufeff" + save(ROWS[:1] + ROWS[3:]),
 }
@@ -148,7 +153,11 @@ def test_real_files(pack, real_data, name, separator, label, free_text):
         ("a,b\nm,kg\n1,2\nTotal,2\n", ["--skip-lines", "2,4"], [[1, 2]]),
         (",a\n0.5,1\n1.5,2\n", [], [[0.5, 1], [1.5, 2]]),
         ("id,2019,2020\n7,1,2\n", [], [[7, 1, 2]]),
-        ("a,b\n1,-999\nunknown,3\n2,4\n", ["--missing", "unknown", "--missing=-999"], [[1, np.nan], [np.nan, 3], [2, 4]]),
+        (
+            "a,b\n1,-999\nunknown,3\n2,4\n",
+            ["--missing", "unknown", "--missing=-999"],
+            [[1, np.nan], [np.nan, 3], [2, 4]],
+        ),
         (f"a,b\n{2**53 + 1},{2**60}\n", ["--round", "a"], [[2**53, 2**60]]),
         ("a,b\nCo,1\nCO,2\n", ["--category", "a"], [[1, 1], [0, 2]]),
         ("a,b\nか,1\nが,2\n", [], [[0, 1], [1, 2]]),
@@ -220,6 +229,13 @@ def test_several_files_must_share_their_header(pack):
     pack.refuses(("a.csv", save(row[::-1] for row in ROWS)), second, saying="b.csv:1: expected the")
 
 
+def test_a_table_does_not_stand_in_for_the_structures_beside_it(pack):
+    pack.write("set/101.cif", "data_a\n")
+    folder = pack.write("set/id_prop.csv", "7,1.5\n8,2.5\n").parent
+    pack.refuses(folder, saying="both tables and structures.* --from csv")
+    assert len(pack(folder, "--from", "csv")["x"]) == 2
+
+
 def test_another_encoding(pack):
     packed = pack(("a.csv", "цена,вид\n1,да\n".encode("cp1251")), "--encoding", "cp1251")
     assert packed["categories/вид"] == ["да"]
@@ -243,6 +259,7 @@ def test_another_encoding(pack):
         (f"a,b\n1,{2**64 + 1}\n", "a.csv:2: .* in 'b' has more digits than float64"),
         ("a,b\n1,>50K\n2,>50K.\n", "'>50K' and '>50K.' in 'b' could be one category"),
         ("a,b\n1,René\n2,rene\n", "'René' and 'rene' in 'b' could be one .* --category"),
+        ("a,b\n1,Oslo\n2,\uff2fslo\n", "in 'b' could be one category"),
         (save() + "1,2\n", "a.csv:7: the row has 2 cells, and the table 5"),
         (save() + '1,2,"pear,4,5\n1,2,pear,4,5\n', "a quote that opens on line 7 is not closed"),
         (save(ROWS[:1]), "a.csv holds no samples"),

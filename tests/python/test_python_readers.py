@@ -315,7 +315,7 @@ def test_arrows_other_types(pack, tmp_path):
     equal(packed["image"], images, strict=True)
     expected = {"fixed": [[1, 2], [3, 4], [5, 6]], "meta_a": [1.5, NAN, 2.5], "meta_b_c": [1, 0, 0]}
     expected |= {"jets_pt": [1, 3, 4], "jets_n": [2, NAN, 5], "uneven": [1, 2, 3, 4, 5]}
-    expected |= {"offsets/uneven": [0, 3, 5, 5], "map_value": [2, 4], "time": [1, 2, 3]}
+    expected |= {"offsets/uneven": [0, 3, 5, 5], "map_value": [2, 4], "time": [1e6, 2e6, 3e6]}
     expected |= {"price": [0.1] * 3, "class": [1, 0, 1], "a_b": [1] * 3, "offsets_2": [1, 2, 3]}
     for name, values in expected.items():
         equal(packed[name], values, err_msg=name)
@@ -409,6 +409,95 @@ def test_npy_files_are_fields_or_pieces_of_one(pack, tmp_path):
     np.save(tmp_path / "cut.npy", x)
     os.truncate(tmp_path / "cut.npy", 128 + 16 * 7 + 3)
     pack.refuses(tmp_path / "cut.npy", saying=r"cut\.npy, row 7: ")
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "fields"),
+    [
+        ("train valid", [], {"x": [0, 0, 1, 1]}),
+        ("2020-12 2021-01", [], {"x": [0, 0, 1, 1]}),
+        ("X_test X_train y_test y_train", [], {"X": [0, 0, 1, 1], "y": [2, 2, 3, 3]}),
+        ("test_a train_a", [], {"a": [0, 0, 1, 1]}),
+        ("north south", ["--field", "t=*"], {"t": [0, 0, 1, 1]}),
+        ("x1 x2", ["--field", "a=x1", "--field", "b=x2"], {"a": [0, 0], "b": [1, 1]}),
+    ],
+)
+def test_names_or_the_user_say_which_npy_files_are_pieces(pack, tmp_path, names, options, fields):
+    for number, name in enumerate(names.split()):
+        np.save(tmp_path / name, [number] * 2)
+    assert_same(pack(tmp_path, *options), {name: np.array(v) for name, v in fields.items()})
+
+
+def test_arrays_of_other_lengths_are_not_joined_or_lost(pack, tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros(5))
+    np.save(tmp_path / "y.npy", np.ones(4))
+    pack.refuses(tmp_path / "x.npy", tmp_path / "y.npy", saying=r"unfit .* --field 'x=\*'")
+    np.save(tmp_path / "hollow.npy", np.empty((10**15, 0)))
+    pack.refuses(tmp_path / "hollow.npy", saying="no array of samples")
+    for option, cuts in ("counts", [4, 5]), ("offsets", [0, 4, 9]):
+        np.savez(tmp_path / f"{option}.npz", pos=np.ones((9, 3)), N=cuts, gap=[0.5, 1.5])
+        pack.refuses(tmp_path / f"{option}.npz", saying=f"give --{option} node=N, or --drop N")
+
+
+def test_an_instant_is_one_number_in_any_unit(pack, tmp_path):
+    for unit in "D", "ms", "ns":
+        times = np.array(["2020-01-01"], f"datetime64[{unit}]")
+        pq.write_table(pa.table({"t": times}), tmp_path / f"{unit}.parquet")
+        np.savez(tmp_path / f"{unit}.npz", t=times)
+    for ending in "parquet", "npz":
+        assert pack(*tmp_path.glob(f"*.{ending}"))["t"].tolist() == [1577836800 * 10**9] * 3
+    np.savez(tmp_path / "far.npz", t=np.array(["9999-12-31"], "datetime64[D]"))
+    pack.refuses(tmp_path / "far.npz", saying="'t' has a time .* --category")
+    assert pack(tmp_path / "far.npz", "--category", "t")["categories/t"] == ["9999-12-31"]
+
+
+def test_arrows_values_keep_their_meaning(pack, tmp_path):
+    turned = np.arange(48.0).reshape(2, 2, 3, 4).transpose(0, 2, 3, 1)
+    tensors = pa.ExtensionArray.from_storage(
+        pa.fixed_shape_tensor(pa.float64(), (2, 3, 4), permutation=(1, 2, 0)),
+        pa.FixedSizeListArray.from_arrays(np.arange(48.0), 24),
+    )
+    table = pa.table({"t": tensors, "id": pa.array([2**53 + 1, 1], pa.decimal128(38, 0))})
+    folder = tmp_path / "charge=-1" / "heat=0.5"
+    folder.mkdir(parents=True)
+    for name in "data-0", "cache-0a1b2c3d4e5f6a7b":
+        with pa.ipc.new_stream(folder / f"{name}.arrow", table.schema) as writer:
+            writer.write_table(table)
+    expected = {"t": turned, "id": [2**53 + 1, 1], "charge": [-1, -1], "heat": [0.5, 0.5]}
+    assert_same(pack(tmp_path), {name: np.array(values) for name, values in expected.items()})
+
+
+def test_columns_that_flatten_to_one_name_are_both_kept(pack, tmp_path):
+    pq.write_table(pa.table({"jet": [{"pt": 1}], "jet_pt": [3]}), tmp_path / "a.parquet")
+    assert_same(pack(tmp_path / "a.parquet"), {"jet_pt": np.array([1]), "jet_pt_2": np.array([3])})
+
+
+def test_no_element_is_made_up(pack, tmp_path):
+    head = "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp pp\n" + "0 5\n" * 3
+    for name, column, labels in ("a", "type", "12"), ("b", "element", ["Si", "O"]):
+        atoms = "".join(f"{n} {label} {n} 0 0\n" for n, label in enumerate(labels, 1))
+        (tmp_path / f"{name}.lammpstrj").write_text(f"{head}ITEM: ATOMS id {column} x y z\n{atoms}")
+    packed = pack(tmp_path / "a.lammpstrj")
+    assert "z" not in packed and packed["type"].tolist() == [1, 2]
+    assert pack(tmp_path / "b.lammpstrj")["z"].tolist() == [14, 8]
+    sites = "".join(f"_atom_site_{k}\n" for k in ("type_symbol", "fract_x", "fract_y", "fract_z"))
+    cell = "".join(f"_cell_length_{k} 3\n" for k in "abc")
+    cell += "".join(f"_cell_angle_{k} 90\n" for k in ("alpha", "beta", "gamma"))
+    (tmp_path / "a.cif").write_text(
+        f"data_a\n{cell}loop_\n{sites}_atom_site_occupancy\nFe 0 0 0 .5\nNi 0 0 0 .5\n"
+    )
+    pack.refuses(tmp_path / "a.cif", saying="a.cif, frame 0: a site has the partial occupancy")
+
+
+def test_every_array_of_a_deepmd_system_is_read_or_refused(pack, tmp_path):
+    arrays = {"coord": np.ones((2, 9)), "atomic_dipole": np.ones((2, 3))}
+    write_system(tmp_path / "a", [0, 1, 1], ["O", "H"], [arrays], periodic=False)
+    pack.refuses(tmp_path / "a", saying="atomic_dipole.npy.* --drop atomic_dipole")
+    assert "atomic_dipole" not in pack(tmp_path / "a", "--drop", "atomic_dipole")
+    write_system(tmp_path / "b", [0, 1, 1], ["O", "H"], [], periodic=False)
+    np.savetxt(tmp_path / "b/coord.raw", arrays["coord"])
+    np.savetxt(tmp_path / "b/fparam.raw", [300, 400])
+    assert pack(tmp_path / "b")["fparam"].tolist() == [300, 400]
 
 
 def test_arrays_of_structures(pack, tmp_path):

@@ -73,8 +73,8 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
 
 static shardeal_status fail_cell(const table *self, int c, const char *cell, table_kind kind,
                                  shardeal_error *error) {
-  const char *cause =
-      "is not a number; fix it, give it to --missing, or give the column to --category or --drop";
+  const char *cause = "is not a number; fix it, or give it to --missing, its line to --skip-lines, "
+                      "or its column to --category or --drop";
   if (table_is_number(kind) && self->columns.items[c].decimal)
     cause = self->columns.items[c].decimal == '.' ? "doesn't suit the column's decimal point"
                                                   : "doesn't suit the column's decimal comma";

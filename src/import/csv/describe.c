@@ -71,10 +71,11 @@ static shardeal_status keep_categories(const table_columns *columns, import_job 
   return status;
 }
 
-/* Without case, accents or a closing period; for the caller to free. Only Latin letters lose their
- * marks, which in other scripts are vowels or make other letters. NULL if memory ran out. */
+/* Without case, width, accents or a closing period; for the caller to free. Only Latin letters lose
+ * their marks, which in other scripts are vowels or make other letters. NULL if memory ran out. */
 static char *fold(const char *text) {
-  utf8proc_option_t options = UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD;
+  utf8proc_option_t options =
+      UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD | UTF8PROC_COMPAT | UTF8PROC_IGNORE;
   uint32_t first;
   if (text_measure_character(text, &first) && first < 0x250) options |= UTF8PROC_STRIPMARK;
   uint8_t *folded = NULL;

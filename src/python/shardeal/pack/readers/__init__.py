@@ -51,7 +51,7 @@ def _natural(path: str) -> list[Any]:
     """_2 before _10. fairchem numbers the rows of .aselmdb files in plain order, and so do we."""
     if path.endswith(".aselmdb"):
         return [path]
-    pieces = re.split(r"([0-9]+)", path)
+    pieces = re.split(r"((?:(?<==)-)?[0-9]+)", path)  # charge=-1 has a sign
     return [(int(piece), piece) if i % 2 else piece for i, piece in enumerate(pieces)]
 
 
@@ -77,9 +77,16 @@ def _index_of(path: str) -> str:
     return index if is_pair else path
 
 
+def _is_cache(path: str) -> bool:
+    """Hugging Face's `map` and `shuffle` leave their results beside the set's own files."""
+    return bool(re.fullmatch(r"cache-[0-9a-f]{16}.*", os.path.basename(path)))
+
+
 def _in_folder(folder: str, files: list[str], format: Format) -> tuple[list[str], list[str]]:
     """The files to read, and the names of those that are left out."""
     own = [path for path in files if format.owns(path)]
+    if format.name == "arrow":
+        own = [path for path in own if not _is_cache(path)]
     if not own and format.name == "ase":
         own = [path for path in files if format.load().has_known_name(path)]
     if not own:

@@ -17,6 +17,7 @@ from ..._tables.table import DROPPED, Block, Key, Outline, Table
 from . import frames
 from .npy import Stored, members
 from .request import Opener, Request, span
+from .times import TIMES, nanoseconds
 
 # What sets of structures, such as MD17 and rMD17, call the fields of XYZ.
 _ALIASES = {
@@ -27,15 +28,24 @@ _ALIASES = {
     "cell": ("cell", "cells", "unit_cell"),
 }
 _SHARED_SHAPES = {"cell": (3, 3), "pbc": (3,)}
+_SPLIT = "train|training|valid|validation|val|dev|test"
+# How the name of an .npy file tells its array from its piece. The folder tells pieces apart too.
+_PIECES = (
+    r"(?P<array>.*?)[-_.]?(?P<piece>[0-9][-_.0-9]*(?:of-[0-9]+)?)",
+    rf"(?:(?P<array>.*)[-_.])?(?P<piece>{_SPLIT})",
+    rf"(?P<piece>{_SPLIT})[-_.](?P<array>.*)",
+    r"(?P<array>.*)(?P<piece>)",
+)
 _PICKLES = "these hold pickles, which are never loaded, and are left out"
 _OTHER_LENGTH = "these have no row for each sample, and are left out unless --field names them"
+_AS_PIECES = "; if the files are pieces of one array, give --field 'x=*'"
 _RENAMED = "read as structures"
 _PADDING = "slots that pad a frame, where this is 0, are left out"
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
     loose = [path for path in paths if path.lower().endswith(".npy")]
-    sets = {files[min(files)]: files for files in _side_by_side(loose)} if loose else {}
+    sets = {files[min(files)]: files for files in _side_by_side(loose, request)} if loose else {}
     if len(loose) > 1:
         names = listing(next(iter(sets.values())))
         pieces = f"{len(sets)} pieces, one after another, of " if len(sets) > 1 else ""
@@ -47,21 +57,21 @@ def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
     return openers
 
 
-def _side_by_side(paths: Sequence[str]) -> list[dict[str, str]]:
+def _side_by_side(paths: Sequence[str], request: Request) -> list[dict[str, str]]:
     """Sets of files by array. x_0.npy and y_0.npy are one set, and so are a/x.npy and a/y.npy."""
-    for pattern in (r"(.*?)[-_.]?([0-9]+(?:-of-[0-9]+)?)", r"(.*)()"):
+    if "*" in request.choice.only:
+        return [{"*": path} for path in paths]
+    names = [os.path.basename(path)[:-4] for path in paths]
+    for pattern in _PIECES[-1:] if set(names) <= set(request.choice.only) else _PIECES:
         sets: dict[object, dict[str, str]] = defaultdict(dict)
-        for path in paths:
-            if match := re.fullmatch(pattern, os.path.basename(path)[:-4]):
-                sets[os.path.dirname(path), match[2]][match[1] or "x"] = path
+        for name, path in zip(names, paths, strict=True):
+            if match := re.fullmatch(pattern, name):
+                sets[os.path.dirname(path), match["piece"]][match["array"] or "x"] = path
         is_whole = sum(map(len, sets.values())) == len(paths)
         if is_whole and len(sets) > 1 and len({frozenset(files) for files in sets.values()}) == 1:
             return list(sets.values())
-    arrays = [Stored(path) for path in paths]
-    names = [os.path.basename(path)[:-4] for path in paths]
-    are_alike = len({(array.dtype, array.shape[1:]) for array in arrays}) == 1
-    if len(set(names)) < len(names) or (are_alike and len({a.shape for a in arrays}) > 1):
-        return [{"x": path} for path in paths]
+    if len(set(names)) < len(names):
+        raise DataError(f"{paths[0]}: the .npy files don't form sets of the same names{_AS_PIECES}")
     return [dict(zip(names, paths, strict=True))]
 
 
@@ -140,7 +150,8 @@ class _Arrays:
             array = self._arrays[name]
             if self._atomic.get(name) == "pos":
                 return array.shape[0]
-            if array.shape and name not in self._request.unsampled:
+            has_rows = array.shape and (array.bytes or not array.shape[0])
+            if has_rows and name not in self._request.unsampled:
                 lengths[array.shape[0]] += array.bytes
         if not lengths:
             why = "; ".join(f"{what}: {listing(n)}" for what, n in self._remarks.remarks.items())
@@ -160,14 +171,32 @@ class _Arrays:
             use = _Use(key or Key(name)) if len(array.shape) > bool(key and key.level) else None
         elif not use and not key and cut:
             use = _Use(Key(name, "level", cut[0]), "flat")
+        if not use and not key:
+            self._refuse_cutting(name)
         is_loose = array.name.lower().endswith(".npy") and length and not self._atomic
         if not use and (name in choice.only or is_loose):
             raise DataError(
                 f"{array.name} has the shape {array.shape}, unfit for {self._samples} samples"
+                + _AS_PIECES * bool(is_loose)
             )
         if not use:
             self._remarks.remark(_OTHER_LENGTH, name)
         return use
+
+    def _refuse_cutting(self, name: str) -> None:
+        """Beside their counts or offsets, the rows of flat arrays are no samples."""
+        array = self._arrays[name]
+        if array.dtype.kind not in "iu" or len(array.shape) != 1 or array.shape[0] < 2:
+            return
+        values = array.all().astype(np.int64)
+        are_counts = values.sum() == self._samples and values.min() >= 0
+        are_offsets = (values[0], values[-1]) == (0, self._samples) and np.diff(values).min() >= 0
+        if (are_counts or are_offsets) and not self._offsets:
+            option = "offsets" if are_offsets else "counts"
+            raise DataError(
+                f"{array.name} could cut the {self._samples} rows of the other arrays into "
+                f"samples; give --{option} node={name}, or --drop {name}"
+            )
 
     def _atomic_use(self, name: str) -> _Use | None:
         field, shape = self._atomic.get(name, name), self._arrays[name].shape
@@ -201,6 +230,12 @@ class _Arrays:
         blocks = [self._block(name, use, first, end) for name, use in self._uses.items()]
         for block in self._as_structures(table, blocks) if self._atomic else blocks:
             for member in _members(block):
+                name, choice = member.key.name, self._request.choice
+                if member.values.dtype.kind in "mM" and name in choice.categories:
+                    member.values = member.values.astype(str)
+                elif member.values.dtype.kind in "mM" and choice.wants(name):
+                    table.remark(TIMES, name)
+                    member.values = nanoseconds(member.values, name, table)
                 table.keep(member, self._request.choice)
         return table
 
@@ -236,11 +271,10 @@ class _Arrays:
 
 
 def _members(block: Block) -> Iterator[Block]:
-    """A structured array has a field for each member. Times are counted in their own unit."""
+    """A structured array has a field for each member."""
     values = block.values
     for name in values.dtype.names or ():
         key = block.key._replace(name=f"{block.key.name}_{name}")
         yield from _members(Block(key, values[name], block.lengths))
     if not values.dtype.names:
-        block.values = values.astype(np.int64) if values.dtype.kind in "mM" else values
         yield block

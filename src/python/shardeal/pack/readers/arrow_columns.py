@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from ..._arrays import Array
 from ..._errors import DataError
 from ..._tables.table import DROPPED, FLAT, NO_NUMBERS, NO_VALUES, TEXT, Block, Choice, Key, Table
+from .times import TIMES, nanoseconds
 
-_TIMES = "these times are stored as integers"
-_DECIMALS = "these decimals are rounded to float64"
+_DECIMALS = "these decimals are stored as the nearest float64"
 _GAPS = "these lists have nulls in them, which are stored as NaN in a float field"
 
 _types = pa.types
@@ -76,8 +76,13 @@ def add_column(table: Table, name: str, column: Any, choice: Choice) -> None:
     if _is_list(column.type) and not _types.is_fixed_size_list(column.type):
         rows = _Rows(table, choice, samples, _lengths(column))
         rows.add(name, column.flatten(), ())
-    elif isinstance(kind, pa.FixedShapeTensorType):  # in the order that it is stored in
-        _Rows(table, choice, samples, None).add(name, column.flatten(), tuple(kind.shape))
+    elif isinstance(kind, pa.FixedShapeTensorType):
+        stored = np.arange(len(column) * column.type.list_size).reshape(len(column), *kind.shape)
+        order = stored.transpose(
+            0, *(1 + axis for axis in kind.permutation or range(len(kind.shape)))
+        )
+        values = column.flatten().take(order.ravel()) if kind.permutation else column.flatten()
+        _Rows(table, choice, samples, None).add(name, values, order.shape[1:])
     else:
         _Rows(table, choice, samples, None).add(name, column, ())
 
@@ -129,8 +134,13 @@ class _Rows:
             coded = pc.dictionary_encode(values.cast(pa.large_string()))
             return coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist()
         if _types.is_temporal(kind) and kind.bit_width <= 64:
-            self._table.remark(_TIMES, f"{name} ({kind})")
-            values = values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
+            self._table.remark(TIMES, name)
+            unit = getattr(kind, "unit", "D" if kind.bit_width == 32 else "ms")
+            counts = values.view(pa.int64() if kind.bit_width == 64 else pa.int32()).fill_null(0)
+            exact = nanoseconds(counts.to_numpy().astype(f"m8[{unit}]"), name, self._table)
+            values = pa.array(exact, mask=values.is_null().to_numpy(zero_copy_only=False))
+        elif _types.is_decimal(kind) and not kind.scale:
+            values = self._cast(name, values, pa.int64())
         elif _types.is_decimal(kind):
             self._table.remark(_DECIMALS, name)
             values = values.cast(pa.string()).cast(pa.float64())
@@ -140,11 +150,17 @@ class _Rows:
             return None
         if values.null_count:
             self._table.remark(_GAPS, name)
-            try:
-                values = values if _types.is_floating(kind) else values.cast(pa.float64())
-            except pa.ArrowInvalid as error:
-                raise DataError(f"{self._table.where(0)} or after: '{name}': {error}") from None
+            values = values if _types.is_floating(kind) else self._cast(name, values, pa.float64())
         return values.to_numpy(zero_copy_only=False), None
+
+    def _cast(self, name: str, values: Any, kind: Any) -> Any:
+        try:
+            return values.cast(kind)
+        except pa.ArrowInvalid as error:
+            raise DataError(
+                f"{self._table.where(0)} or after: '{name}': {error}; give it to --drop or "
+                "--category"
+            ) from None
 
     def _add_block(
         self, name: str, values: Array, shape: tuple[int, ...], labels: list[str] | None

@@ -1,14 +1,13 @@
 """DeePMD's systems: folders of frames with one number of atoms.
 
-dpdata reads the types, and the systems that are text. The arrays of a `set.*` folder are read in
-parts instead, since dpdata holds a whole system, reorders the frames of a mixed one, and drops the
-labels that it doesn't know.
+dpdata reads only the types, since it holds a whole system, reorders the frames of a mixed one, and
+drops the labels that it doesn't know.
 """
 
 import functools
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from dpdata.formats.deepmd import raw
@@ -17,14 +16,12 @@ from dpdata.periodic_table import ELEMENTS
 from ..._arrays import Array
 from ..._errors import DataError
 from ..._tables.columns import widened
-from ..._tables.table import NO_NUMBERS, Block, Key, Outline, Table
+from ..._tables.table import DROPPED, NO_NUMBERS, Block, Key, Outline, Table
 from . import frames
 from .npy import Stored
 from .request import Opener, Request, blaming, span
 
 _NAMES = {"coord": "pos", "box": "cell", "force": "forces"}
-_FROM_DPDATA = {"coords": "coord", "cells": "box", "energies": "energy"}
-_FROM_DPDATA |= {"forces": "force", "virials": "virial"}
 _TYPES = "real_atom_types"
 _PER_ATOM = (
     "coord",
@@ -36,8 +33,9 @@ _PER_ATOM = (
     _TYPES,
 )  # how their names begin
 _WIDTHS = {"coord": 3, "force": 3, _TYPES: 1, "box": 9, "energy": 1, "virial": 9}
+_WIDTHS |= {"atomic_dipole": 3, "atom_dipole": 3}
+_WIDTHS |= {"atomic_polarizability": 9, "atom_polarizability": 9}
 _NO_ELEMENTS = "these types are no elements, so their systems have `type` in place of `z`"
-_UNREAD = "these files of text are left out"
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
@@ -49,21 +47,16 @@ def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
 
 
 class _Held:
-    """An array in memory, which is read as a stored one."""
+    """An array of text, a frame a line, which is read as a stored one."""
 
-    def __init__(self, name: str, values: Array) -> None:
-        self.name, self._values = name, values
+    def __init__(self, path: str) -> None:
+        with blaming(lambda: path):
+            values = np.loadtxt(path, ndmin=2)
+        self.name, self._values = path, values
         self.shape, self.dtype, self.bytes = values.shape, values.dtype, values.nbytes
 
     def rows(self, first: int, end: int) -> Array:
         return self._values[first:end]
-
-
-def _text_arrays(system: str) -> dict[str, _Held]:
-    with blaming(lambda: system):
-        data = raw.to_system_data(system)
-    names = {theirs: ours for theirs, ours in _FROM_DPDATA.items() if theirs in data}
-    return {n: _Held(os.path.join(system, f"{n}.raw"), data[key]) for key, n in names.items()}
 
 
 class _Set:
@@ -73,19 +66,18 @@ class _Set:
         with blaming(lambda: os.path.join(system, "type.raw")):
             types = raw.load_type(system)
         self._types, self._type_names = types["atom_types"], types["atom_names"]
-        self._unread: list[str] = []
-        arrays: Mapping[str, Stored | _Held]
-        if folder:
-            files = sorted(name for name in os.listdir(folder) if name.endswith(".npy"))
-            arrays = {name[:-4]: Stored(os.path.join(folder, name)) for name in files}
-        else:
-            arrays = _text_arrays(system)
-            read = {f"{name}.raw" for name in (*arrays, "type", "type_map")}
-            self._unread = [n for n in os.listdir(system) if n.endswith(".raw") and n not in read]
+        ending, read = (".npy", Stored) if folder else (".raw", _Held)
+        names = {n[:-4] for n in os.listdir(self._source) if n.endswith(ending)}
+        names -= set() if folder else {"type", "type_map"}
+        self._dropped = sorted(names & set(self._choice.dropped) - {"coord", "box", _TYPES})
+        arrays: dict[str, Stored | _Held] = {
+            name: read(os.path.join(self._source, name + ending))
+            for name in sorted(names - set(self._dropped))
+        }
         is_periodic = not os.path.exists(os.path.join(system, "nopbc"))
         for name in ("coord", "box")[: 1 + is_periodic]:
             if name not in arrays:
-                raise DataError(f"{self._source} has no {name}.npy")
+                raise DataError(f"{self._source} has no {name}{ending}")
         self._arrays = {n: array for n, array in arrays.items() if is_periodic or n != "box"}
         self._frames = self._count_frames()
         self._starts = request.cut(self._frames, sum(array.bytes for array in arrays.values()))
@@ -95,7 +87,7 @@ class _Set:
         """One frame's arrays may lack their first axis."""
         atoms, coord = len(self._types), self._arrays["coord"]
         count = int(np.prod(coord.shape)) // (3 * atoms)
-        for name, array in self._arrays.items():
+        for name, array in ({"coord": coord} | self._arrays).items():
             size, rows = (
                 int(np.prod(array.shape)),
                 count * (atoms if name.startswith(_PER_ATOM) else 1),
@@ -104,7 +96,9 @@ class _Set:
             if not fits or (count != 1 and array.shape[:1] != (count,)):
                 raise DataError(
                     f"{array.name}, frame {min(count, *array.shape[:1], count)}: the shape "
-                    f"{array.shape} is not that of {count} frames of {atoms} atoms"
+                    f"{array.shape} is not that of {count} frames of the {atoms} atoms of type.raw"
+                    + f"; --drop {name} leaves it out"
+                    * (name not in ("coord", "box", _TYPES))
                 )
         return count
 
@@ -119,7 +113,7 @@ class _Set:
     def _table(self, first: int, end: int) -> Table:
         count, atoms = end - first, len(self._types)
         table = Table(count, self._source, first, "frame")
-        table.remarks[_UNREAD] = self._unread
+        table.remarks[DROPPED] = list(self._dropped)
         values = {}
         for name, array in self._arrays.items():
             if array.dtype.hasobject:

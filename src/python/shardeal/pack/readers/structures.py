@@ -1,8 +1,10 @@
 """What ASE reads. Databases and trajectories are read in parts, and other files from end to end."""
 
+import dataclasses
 import functools
 import itertools
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,7 +23,9 @@ from .request import Opener, Request, blaming, need, span
 _LMDB = (".aselmdb", ".lmdb")
 _MOST_FRAMES = 1024  # in a table: frames that share their atoms take little room in a file
 _BYTES_PER_ATOM = 100
+_FULL = 0.99  # a refined occupancy is seldom exactly 1
 _METADATA = "a database's metadata is left out"
+_NO_ELEMENTS = "these formats' files name no elements, so the atoms have `type` in place of `z`"
 
 
 def has_known_name(path: str) -> bool:
@@ -78,11 +82,25 @@ class _Frames:
         while (table := self._table(frames)).size:
             yield table
 
+    def _check_sites(self, frame: Any) -> None:
+        """ASE fills a disordered site with its commonest element."""
+        sites = getattr(frame, "info", {}).get("occupancy")
+        if not isinstance(sites, dict):
+            return
+        for site in sites.values():
+            shares = [share for share in site.values() if isinstance(share, int | float)]
+            if len(site) > 1 or min(shares, default=1) < _FULL:
+                raise DataError(
+                    f"{self._path}, {self.word} {self._number}: a site has the partial occupancy "
+                    f"{site}, which no list of atoms can hold; order the structure, or leave it out"
+                )
+
     def _table(self, frames: Iterator[Any]) -> Table:
         columns, numbers = Columns(self._request.choice, widens=True), []
         room = self._request.chunk_bytes if self.parts == 1 else float("inf")
         with blaming(lambda: f"{self._path}, {self.word} {self._number}"):
             for frame in itertools.islice(frames, _MOST_FRAMES):
+                self._check_sites(frame)
                 add_frame(columns, frame)
                 numbers.append(self._number)
                 if (room := room - _BYTES_PER_ATOM * len(frame.numbers)) < 0:
@@ -144,12 +162,30 @@ class _Trajectory(_Frames):
             yield self._trajectory[self._number]
 
 
+def _names_elements(path: str) -> bool:
+    """Whether a file of LAMMPS gives its atoms' elements, or their masses."""
+    with ase.io.formats.open_with_compression(path, "rb") as file:
+        return bool(re.search(rb"ITEM: ATOMS.* (element|mass)\s|\nMasses", file.read(2**16)))
+
+
 class _Serial(_Frames):
     word = "frame"
 
     def __init__(self, path: str, request: Request, format: str) -> None:
         super().__init__(path, request)
         self._format = format
+        self._has_types = format.startswith("lammps") and not _names_elements(path)
+
+    def _table(self, frames: Iterator[Any]) -> Table:
+        table = super()._table(frames)
+        if self._has_types:  # which ASE takes for atomic numbers
+            table.blocks = [b for b in table.blocks if b.key.name not in ("z", "type")] + [
+                dataclasses.replace(b, key=b.key._replace(name="type"))
+                for b in table.blocks
+                if b.key.name == "z"
+            ]
+            table.remark(_NO_ELEMENTS, self._format)
+        return table
 
     def _frames(self, part: int) -> Iterator[Any]:
         path = os.path.abspath(self._path)

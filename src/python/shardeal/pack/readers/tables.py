@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -95,13 +96,18 @@ class _Batches:
         for name, value in self._partition().items():
             if name not in seen:
                 add_column(table, name, pa.repeat(value, table.size), choice)
+        taken: set[str] = set()
+        for block in table.blocks:  # a member jet.pt, and a column jet_pt
+            while block.key.name in taken:
+                block.key = block.key._replace(name=f"{block.key.name}_2")
+            taken.add(block.key.name)
         return table
 
-    def _partition(self) -> dict[str, int | str]:
+    def _partition(self) -> dict[str, int | float | str]:
         """A folder such as year=2020 holds a column that its files lack."""
         pairs = (part.partition("=") for part in os.path.dirname(self._path).split(os.sep))
         return {
-            name: int(text) if text.isascii() and text.isdigit() else unquote(text)
+            name: _partition_value(unquote(text))
             for name, _, text in pairs
             if name and text and text != "__HIVE_DEFAULT_PARTITION__"
         }
@@ -199,6 +205,12 @@ class _ArrowStream(_Batches):
 
     def _batches(self, part: int) -> Iterator[Any]:
         return map(_checked, self._stream)
+
+
+def _partition_value(text: str) -> int | float | str:
+    if re.fullmatch(r"-?[0-9]{1,18}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?", text) else text
 
 
 def _checked(batch: Any) -> Any:
