@@ -102,6 +102,14 @@ def test_a_set_without_any_edge(pack):
     assert packed["edge_index"].shape == (0, 2) and packed["offsets/node"].tolist() == [0, 2, 3]
 
 
+def test_a_set_is_recognised_with_its_names_in_capitals(pack):
+    folder = write_set(pack, SMALL)
+    expected = read_plainly(folder)
+    for path in list(folder.glob("S_*")):
+        path.rename(path.with_name(path.name.upper()))
+    assert_same(pack(folder), expected)
+
+
 def test_other_files_of_a_set_are_noted(pack):
     assert "files left out: S_edge_gt.txt\n" in pack(write_set(pack, SMALL | {"edge_gt": ""})).notes
 

@@ -34,13 +34,16 @@ typedef struct tu {
 } tu;
 
 /* Endings match in any case, and other files end in _a.txt too. */
-static bool has_exact_ending(text_input *input) {
-  return strstr(input->files.name, TU_ADJACENCY) || strstr(input->files.name, TU_INDICATOR);
+static bool has_sure_ending(text_input *input) {
+  while (!strstr(input->files.name, TU_ADJACENCY) &&
+         !text_has_ending(input->files.name, TU_INDICATOR))
+    if (text_next_file(input, NULL)) return false;
+  return true;
 }
 
 static bool recognises(const char *path) {
   return text_probe(path, (text_choice){TU_ADJACENCY " " TU_INDICATOR, .leniency = TEXT_STRICT},
-                    has_exact_ending);
+                    has_sure_ending);
 }
 
 static shardeal_status open_required(tu_table *table, const import_request *request,
