@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#define TOTALS "total|totals|sum|subtotal|sub-total|summe|gesamt|totale|totaal"
-#define LONE_TOTALS "average|avg|mean|median|mittelwert|moyenne"
+#define TOTALS "|total|totals|sum|subtotal|sub-total|summe|gesamt|totale|totaal|"
+#define LONE_TOTALS "|average|avg|mean|median|mittelwert|moyenne|"
 #define TOLERANCE 0.005 /* a spreadsheet adds up more digits than it shows */
 
 table_summary table_find_summary(const table_row *row, const char **label) {
@@ -14,14 +14,13 @@ table_summary table_find_summary(const table_row *row, const char **label) {
   while (c < row->count && !*row->cells[c]) c++;
   if (c == row->count || (unsigned char)*row->cells[c] < 'A') return TABLE_NO_SUMMARY;
   *label = row->cells[c];
-  char words[64];
-  size_t length = strcspn(*label, ":");
-  if (length >= sizeof words) return TABLE_NO_SUMMARY;
-  memcpy(words, *label, length);
-  words[length] = '\0';
-  if (text_is_among(words, TOTALS) || (length > 6 && strcasecmp(words + length - 6, " total") == 0))
-    return TABLE_TOTAL;
-  bool is_lone = text_is_among(words, LONE_TOTALS) || strncasecmp(words, "total ", 6) == 0;
+  char words[64] = "|"; /* in small letters, and between bars as in the lists */
+  size_t length = strcspn(*label, ":|");
+  if (length + 3 > sizeof words) return TABLE_NO_SUMMARY;
+  for (size_t i = 0; i < length; i++) words[i + 1] = (char)((*label)[i] | 0x20);
+  words[length + 1] = '|';
+  if (strstr(TOTALS, words) || strstr(words, " total|")) return TABLE_TOTAL;
+  bool is_lone = strstr(LONE_TOTALS, words) || strstr(words, "|total ");
   return is_lone ? TABLE_LONE_TOTAL : TABLE_NO_SUMMARY;
 }
 
