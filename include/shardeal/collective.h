@@ -62,6 +62,20 @@ SHARDEAL_CHECKED shardeal_status shardeal_gather(MPI_Comm comm, shardeal_status 
                                                  const shardeal_options *options,
                                                  shardeal_error *error);
 
+/* Local. Whether a wait of this process has timed out, also in a call that returns no status.
+ * MPI_Finalize would then wait for good, so abort the job. */
+SHARDEAL_API bool shardeal_has_timed_out(void);
+
+/* Local, and for a thread of its own. A rank that goes silent just after an agreement leaves the
+ * others inside a blocking call of MPI or HDF5, from which they can't return. This fails with
+ * SHARDEAL_ERROR_TIMEOUT while any thread is in such a call past its time-out. Ask now and then,
+ * and abort the job on a failure. */
+SHARDEAL_CHECKED shardeal_status shardeal_watch_check(shardeal_error *error);
+
+/* Local. Around a blocking call of the caller's own, so that the check covers it too. */
+SHARDEAL_API void shardeal_watch_begin(MPI_Comm comm, const shardeal_options *options);
+SHARDEAL_API void shardeal_watch_end(void);
+
 #ifdef __cplusplus
 }
 #endif

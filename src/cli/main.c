@@ -1,6 +1,7 @@
 #include "arguments.h"
 #include "help.h"
 #include "launch/launcher.h"
+#include "launch/watchdog.h"
 #include "output.h"
 #include "signals.h"
 
@@ -25,6 +26,7 @@ static void start_mpi(cli_call *call, shl_launch launch) {
   int wanted = MPI_THREAD_MULTIPLE; /* the library adapts to a lower level */
   if (call->command && call->command->thread_level) wanted = call->command->thread_level(call);
   shl_start_mpi(launch, wanted);
+  shl_start_watchdog();
   static char buffer[BUFSIZ]; /* MPICH takes stdout's away, and with it the cause of a failure */
   setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof buffer);
   call->comm = MPI_COMM_WORLD;
@@ -51,6 +53,13 @@ static shardeal_status serve(const cli_call *call, cli_request request, shardeal
 static void abort_job(const cli_call *call, const shardeal_error *error) {
   cli_say(&(cli_call){.rank = 0}, "%s", error->message);
   MPI_Abort(call->comm, EXIT_FAILURE);
+}
+
+/* It waits for all ranks. */
+static void end_mpi(const cli_call *call) {
+  shardeal_watch_begin(call->comm, call->options);
+  MPI_Finalize();
+  shardeal_watch_end();
 }
 
 int main(int argc, char **argv) {
@@ -83,7 +92,7 @@ int main(int argc, char **argv) {
 
   /* A launcher kills all ranks once one has left with a failure, so all wait for the message. */
   if (cli_agree(&call, SHARDEAL_OK, &error) == SHARDEAL_ERROR_TIMEOUT) abort_job(&call, &error);
+  if (uses_mpi) end_mpi(&call);
   cli_call_free(&call);
-  if (uses_mpi) MPI_Finalize();
   return exit_status(status);
 }

@@ -1,6 +1,7 @@
 /* The public collectives: those of a team, on the caller's communicator. */
 #include "base/hash.h"
 #include "cluster/team.h"
+#include "cluster/watch.h"
 
 #include <shardeal/collective.h>
 
@@ -87,4 +88,10 @@ shardeal_status shardeal_gather(MPI_Comm comm, shardeal_status status, const int
   shd_team team;
   status = borrow(comm, failure_of(status), options, &team, error);
   return give_back(&team, shd_allgather(&team, status, "to gather", own, count, all, error));
+}
+
+void shardeal_watch_begin(MPI_Comm comm, const shardeal_options *options) {
+  int rank;
+  MPI_Comm_rank(comm, &rank);
+  shd_watch_begin(rank, shd_options_timeout(options));
 }

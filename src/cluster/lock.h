@@ -1,5 +1,5 @@
 /* The process's lock on what is not thread-safe: HDF5, and an MPI below MPI_THREAD_MULTIPLE. It is
- * the library's only global state, because the state that it guards is global too.
+ * global, because the state that it guards is global too.
  *
  * A thread must not wait for other ranks while it holds the lock, since their threads may hold
  * theirs for another purpose and wait for this rank. So collective work takes the *turn* as well,

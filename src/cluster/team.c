@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/option_table.h"
+#include "cluster/watch.h"
 
 #include <math.h>
+#include <shardeal/collective.h>
 #include <stdio.h>
 
 #define EAGER_SECONDS 2e-3
@@ -39,10 +41,7 @@ shardeal_status shd_mpi(int code, shardeal_error *error) {
 
 shardeal_status shd_time_out(shd_team *team, const char *what, shardeal_error *error) {
   team->timed_out = true;
-  return shardeal_fail(error, SHARDEAL_ERROR_TIMEOUT,
-                       "rank %d: timed out after %g s of waiting for the other ranks (%s); a rank "
-                       "is stuck or gone, so abort the job, or raise the option timeout",
-                       team->job_rank, team->timeout, what);
+  return shd_fail_silence(team->job_rank, team->timeout, what, error);
 }
 
 void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *error) {
@@ -64,6 +63,7 @@ static shardeal_status end_roll(shd_team *team, struct shd_roll *roll, double ti
                                 const char *what, int *first, shardeal_error *error) {
   for (double start = shd_now();;) {
     int done;
+    shd_watch_renew();
     shd_mpi_enter(team);
     shardeal_status status =
         shd_mpi_leave(team, MPI_Test(&roll->request, &done, MPI_STATUS_IGNORE), error);
@@ -116,15 +116,17 @@ bool shd_team_take_turn(shd_team *team) {
   return false;
 }
 
-/* Around a blocking collective, once the ranks have agreed. */
+/* Around a blocking collective, once the ranks have agreed. A rank may still go silent in it. */
 static bool begin_blocking(shd_team *team) {
   bool has_turn = !team->is_thread_safe && shd_team_take_turn(team);
   shd_mpi_enter(team);
+  shd_watch_begin(team->job_rank, team->timeout);
   return has_turn;
 }
 
 static shardeal_status end_blocking(const shd_team *team, bool has_turn, int code,
                                     shardeal_error *error) {
+  shardeal_watch_end();
   if (has_turn) shd_end_turn();
   return shd_mpi_leave(team, code, error);
 }
@@ -234,9 +236,11 @@ shardeal_status shd_broadcast(shd_team *team, shardeal_status status, const char
   if (status) return status;
   bool has_turn = begin_blocking(team);
   int code = MPI_SUCCESS;
-  for (int64_t done = 0; code == MPI_SUCCESS && done < bytes; done += LARGEST_MESSAGE)
+  for (int64_t done = 0; code == MPI_SUCCESS && done < bytes; done += LARGEST_MESSAGE) {
+    shd_watch_renew();
     code = MPI_Bcast((char *)data + done, (int)shd_min(LARGEST_MESSAGE, bytes - done), MPI_BYTE,
                      root, team->comm);
+  }
   return end_blocking(team, has_turn, code, error);
 }
 
@@ -247,9 +251,11 @@ shardeal_status shd_reduce(shd_team *team, shardeal_status status, const char *w
   if (status || team->size <= 1) return status;
   bool has_turn = begin_blocking(team);
   int code = MPI_SUCCESS;
-  for (int64_t done = 0; code == MPI_SUCCESS && done < count; done += most)
+  for (int64_t done = 0; code == MPI_SUCCESS && done < count; done += most) {
+    shd_watch_renew();
     code = MPI_Allreduce(MPI_IN_PLACE, (int64_t *)words + done, (int)shd_min(most, count - done),
                          type, op, team->comm);
+  }
   return end_blocking(team, has_turn, code, error);
 }
 

@@ -2,7 +2,8 @@
  *
  * Each collective here takes the outcome of the caller's work so far, first agrees on it, and acts
  * only if all ranks succeeded. So a rank that failed still makes the call, and its buffers may then
- * be NULL. The agreement is where a silent rank shows, as a time-out that mentions `what`. */
+ * be NULL. The agreement is where a silent rank shows, as a time-out that mentions `what`.
+ * One that goes silent after it is for cluster/watch.h. */
 #ifndef SHD_TEAM_H
 #define SHD_TEAM_H
 

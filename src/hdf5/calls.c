@@ -1,7 +1,9 @@
 #include "hdf5/calls.h"
 
 #include "cluster/lock.h"
+#include "cluster/watch.h"
 
+#include <shardeal/collective.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +14,7 @@
 shd_hdf5_entry shd_hdf5_enter(shd_team *team) {
   shd_hdf5_entry entry = {.has_turn = team && shd_team_take_turn(team)};
   shd_lock();
+  if (entry.has_turn) shd_watch_begin(team->job_rank, team->timeout);
   unsigned is_current_api = 0;
   H5Eauto_is_v2(H5E_DEFAULT, &is_current_api);
   entry.is_silenced =
@@ -22,6 +25,7 @@ shd_hdf5_entry shd_hdf5_enter(shd_team *team) {
 
 void shd_hdf5_leave(shd_hdf5_entry entry) {
   if (entry.is_silenced) H5Eset_auto2(H5E_DEFAULT, entry.print, entry.context);
+  if (entry.has_turn) shardeal_watch_end();
   shd_unlock();
   if (entry.has_turn) shd_end_turn();
 }

@@ -15,7 +15,8 @@ typedef struct shd_hdf5_entry {
   void *context;
 } shd_hdf5_entry;
 
-/* Local for NULL. Work that waits for other ranks names their team, and then this is collective. */
+/* Local for NULL. Work that waits for other ranks names their team, and then this is collective,
+ * and under the watch of cluster/watch.h. */
 shd_hdf5_entry shd_hdf5_enter(shd_team *team);
 void shd_hdf5_leave(shd_hdf5_entry entry);
 

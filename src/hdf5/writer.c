@@ -7,6 +7,7 @@
 #include "hdf5/string_lists.h"
 
 #include <math.h>
+#include <shardeal/collective.h>
 #include <shardeal/writer.h>
 #include <string.h>
 
@@ -367,6 +368,7 @@ shardeal_status shardeal_writer_commit(shardeal_writer *writer, shardeal_error *
 
 void shardeal_writer_close(shardeal_writer *writer) {
   if (!writer) return;
+  writer->team.timed_out |= shardeal_has_timed_out(); /* don't wait for a silent rank again */
   /* This has the time-out that closing the file together lacks. */
   if (!writer->has_ended || writer->output.team) call_roll(writer, CLOSING, NULL);
   shd_hdf5_entry entry = shd_hdf5_enter(writer->output.team);

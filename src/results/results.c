@@ -6,6 +6,7 @@
 #include "results/merge.h"
 #include "store/dataset.h"
 
+#include <shardeal/collective.h>
 #include <stdio.h>
 
 #define RUN_BYTES (4 * SHD_MIB)
@@ -271,7 +272,8 @@ void shardeal_results_discard(shardeal_results *results) {
 void shardeal_results_close(shardeal_results *results) {
   if (!results) return;
   shardeal_results_discard(results);
-  if (results->life == DISCARDED) hear_all_ranks(results, NULL);
+  results->team.timed_out |= shardeal_has_timed_out(); /* don't wait for a silent rank again */
+  if (results->life == DISCARDED && !results->team.timed_out) hear_all_ranks(results, NULL);
   shd_layout_free(&results->layout);
   shardeal_schema_destroy(results->schema);
   shardeal_options_destroy(results->options);

@@ -2,6 +2,7 @@
 #include "extension.h"
 
 #include "launch/launcher.h"
+#include "launch/watchdog.h"
 
 int shp_to_comm(PyObject *fortran_handle, void *comm) {
   long number = fortran_handle == Py_None ? 0 : PyLong_AsLong(fortran_handle);
@@ -39,8 +40,21 @@ static PyObject *mpi_init(PyObject *Py_UNUSED(module), PyObject *args) {
                     : SHARDEAL_OK));
 }
 
-static PyObject *mpi_finalize(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+static PyObject *start_watchdog(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  shl_start_watchdog();
+  Py_RETURN_NONE;
+}
+
+static PyObject *has_timed_out(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  return PyBool_FromLong(shardeal_has_timed_out());
+}
+
+static PyObject *mpi_finalize(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shardeal_options *options;
+  if (!shp_to_options(capsule, &options)) return NULL;
+  shardeal_watch_begin(MPI_COMM_WORLD, options);
   MPI_Finalize();
+  shardeal_watch_end();
   Py_RETURN_NONE;
 }
 
@@ -93,15 +107,18 @@ static PyObject *agree(PyObject *Py_UNUSED(module), PyObject *args) {
   return shp_none_if(shp_leave(&call, shardeal_agree(comm, own, options, &call.error)));
 }
 
-/* The agreement comes first because it can time out. */
-static PyObject *mpi_duplicate(PyObject *Py_UNUSED(module), PyObject *fortran_handle) {
+/* The agreement comes first because it can return a time-out. */
+static PyObject *mpi_duplicate(PyObject *Py_UNUSED(module), PyObject *args) {
   MPI_Comm comm, copy = MPI_COMM_NULL;
-  if (!shp_to_comm(fortran_handle, &comm)) return NULL;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&O&", shp_to_comm, &comm, shp_to_options, &options)) return NULL;
   shp_call call;
   shp_enter(&call, NULL);
-  shardeal_status status = shardeal_agree(comm, SHARDEAL_OK, NULL, &call.error);
+  shardeal_status status = shardeal_agree(comm, SHARDEAL_OK, options, &call.error);
+  shardeal_watch_begin(comm, options);
   if (!status && MPI_Comm_dup(comm, &copy) != MPI_SUCCESS)
     status = shardeal_fail(&call.error, SHARDEAL_ERROR_MPI, "MPI_Comm_dup failed");
+  shardeal_watch_end();
   return shp_leave(&call, status) ? PyLong_FromLong(MPI_Comm_c2f(copy)) : NULL;
 }
 
@@ -115,23 +132,29 @@ static PyObject *mpi_free(PyObject *Py_UNUSED(module), PyObject *fortran_handle)
 static PyObject *maximum(PyObject *Py_UNUSED(module), PyObject *args) {
   MPI_Comm comm;
   shp_values words;
-  if (!PyArg_ParseTuple(args, "O&O&", shp_to_comm, &comm, shp_to_values, &words)) return NULL;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&O&O&", shp_to_comm, &comm, shp_to_values, &words, shp_to_options,
+                        &options))
+    return NULL;
   shp_call call;
   shp_enter(&call, NULL);
   return shp_none_if(
       shp_leave(&call, shardeal_reduce(comm, SHARDEAL_OK, words.data, words.type, words.count,
-                                       SHARDEAL_MAX, NULL, &call.error)));
+                                       SHARDEAL_MAX, options, &call.error)));
 }
 
 static PyObject *broadcast(PyObject *Py_UNUSED(module), PyObject *args) {
   MPI_Comm comm;
   Py_buffer buffer;
   int root;
-  if (!PyArg_ParseTuple(args, "O&w*i", shp_to_comm, &comm, &buffer, &root)) return NULL;
+  shardeal_options *options;
+  if (!PyArg_ParseTuple(args, "O&w*iO&", shp_to_comm, &comm, &buffer, &root, shp_to_options,
+                        &options))
+    return NULL;
   shp_call call;
   shp_enter(&call, NULL);
   bool sent = shp_leave(&call, shardeal_broadcast(comm, SHARDEAL_OK, buffer.buf, (size_t)buffer.len,
-                                                  root, NULL, &call.error));
+                                                  root, options, &call.error));
   PyBuffer_Release(&buffer);
   return shp_none_if(sent);
 }
@@ -141,12 +164,14 @@ PyMethodDef shp_mpi_functions[] = {
     {"mpi_library", mpi_library, METH_NOARGS, NULL},
     {"launched_processes", launched_processes, METH_NOARGS, NULL},
     {"mpi_init", mpi_init, METH_VARARGS, NULL},
-    {"mpi_finalize", mpi_finalize, METH_NOARGS, NULL},
+    {"start_watchdog", start_watchdog, METH_NOARGS, NULL},
+    {"has_timed_out", has_timed_out, METH_NOARGS, NULL},
+    {"mpi_finalize", mpi_finalize, METH_O, NULL},
     {"mpi_abort", mpi_abort, METH_NOARGS, NULL},
     {"mpi_before_finalize", mpi_before_finalize, METH_O, NULL},
     {"mpi_place", mpi_place, METH_O, NULL},
     {"agree", agree, METH_VARARGS, NULL},
-    {"mpi_duplicate", mpi_duplicate, METH_O, NULL},
+    {"mpi_duplicate", mpi_duplicate, METH_VARARGS, NULL},
     {"mpi_free", mpi_free, METH_O, NULL},
     {"maximum", maximum, METH_VARARGS, NULL},
     {"broadcast", broadcast, METH_VARARGS, NULL},

@@ -327,7 +327,7 @@ def open(
     _options.refuse_misplaced(options, opens_dataset=True)
     first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     names = tuple(os.fsencode(path) for path in (*first, *more))
-    group = _job.group(comm)
+    group = _job.group(comm).within(options.get("timeout"))
     _filters.offer_plugins()
     return _adopt(group, _core.dataset_open, names, _options.make(options))
 
@@ -353,8 +353,8 @@ def from_arrays(
     """
     _options.refuse_misplaced(options, opens_dataset=True)
     _options.refuse_decode(options)
-    group = _job.group(comm)
-    with group.together(options.get("timeout")):
+    group = _job.group(comm).within(options.get("timeout"))
+    with group.together():
         flat = _flat.Flat.of(arrays, offsets, counts)
         own = flat.schema(levels or {}, indexes or {}) if flat.arrays or flat.counts else None
     first = group.first(own)

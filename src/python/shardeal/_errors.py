@@ -58,8 +58,6 @@ class ClosedError(Error, RuntimeError, status=-9):
 class SilentRankError(Error, TimeoutError, status=-10):
     """A rank stayed silent. This is local and final: the job is aborted when this process exits."""
 
-    _was_raised: ClassVar[bool] = False
-
 
 class Stopped(Exception):
     """A rank called `request_stop`. All ranks raise this after the same step, and may go on."""
@@ -76,7 +74,6 @@ class Note(UserWarning):
 def fail(status: int, message: bytes) -> NoReturn:
     """The extension calls this."""
     kind = next(kind for kind in Error.__subclasses__() if kind.status == status)
-    SilentRankError._was_raised |= kind is SilentRankError
     text = message.decode(errors="replace")
     raise kind(text if kind is CallbackError else in_python(text))
 

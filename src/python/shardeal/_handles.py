@@ -100,7 +100,7 @@ class Resource:
 
 
 def _abandoned(group: Group) -> list[Entry]:
-    return [entry for entry in list(_open) if entry.group is group and entry.abandoned]
+    return [entry for entry in list(_open) if entry.group is group.origin and entry.abandoned]
 
 
 def close_abandoned(group: Group) -> None:

@@ -7,8 +7,8 @@ import sys
 import threading
 from typing import Any, TypeAlias
 
-from . import _core, _group, _handles
-from ._errors import MPIError, SilentRankError, note
+from . import _core, _group, _handles, _options
+from ._errors import MPIError, note
 from ._group import Group
 
 Comm: TypeAlias = _group.Comm
@@ -32,6 +32,7 @@ class _Process:
         self.started_mpi = False
         self.is_forked = False
         self.told_of_copies = False
+        self.last_timeout: Timeout = "never"  # at exit, where other ranks may have work left
 
     def start(self) -> None:
         if self.is_forked:
@@ -46,6 +47,7 @@ class _Process:
             _core.mpi_init(workers[1] if workers else 0)
             self.started_mpi = True
         if not self.groups:
+            _core.start_watchdog()
             _core.mpi_before_finalize(_handles.close_all)
             self.groups[id(None)] = Group(None)
             _note_lone_tasks()
@@ -58,20 +60,28 @@ class _Process:
     def exit(self) -> None:
         if self.is_forked or _core.mpi_state() != "running":
             return
-        has_company = _core.mpi_place(None)[1] > 1
-        if not (has_company and hasattr(sys, "last_value")):  # set by an uncaught exception
+        rank, size = _core.mpi_place(None)
+        has_failed = hasattr(sys, "last_value")  # set by an uncaught exception
+        if size == 1 or not (has_failed or _core.has_timed_out()):
             _handles.close_all()
-        if has_company and (hasattr(sys, "last_value") or SilentRankError._was_raised):
+        if size > 1 and (has_failed or _core.has_timed_out()):
+            if not has_failed:
+                print(f"shardeal: rank {rank} aborts the job after a time-out", file=sys.stderr)
             sys.stdout.flush()
             sys.stderr.flush()
             _core.mpi_abort()
         if self.started_mpi:
-            _core.mpi_finalize()
+            _core.mpi_finalize(_options.make({"timeout": self.last_timeout}))
 
 
 _process = _Process()
 atexit.register(_process.exit)
 os.register_at_fork(after_in_child=_process.after_fork)
+
+
+def end_within(timeout: Timeout) -> None:
+    """For a program whose ranks end together: how long its exit waits for the others."""
+    _process.last_timeout = timeout
 
 
 def _note_lone_tasks() -> None:
@@ -132,7 +142,7 @@ def place_without_mpi() -> tuple[int, int] | None:
 
 def share_without_mpi(of: Group) -> str | None:
     """The option `as_rank` that such a job needs, unless the caller chose a communicator."""
-    place = place_without_mpi() if of is group() else None
+    place = place_without_mpi() if of.is_whole_job else None
     if place and place[0] == 0 and not _process.told_of_copies:
         _process.told_of_copies = True
         note(
@@ -145,7 +155,7 @@ def share_without_mpi(of: Group) -> str | None:
 
 def note_without_mpi(of: Group, consequence: str) -> None:
     """For a call that would combine the ranks' samples, if only they could reach each other."""
-    place = place_without_mpi() if of is group() else None
+    place = place_without_mpi() if of.is_whole_job else None
     if place:
         note(f"these {place[1]} processes were not started by MPI, so {consequence}")
 
@@ -191,4 +201,4 @@ def together(
 ) -> contextlib.AbstractContextManager[None]:
     """Collective. A `with` block that raises on all ranks if it raises on one. The block itself
     makes no collective call. `timeout` is how long to wait for the slowest rank."""
-    return group(comm).together(timeout, wraps_alone=True)
+    return group(comm).within(timeout).together(wraps_alone=True)

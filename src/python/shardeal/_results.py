@@ -28,7 +28,7 @@ def _as_array(name: str, values: Any) -> Array:
 def _refuse_lone_worker(group: Group) -> None:
     """Each would replace the others' file. The first may go on, since it may have all the samples;
     the library refuses its batches if they are only a share."""
-    place = _job.place_without_mpi() if group is _job.group() else None
+    place = _job.place_without_mpi() if group.is_whole_job else None
     if place and place[0] > 0:
         raise ArgumentError(
             f"these {place[1]} processes were not started by MPI, so their results can't be "

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def _refuse_without_mpi(group: Group) -> None:
-    if group is _job.group() and _job.place_without_mpi():
+    if group.is_whole_job and _job.place_without_mpi():
         raise ArgumentError("a stream's ranks need MPI to end together: use mpirun or srun")
 
 
@@ -101,7 +101,7 @@ def stream(
     `schema`, the first sample tells the fields and their types. Together with another option for
     graphs, such as `triplets`, `cutoff` is the sampler's, and a `schema` leaves the edges out.
     """
-    group = _job.group(comm)
+    group = _job.group(comm).within(options.get("timeout"))
     _refuse_without_mpi(group)
     if cutoff is not None and _asks_for_graphs(options):
         options["cutoff"], cutoff, levels = cutoff, None, {"pos": "node", **(levels or {})}

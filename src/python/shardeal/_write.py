@@ -13,6 +13,7 @@ from . import _job
 from ._edges import MADE
 from ._errors import ArgumentError, note
 from ._flat import check_declared
+from ._group import in_step
 from ._records import Cast, Records, cast_text
 from ._sampler import Path
 from ._schema import level_names
@@ -24,6 +25,7 @@ from ._tables.table import Choice, Key, Table
 _CHUNK = 512  # samples that a rank holds at a time
 
 
+@in_step
 def write(
     path: Path,
     samples: Iterable[Any],
@@ -50,9 +52,9 @@ def write(
     strings  lists of strings to store beside the samples, by name
     timeout  seconds to wait for a rank that is slow to make its samples
     """
-    group = _job.group(comm)
+    group = _job.group(comm).within(timeout)
     records = Records(levels, indexes, cast, cutoff, threads=0 if group.size == 1 else 1)
-    with group.together(timeout):
+    with group.together():
         if isinstance(samples, Mapping):
             raise TypeError("write takes one dict per sample; for flat arrays, use a Writer")
         if missing not in ("error", "fill"):
@@ -88,9 +90,9 @@ def write(
 
 def _write_alike(output: Output, records: Records, chunk: list[Any], rest: Iterator[Any]) -> None:
     """In one pass, since the first samples tell the fields."""
-    group = _job.group(output.comm)
+    group = _job.group(output.comm).within(output.timeout)
     records.advice = '; missing="fill" takes samples that differ'
-    with group.together(output.timeout):
+    with group.together():
         own = records.infer(chunk)
     schema = group.first(own)
     assert schema is not None
@@ -98,7 +100,7 @@ def _write_alike(output: Output, records: Records, chunk: list[Any], rest: Itera
         writer._records = records
         while group.maximum([len(chunk)]) != [0]:
             writer.append(chunk)
-            with group.together(output.timeout):
+            with group.together():
                 chunk = list(itertools.islice(rest, _CHUNK))
         for name, texts in output.strings.items():
             writer.add_strings(name, texts)

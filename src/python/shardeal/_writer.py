@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _core, _job, _options
-from ._errors import Error, note
+from ._errors import Error, SilentRankError, note
 from ._flat import Flat
 from ._handles import Resource
 from ._records import Records
@@ -33,8 +33,8 @@ class Writer(Resource):
         timeout: _job.Timeout = None,
         comm: _job.Comm = None,
     ) -> None:
-        group = _job.group(comm)
-        with group.together(timeout):
+        group = _job.group(comm).within(timeout)
+        with group.together():
             built = schema._build()
         _job.note_without_mpi(
             group, "each writes only its own samples: let one write, or give each its own path"
@@ -47,12 +47,11 @@ class Writer(Resource):
         super().__init__(handle, group, collective=True)
         self.schema = schema
         self._records = Records()
-        self._timeout = timeout
         self._is_settled = False  # by a commit, or by an exception that says why there is none
 
     def append(self, samples: Iterable[Any]) -> None:
         """Takes samples as `write` does, any number of them. Floats round to the schema's types."""
-        with self._group.together(self._timeout):
+        with self._group.together():
             packed = self._records.pack(list(samples), self.schema)
         _core.writer_append(self._handle, packed)
 
@@ -64,23 +63,23 @@ class Writer(Resource):
         counts: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         """Takes flat arrays as `from_arrays` does."""
-        with self._group.together(self._timeout):
+        with self._group.together():
             packed = Flat.of(arrays, offsets, counts).pack(self.schema)
         _core.writer_append(self._handle, packed)
 
     def add_strings(self, name: str, strings: Iterable[str]) -> None:
         """Stores rank 0's strings beside the samples, such as a vocabulary."""
-        with self._group.together(self._timeout):
+        with self._group.together():
             texts = tuple(text.encode() for text in strings)
         _core.writer_add_strings(self._handle, name, texts)
 
     @contextlib.contextmanager
     def _removing_on_error(self) -> Iterator[None]:
-        """For a block of collective calls: all ranks have its Error, so they can remove the
-        unfinished file together."""
+        """For a block of collective calls that are in step: all ranks have learnt of these
+        exceptions, so they can remove the unfinished file together."""
         try:
             yield
-        except Error:
+        except (Error, KeyboardInterrupt, SystemExit):
             self._entry.close()
             raise
 
@@ -105,6 +104,8 @@ class Writer(Resource):
                 self.commit()
         finally:
             self._is_settled = True
+            if isinstance(error, SilentRankError):  # closing then waits for no rank
+                self.close()
             super().__exit__(kind, error, traceback)
 
 

@@ -4,7 +4,6 @@ Of P ranks, rank r has the parts r, r + P, r + 2P, and so on. A round is a part 
 its samples are written in the order of the ranks. So the file is the same for any number of them.
 """
 
-import contextlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -65,7 +64,7 @@ class Passes:
         progress: Callable[[str, int], None] = lambda stage, rounds: None,
     ) -> None:
         self._output, self._choice, self._note, self._progress = output, choice, note, progress
-        self._group = _job.group(output.comm)
+        self._group = _job.group(output.comm).within(output.timeout)
         threads = 0 if self._group.size == 1 else 1
         self._edges = None if output.cutoff is None else Edges(output.cutoff, threads)
         self._spool = Spool(os.path.dirname(output.path) or ".")
@@ -75,14 +74,11 @@ class Passes:
     def close(self) -> None:
         self._spool.close()
 
-    def _together(self) -> contextlib.AbstractContextManager[None]:
-        return self._group.together(self._output.timeout)
-
     def look(self, parts: Iterable[Part]) -> None:
         """The first pass. Afterwards `survey` is that of all ranks."""
         rest = iter(parts)
         while True:
-            with self._together():
+            with self._group.together():
                 part = next(rest, None)
                 for table in part.read() if part and not part.is_surveyed else ():
                     self.survey.add(table)
@@ -102,7 +98,7 @@ class Passes:
     def write(self, parts: Iterable[Part] = ()) -> Result:
         """The second pass. It needs the parts again if some were surveyed by an outline."""
         output = self._output
-        with self._together():
+        with self._group.together():
             fields = Fields(self.survey, self._choice)
             schema = self._schema(fields)
         with output.writer(schema) as writer, writer._removing_on_error():
@@ -141,7 +137,7 @@ class Passes:
         """A rank that can't hold all of its part holds up the ranks after it."""
         group, flat, coming, turn = self._group, None, None, -1
         while turn < group.size:
-            with self._together():
+            with self._group.together():
                 table = next(tables, None) if turn < 0 else coming if flat is None else None
                 if table is not None:
                     flat, coming = self._work_ahead(table, tables, fields, writer.schema)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from .. import _job
 from .._errors import ArgumentError, DataError, Error, FileError, MismatchError, SilentRankError
-from .._group import Group
+from .._group import Group, in_step
 from .._tables.passes import Output, Part, Passes
 from .._tables.table import TEXT, Input, Table
 from . import arguments as command_line
@@ -33,9 +33,9 @@ class _Inputs:
         self._parts = [0] * len(openers)
         self._outlined = [0] * len(openers)
 
-    def read_headers(self, passes: Passes, timeout: _job.Timeout) -> None:
+    def read_headers(self, passes: Passes) -> None:
         """Collective."""
-        with self._group.together(timeout):
+        with self._group.together():
             for number in range(self._group.rank, len(self._openers), self._group.size):
                 opened = self._open(number)
                 self._parts[number] = opened.parts
@@ -86,7 +86,6 @@ def _run(words: Sequence[str], group: Group, display: Display) -> None:
     _match(group, "the arguments differ", words)
     with group.together():
         arguments = command_line.parse(words)
-    with group.together(arguments.timeout):
         found = readers.find(arguments.inputs, arguments.format)
         command_line.refuse_foreign(arguments, found.format)
         _check_output(arguments, found.paths)
@@ -119,7 +118,7 @@ def _run(words: Sequence[str], group: Group, display: Display) -> None:
         lambda stage, done: display.progress(stage, done / inputs.rounds),
     )
     with contextlib.closing(passes):
-        inputs.read_headers(passes, arguments.timeout)
+        inputs.read_headers(passes)
         passes.look(inputs.own_parts())
         if not passes.survey.samples:
             verb = " and the others hold" if len(arguments.inputs) > 1 else " holds"
@@ -127,11 +126,40 @@ def _run(words: Sequence[str], group: Group, display: Display) -> None:
         display.summary(arguments.output, passes.write(inputs.own_parts()))
 
 
-def _message(group: Group, error: Error) -> str:
-    """Collective. Without "rank R: " if it is every rank's own."""
+def _report(group: Group, display: Display, error: Error | KeyboardInterrupt) -> int:
+    """Collective. The message is without "rank R: " if it is every rank's own."""
     own = error.__cause__ if str(error).startswith("rank ") else error
     is_shared = isinstance(own, Error) and str(error).endswith(str(own))
-    return str(error) if group.maximum([not is_shared]) == [1] else str(own)
+    was_interrupted, differs = group.maximum([isinstance(error, KeyboardInterrupt), not is_shared])
+    if not was_interrupted:
+        display.say(str(error if differs else own))
+    elif group.size > 1:
+        display.say("a rank was interrupted")
+    group.maximum([0])  # a launcher kills all ranks once one has left with a failure
+    if was_interrupted:
+        return _EXIT_INTERRUPTED
+    return _EXIT_USAGE if isinstance(error, ArgumentError) else _EXIT_FAILURE
+
+
+@in_step
+def _run_and_report(words: Sequence[str], group: Group) -> int:
+    display = Display(speaks=group.rank == 0)
+    try:
+        _run(words, group, display)
+    except SilentRankError:
+        raise
+    except (Error, KeyboardInterrupt) as error:
+        return _report(group, display, error)
+    return 0
+
+
+def _timeout(words: Sequence[str]) -> _job.Timeout:
+    """Already the agreement on the arguments needs it."""
+    try:
+        timeout: str | None = command_line.parse(words).timeout
+    except ArgumentError:
+        return None
+    return timeout
 
 
 def main(words: Sequence[str]) -> int:
@@ -139,17 +167,13 @@ def main(words: Sequence[str]) -> int:
         command_line.parser().print_help()
         return 0
     warnings.simplefilter("ignore")  # the libraries' remarks to programmers, from every rank
-    group = _job.group()
-    display = Display(speaks=group.rank == 0)
+    timeout = _timeout(words)
+    group = _job.group().within(timeout)
+    _job.end_within(timeout)
     try:
-        _run(words, group, display)
+        return _run_and_report(words, group)
     except SilentRankError as error:  # this rank speaks for itself, and the job is aborted
         Display(speaks=True).say(str(error))
         return _EXIT_FAILURE
-    except Error as error:
-        display.say(_message(group, error))
-        group.maximum([0])  # a launcher kills all ranks once one has left with a failure
-        return _EXIT_USAGE if isinstance(error, ArgumentError) else _EXIT_FAILURE
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
-    return 0
