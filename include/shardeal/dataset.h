@@ -21,7 +21,8 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_open(MPI_Comm comm, const char
                                                        shardeal_error *error);
 
 /* Collective; the schema and the options must match. Copies each rank's samples, any number of
- * them, into a data set. They are that rank's shard, and ids follow rank order. */
+ * them, into a data set. They are that rank's shard, and ids follow rank order. It fails if all
+ * ranks give the same samples, in whatever order. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_from_arrays(
     MPI_Comm comm, const shardeal_schema *schema, const shardeal_samples *samples,
     const shardeal_options *options, shardeal_dataset **dataset, shardeal_error *error);

@@ -42,6 +42,11 @@ SHARDEAL_CHECKED shardeal_status shardeal_writer_set_attribute(shardeal_writer *
                                                                const char *field, const char *name,
                                                                double value, shardeal_error *error);
 
+/* Local. The commit refuses ranks that have all appended the same samples, in whatever order, since
+ * that is what a program does that forgot to share them out. Call this before the first append if
+ * the ranks' parts may be equal, as those of one input may. */
+SHARDEAL_API void shardeal_writer_allow_same_samples(shardeal_writer *writer);
+
 /* Collective. Checks and appends each rank's samples, any number of them. Ids follow the order of
  * the calls, then of the ranks. After a failure the writer can only be closed. */
 SHARDEAL_CHECKED shardeal_status shardeal_writer_append(shardeal_writer *writer,

@@ -1,12 +1,47 @@
 #include "base/samples.h"
 
 #include "base/arithmetic.h"
+#include "base/hash.h"
 
 #include <string.h>
 
 int64_t shd_samples_rows(const shardeal_samples *samples, int level) {
   if (level == SHARDEAL_PER_SAMPLE || samples->count == 0) return samples->count;
   return shd_sum(samples->rows[level], samples->count);
+}
+
+/* No word waits for the one before it, which makes this several times as fast as shd_hash_bytes. */
+static uint64_t hash_values(uint64_t hash, const char *values, size_t bytes) {
+  uint64_t sum = 0, word;
+  for (; bytes >= sizeof word; bytes -= sizeof word, values += sizeof word) {
+    memcpy(&word, values, sizeof word);
+    sum += shd_mix(word + bytes * UINT64_C(0x9E3779B97F4A7C15));
+  }
+  for (word = 0; bytes > 0;) word = word << 8 | (unsigned char)values[--bytes];
+  return shd_mix(hash + sum + shd_mix(word));
+}
+
+uint64_t shd_samples_checksum(const shardeal_schema *schema, const shardeal_samples *samples) {
+  uint64_t sum = 0;
+  int64_t starts[1 + SHARDEAL_MAX_LEVELS] = {0}; /* the sample's first rows, by level from -1 */
+  for (int64_t i = 0; i < samples->count; i++) {
+    uint64_t hash = 1;
+    for (int f = 0; f < schema->field_count; f++) {
+      const shardeal_field *field = &schema->fields[f];
+      int64_t row_bytes = shd_field_row_bytes(field);
+      size_t bytes = (size_t)(shd_sample_rows(samples, field->level, i) * row_bytes);
+      if (bytes == 0) continue;
+      const char *values = samples->fields[f];
+      hash = hash_values(hash, values + starts[1 + field->level] * row_bytes, bytes);
+    }
+    starts[0]++;
+    for (int l = 0; l < schema->level_count; l++) {
+      starts[1 + l] += samples->rows[l][i];
+      hash = shd_hash(hash, (uint64_t)samples->rows[l][i]);
+    }
+    sum += hash;
+  }
+  return sum;
 }
 
 static shardeal_status check_rows(const char *level, const int64_t *rows, int64_t count,

@@ -15,6 +15,10 @@ static inline int64_t shd_sample_rows(const shardeal_samples *samples, int level
 }
 int64_t shd_samples_rows(const shardeal_samples *samples, int level);
 
+/* The sum of the samples' hashes, so that neither their order nor their division into runs counts.
+ * It is for comparing ranks, and is never stored. */
+uint64_t shd_samples_checksum(const shardeal_schema *schema, const shardeal_samples *samples);
+
 /* The uncompressed bytes, offsets included, that a file takes for `count` samples with rows[level]
  * rows in all. */
 int64_t shd_stored_bytes(const shardeal_schema *schema, int64_t count, const int64_t *rows);

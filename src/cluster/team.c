@@ -303,3 +303,15 @@ shardeal_status shd_match_options(shd_team *team, shardeal_status status,
   }
   return shd_agree(team, status, what, error);
 }
+
+shardeal_status shd_refuse_same_samples(shd_team *team, shardeal_status status, uint64_t checksum,
+                                        shardeal_error *error) {
+  int64_t most[2] = {(int64_t)checksum, (int64_t)~checksum};
+  status = shd_allreduce(team, status, "to compare the samples", most, 2, MPI_MAX, error);
+  if (status || team->size == 1 || most[0] != ~most[1] || checksum == 0) return status;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "all %d ranks gave the same samples, so each would be there %d times; give "
+                       "each rank its own, such as samples[rank::ranks], or give one rank all and "
+                       "the others none",
+                       team->size, team->size);
+}

@@ -66,6 +66,10 @@ shardeal_status shd_match_options(shd_team *team, shardeal_status status,
                                   const shardeal_options *options, bool of_dataset,
                                   shardeal_error *error);
 
+/* Fails if several ranks all pass the same shd_samples_checksum, other than the 0 of no samples. */
+shardeal_status shd_refuse_same_samples(shd_team *team, shardeal_status status, uint64_t checksum,
+                                        shardeal_error *error);
+
 /* Counts may pass INT_MAX. The words of a reduction have 64 bits. */
 shardeal_status shd_broadcast(shd_team *team, shardeal_status status, const char *what, void *data,
                               int64_t bytes, int root, shardeal_error *error);

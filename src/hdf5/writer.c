@@ -21,7 +21,8 @@ struct shardeal_writer {
   shd_columns layout;
   shd_output output;
   shd_string_list *string_lists; /* on rank 0 */
-  bool has_appended, has_ended;
+  bool has_appended, has_ended, takes_same_samples;
+  uint64_t checksum; /* of this rank's samples */
 
   int64_t totals[1 + SHARDEAL_MAX_LEVELS]; /* samples, then each level's rows */
   shd_buffer *stages;                      /* by column, on rank 0: its rows that aren't written */
@@ -192,6 +193,10 @@ shardeal_status shardeal_writer_set_attribute(shardeal_writer *writer, const cha
   return set_number(writer, status, "an attribute", number, name, value, error);
 }
 
+void shardeal_writer_allow_same_samples(shardeal_writer *writer) {
+  writer->takes_same_samples = true;
+}
+
 static int64_t rows_from(const shardeal_writer *writer, int rank, int level) {
   return writer->sizes[(int64_t)rank * (1 + writer->layout.schema->level_count) + 1 + level];
 }
@@ -320,6 +325,8 @@ shardeal_status shardeal_writer_append(shardeal_writer *writer, const shardeal_s
   shd_hdf5_entry entry = shd_hdf5_enter(&writer->team);
   status = share_sizes(writer, samples, error);
   if (!status) status = plan_additions(writer, samples, error);
+  if (!status && writer->team.size > 1 && !writer->takes_same_samples)
+    writer->checksum += shd_samples_checksum(writer->layout.schema, samples);
   status = shd_agree(&writer->team, status, APPENDING, error);
   if (!status) status = store_additions(writer, error);
   writer->has_appended = true;
@@ -355,8 +362,9 @@ shardeal_status shardeal_writer_commit(shardeal_writer *writer, shardeal_error *
   shardeal_status status = begin_call(writer, COMMITTING, error);
   if (status) return status;
   writer->has_ended = true;
+  status = shd_refuse_same_samples(&writer->team, status, writer->checksum, error);
   shd_hdf5_entry entry = shd_hdf5_enter(&writer->team);
-  status = shd_agree(&writer->team, finish_arrays(writer, error), what, error);
+  if (!status) status = shd_agree(&writer->team, finish_arrays(writer, error), what, error);
   if (!status && writer->team.rank == 0) {
     status = shd_string_lists_write(writer->string_lists, &writer->draft, error);
     if (!status) status = shd_draft_publish(&writer->draft, error);

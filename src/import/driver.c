@@ -55,6 +55,7 @@ static shardeal_status open_writer(driver *self, shardeal_error *error) {
       shardeal_writer_open(job->comm, job->request->output, self->output.schema,
                            job->request->options, &self->writer, error);
   if (status) return status;
+  shardeal_writer_allow_same_samples(self->writer);
   status = shardeal_writer_set_gzip(self->writer, job->request->gzip, error);
   if (!status) status = shardeal_writer_set_cutoff(self->writer, job->cutoff, error);
   const import_number *numbers = job->numbers.data;

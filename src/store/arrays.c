@@ -72,6 +72,9 @@ shardeal_status shardeal_dataset_from_arrays(MPI_Comm comm, const shardeal_schem
   if (!status) status = shd_samples_check(schema, samples, 0, error);
   status = shd_match(&root->cluster.job, status, "the schema", status ? 0 : shd_schema_hash(schema),
                      error);
+  shd_team *job = &root->cluster.job;
+  if (!status && job->size > 1)
+    status = shd_refuse_same_samples(job, status, shd_samples_checksum(schema, samples), error);
   if (!status) status = fill_store(root, samples, error);
   status = shd_dataset_end(&whole, status, error);
   if (status) return status;

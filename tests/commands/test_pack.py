@@ -20,6 +20,11 @@ STOP_AT_INPUT = """#include <unistd.h>
 long archive_read_data(void *archive, void *bytes, size_t size) { for (;;) pause(); }"""
 
 
+def test_ranks_whose_parts_are_equal_keep_them_all(pack):
+    packed = pack(("a.xyz", FRAMES[0] * 64), "--chunk-bytes", 32 * len(FRAMES[0].encode()), ranks=2)
+    assert packed["energy"].tolist() == [0.5] * 64
+
+
 def test_compression_encodings_and_line_ends_across_blocks(pack):
     clean = pack(("a.xyz", TEXT))
     assert clean["energy"].tolist() == [i + 0.5 for i in range(len(FRAMES))]

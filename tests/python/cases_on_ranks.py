@@ -1,5 +1,6 @@
 """Tests that every rank of one job runs. test_python_launchers.py starts them."""
 
+import functools
 import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from sample_graphs import INDEXES, LEVELS, SIZE, check_batch, flatten, joined
 
 import shardeal
 from shardeal import _job
+from shardeal.pack.command import main as pack
 
 RANK, RANKS = shardeal.rank(), shardeal.ranks()
 FOLDER = Path(os.environ["FOLDER"])
@@ -112,11 +114,48 @@ def test_each_rank_writes_its_own_samples(graphs):
     check_batch(shardeal.open(FOLDER / "written.h5").fetch(range(SIZE)), graphs, range(SIZE))
 
 
-def test_writing_the_same_samples_everywhere_is_noted(recwarn):
-    shardeal.write(FOLDER / "thrice.h5", [{"y": 1}])
-    shardeal.from_arrays({"y": [1, 2]})
-    shardeal.from_arrays({"y": [1, RANK]})
-    assert ["same samples" in str(shown.message) for shown in recwarn] == [True] * 2 * (RANK == 0)
+def write_in_pieces(path, samples):
+    """Each rank cuts them elsewhere."""
+    with shardeal.Writer(path, shardeal.Schema([shardeal.Field("y", np.int64)])) as writer:
+        writer.append(samples[:RANK])
+        writer.append(samples[RANK:])
+
+
+WAYS_IN = {
+    "write": shardeal.write,
+    "fill": functools.partial(shardeal.write, missing="fill"),
+    "Writer": write_in_pieces,
+    "from_arrays": lambda _, samples: shardeal.from_arrays({"y": [s["y"] for s in samples]}),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_IN)
+def test_the_same_samples_on_every_rank_are_refused_in_any_order(way):
+    path = FOLDER / f"thrice-{way}.h5"
+    with pytest.raises(shardeal.DataError, match=r"all 3 ranks gave the same samples.*rank::ranks"):
+        WAYS_IN[way](path, [{"y": (n + RANK) % 600} for n in range(600)])
+    assert not path.exists()
+    assert RANK > 0 or not list(FOLDER.glob("*.partial"))
+
+
+@pytest.mark.parametrize("way", WAYS_IN)
+def test_samples_that_differ_in_one_value_are_all_kept(way):
+    path = FOLDER / f"alike-{way}.h5"
+    data = WAYS_IN[way](path, [{"y": int(n == 550 and RANK == 2)} for n in range(600)])
+    assert len(data or shardeal.open(path)) == 1800
+
+
+def test_the_same_values_in_other_samples_are_kept():
+    counts = {"token": [RANK, 3 - RANK]}
+    assert len(shardeal.from_arrays({"w": [7] * 3}, levels={"w": "token"}, counts=counts)) == 6
+
+
+def test_pack_keeps_parts_that_are_equal():
+    with shardeal.together():
+        np.save(FOLDER / f"part-{RANK}.npy", np.zeros((4, 2)))
+    parts = [str(FOLDER / f"part-{rank}.npy") for rank in range(3)]
+    assert pack([*parts, "-o", str(FOLDER / "parts.h5"), "--quiet"]) == 0
+    assert len(shardeal.open(FOLDER / "parts.h5")) == 12
 
 
 def test_an_exit_in_a_common_block_reaches_all():

@@ -29,6 +29,13 @@ static PyObject *open_writer(PyObject *Py_UNUSED(module), PyObject *args) {
   return shp_leave(&call, status) ? shp_wrap(&WRITER, writer) : NULL;
 }
 
+static PyObject *allow_same_samples(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shardeal_writer_allow_same_samples(handle->object);
+  Py_RETURN_NONE;
+}
+
 static PyObject *append(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_handle *handle;
   shardeal_samples *samples;
@@ -127,6 +134,7 @@ PyMethodDef shp_writer_functions[] = {
     {"schema_cast", cast_schema, METH_VARARGS, NULL},
     {"read_strings", read_strings, METH_VARARGS, NULL},
     {"writer_open", open_writer, METH_VARARGS, NULL},
+    {"writer_allow_same_samples", allow_same_samples, METH_O, NULL},
     {"writer_append", append, METH_VARARGS, NULL},
     {"writer_add_strings", add_strings, METH_VARARGS, NULL},
     {"writer_commit", commit, METH_O, NULL},

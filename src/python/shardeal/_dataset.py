@@ -363,9 +363,5 @@ def from_arrays(
         if schema is None:
             raise ArgumentError("no rank has any arrays")
         built, samples = schema._build(), flat.pack(schema)
-    ends = [
-        (len(array), array[:8].tobytes(), array[-8:].tobytes()) for array in flat.arrays.values()
-    ]
-    group.note_if_same(ends if any(length for length, *_ in ends) else None)
     _job.note_without_mpi(group, "each must give from_arrays the whole data set")
     return _adopt(group, _core.dataset_from_arrays, built, samples, _options.make(options))

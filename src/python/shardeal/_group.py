@@ -11,7 +11,6 @@ import pickle
 import signal
 import threading
 import weakref
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, ParamSpec, TypeAlias, TypeVar
@@ -19,7 +18,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from . import _core, _options
-from ._errors import CallbackError, Error, SilentRankError, note, summarize
+from ._errors import CallbackError, Error, SilentRankError, summarize
 
 Comm: TypeAlias = Any  # of mpi4py; None is the whole job
 Timeout: TypeAlias = float | str | None  # as the option
@@ -190,18 +189,3 @@ class Group:
             _interrupts.are_allowed = False
             if self.size > 1:
                 self._agree(0, "")
-
-    def note_if_same(self, beginning: object) -> None:
-        """Collective. Warns if all ranks' samples begin alike. `None` stands for no samples."""
-        if self.size == 1:
-            return
-        try:
-            checksum = self.rank if beginning is None else zlib.crc32(pickle.dumps(beginning))
-        except (TypeError, AttributeError, pickle.PicklingError):
-            checksum = self.rank
-        highest, lowest = self.maximum([checksum, -checksum])
-        if highest == -lowest and self.rank == 0:
-            note(
-                f"all {self.size} ranks begin with the same samples, and each rank's are kept; "
-                "give each its own, such as samples[shardeal.rank() :: shardeal.ranks()]"
-            )

@@ -69,7 +69,6 @@ def write(
     kinds = group.maximum([bool(chunk), is_row(first), is_row(first) or is_atoms(first)])
     if not kinds[0]:
         raise ArgumentError("there are no samples to write")
-    group.note_if_same(chunk[:2] or None)
     if missing == "error" and not kinds[1]:
         return _write_alike(output, records, chunk, rest)
     choice = Choice(

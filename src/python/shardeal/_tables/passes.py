@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import _job
+from .. import _core, _job
 from .._edges import Edges
 from .._errors import ArgumentError, DataError
 from .._flat import Flat
@@ -41,10 +41,14 @@ class Output:
     timeout: _job.Timeout = None
     comm: _job.Comm = None
     ahead_bytes: int = AHEAD_BYTES  # that a rank prepares before its turn to write
+    is_one_input: bool = False  # whose parts may be equal, unlike a caller's samples on each rank
 
     def writer(self, schema: Schema) -> Writer:
         options = {"timeout": self.timeout, "comm": self.comm}
-        return Writer(self.path, schema, gzip=self.gzip, cutoff=self.cutoff, **options)
+        writer = Writer(self.path, schema, gzip=self.gzip, cutoff=self.cutoff, **options)
+        if self.is_one_input:
+            _core.writer_allow_same_samples(writer._handle)
+        return writer
 
 
 class Result(NamedTuple):
