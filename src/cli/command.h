@@ -38,6 +38,7 @@ typedef struct cli_command {
   bool takes_timeout;                                       /* that one of them alone */
   bool (*takes_option)(const shardeal_option_info *option); /* NULL, or which ones */
   bool takes_format_options; /* those of each format that pack reads */
+  bool shares_samples;       /* among its ranks, so tasks that MPI doesn't join are refused */
   bool catches_signals;      /* see signals.h */
   /* NULL, or what to do first, with the words after the command's name. MPI has not started. */
   shardeal_status (*prepare)(const cli_call *call, char *const *arguments, shardeal_error *error);

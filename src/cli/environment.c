@@ -14,7 +14,8 @@ const cli_variable cli_variables[] = {
      "the Python that pack starts for the formats that Python reads; by default python3 from PATH"},
     {"TERM", "unset or dumb: no progress bar is drawn in place"},
     {"RANK, WORLD_SIZE, TORCHELASTIC_RUN_ID",
-     "this is a worker of torchrun or the like, and not a rank of MPI"},
+     "this is a worker of torchrun or the like, and not a rank of MPI; it takes its share of each "
+     "step"},
     {"TORCHELASTIC_RESTART_COUNT", "Python: tells torchrun's attempts apart when workers stop"},
     {"MASTER_ADDR, MASTER_PORT", "Python: where init_torch_distributed lets the ranks meet"},
     {"LOCAL_RANK, OMPI_COMM_WORLD_LOCAL_RANK, MPI_LOCALRANKID, MV2_COMM_WORLD_LOCAL_RANK, "

@@ -32,13 +32,6 @@ static void start_mpi(cli_call *call, shl_launch launch) {
   call->comm = MPI_COMM_WORLD;
   MPI_Comm_rank(call->comm, &call->rank);
   MPI_Comm_size(call->comm, &call->ranks);
-  /* An MPI that srun can't talk to may start each task as a job, without a word. */
-  long processes = shl_workers() > 1 ? shl_workers() : launch.processes;
-  if (call->ranks == 1 && processes > 1 && !shardeal_options_get(call->options, "as-rank"))
-    cli_say(call,
-            "warning: %ld processes were launched, but each runs as a job of its own; "
-            "use srun --mpi=pmix, or the launcher of the MPI that shardeal was built with",
-            processes);
 }
 
 static shardeal_status serve(const cli_call *call, cli_request request, shardeal_error *error) {
@@ -80,6 +73,8 @@ int main(int argc, char **argv) {
   shl_launch launch = shl_find_launch(shl_workers());
   bool uses_mpi = runs || (request != CLI_MANUAL && launch.is_rank && launch.processes > 1);
   if (uses_mpi) start_mpi(&call, launch);
+  if (runs && call.command->shares_samples && !shardeal_options_get(call.options, "as-rank"))
+    status = shl_refuse_lone_task(&error);
   status = cli_agree(&call, status, &error);
   if (!status && call.ranks > 1) status = cli_match_arguments(&call, request, &error);
   if (!status) status = serve(&call, request, &error);

@@ -153,6 +153,7 @@ const cli_command cli_pack = {
     .options = options,
     .takes_timeout = true,
     .takes_format_options = true,
+    .shares_samples = true,
     .prepare = cli_hand_over,
     .run = run,
 };

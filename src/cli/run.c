@@ -1,6 +1,7 @@
 #include "clock.h"
 #include "dataset.h"
 #include "dump.h"
+#include "launch/launcher.h"
 #include "progress.h"
 #include "run_report.h"
 #include "signals.h"
@@ -8,6 +9,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MOST_EPOCHS_COUNTED 100
@@ -27,6 +29,15 @@ typedef struct job {
 
 static cli_place next_place(const shardeal_sampler *sampler) {
   return (cli_place){shardeal_sampler_epoch(sampler), shardeal_sampler_step(sampler)};
+}
+
+/* A worker of torchrun or its like takes its share, as in Python. */
+static shardeal_status take_workers_share(const cli_call *call, shardeal_error *error) {
+  if (call->ranks > 1 || shl_workers() <= 1 || shardeal_options_get(call->options, "as-rank"))
+    return SHARDEAL_OK;
+  char share[64];
+  snprintf(share, sizeof share, "%s/%ld", getenv("RANK"), shl_workers());
+  return shardeal_options_set(call->options, "as-rank", share, error);
 }
 
 static shardeal_status open_sampler(job *run, shardeal_error *error) {
@@ -180,6 +191,7 @@ static void say_stopped(const job *run) {
 static shardeal_status run_job(const cli_call *call, shardeal_error *error) {
   job run = {.call = call, .rank = call->rank, .ranks = call->ranks};
   shardeal_status status = cli_real(call, "step-seconds", 0, 86400, &run.step_seconds, error);
+  if (!status) status = take_workers_share(call, error);
   status = cli_agree(call, status ? status : check_dump_spares_inputs(call, error), error);
   if (!status) status = open_sampler(&run, error);
   if (!status) status = cli_agree(call, open_records(&run, error), error);
@@ -221,6 +233,7 @@ const cli_command cli_run = {
                 "shardeal run atoms.h5 --cutoff 6 --max-rows edge=60000 --cost edge",
     .options = options,
     .takes_sampler_options = true,
+    .shares_samples = true,
     .catches_signals = true,
     .run = run_job,
 };

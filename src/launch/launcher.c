@@ -132,3 +132,16 @@ int shl_start_mpi(shl_launch launch, int thread_level) {
   restore(hidden);
   return code;
 }
+
+shardeal_status shl_refuse_lone_task(shardeal_error *error) {
+  int ranks;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  long tasks = ranks > 1 || shl_workers() ? 1 : find_launcher().processes;
+  if (tasks <= 1) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_MPI,
+                       "%ld processes were launched, but each runs as a job of its own and would "
+                       "take all the samples; use srun --mpi=pmix, or the launcher of the MPI that "
+                       "shardeal was built with. Without MPI, give each its place in RANK and "
+                       "WORLD_SIZE; for separate jobs, set RANK=0 WORLD_SIZE=1",
+                       tasks);
+}

@@ -6,6 +6,7 @@
 #ifndef SHL_LAUNCHER_H
 #define SHL_LAUNCHER_H
 
+#include <shardeal/status.h>
 #include <stdbool.h>
 
 typedef struct shl_launch {
@@ -22,5 +23,9 @@ shl_launch shl_find_launch(long workers);
 
 /* MPI_Init_thread, as a job of one rank if the process is alone. Returns MPI's error code. */
 int shl_start_mpi(shl_launch launch, int thread_level);
+
+/* After MPI has started. An MPI that the launcher can't talk to may start each task as a job of its
+ * own, without a word. This fails in such a task, unless RANK and WORLD_SIZE tell its share. */
+shardeal_status shl_refuse_lone_task(shardeal_error *error);
 
 #endif

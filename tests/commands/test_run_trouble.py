@@ -139,10 +139,25 @@ def test_a_dimension_scale_leaves_a_field_on_its_level(jobs, graphs, graph_file)
     check_run(jobs, graph_file, graphs)
 
 
-@pytest.mark.parametrize("share", ["", "--as-rank 0/8"])
-def test_tasks_that_srun_starts_as_lone_jobs_are_warned(jobs, graph_file, share):
-    result = jobs.run(graph_file, f"--batch-size 4 {share}", env={"SLURM_STEP_NUM_TASKS": 8})
-    assert ("each runs as a job of its own" in result.stderr) == (not share)
+LONE_TASK = {"SLURM_STEP_NUM_TASKS": 8}
+
+
+def test_tasks_that_srun_starts_as_lone_jobs_are_refused(jobs, shardeal, graph_file, tmp_path):
+    jobs.refusal(graph_file, "--batch-size 4", "8 processes", "--mpi=pmix", env=LONE_TASK)
+    for words in ("pack", graph_file), ("generate", "mol"):
+        said = shardeal(*words, "-o", tmp_path / "out.h5", env=LONE_TASK, status=1).stderr
+        assert "each runs as a job of its own" in said
+    assert shardeal("inspect", graph_file, env=LONE_TASK).stderr == ""
+
+
+@pytest.mark.parametrize(("rank", "ranks"), [(0, 1), (1, 3)])
+def test_a_task_that_is_told_its_place_takes_its_share(jobs, graph_file, tmp_path, rank, ranks):
+    def trace(name, options, env):
+        jobs.run(graph_file, f"--batch-size 4 --trace {tmp_path / name} {options}", env=env)
+        return (tmp_path / name / f"rank-{rank}.jsonl").read_text()
+
+    told = trace("told", "", LONE_TASK | {"RANK": rank, "WORLD_SIZE": ranks})
+    assert told == trace("option", f"--as-rank {rank}/{ranks}", LONE_TASK)
 
 
 @pytest.mark.parametrize(

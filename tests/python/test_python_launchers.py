@@ -141,9 +141,42 @@ def test_without_mpi_what_stays_in_one_process_is_noted(monkeypatch, tmp_path):
         shardeal.from_arrays({"y": [1]})
 
 
-def test_tasks_that_srun_starts_as_lone_jobs_are_warned(launch, script, graph_file):
-    result = launch(*script(OPENING), graph_file, env={"SLURM_STEP_NUM_TASKS": 8})
-    assert "each runs as a job of its own" in result.stderr
+NEEDING_A_SHARE = {
+    "next": lambda data, path: next(data.sampler(batch_size=4)),
+    "loop": lambda data, path: next(iter(data.sampler(batch_size=4))),
+    "batch_at": lambda data, path: data.sampler(batch_size=4).batch_at(0, 0),
+    "stream": lambda data, path: shardeal.stream([{"y": 1}], batch_size=1),
+    "write": lambda data, path: shardeal.write(path, [{"y": 1}]),
+    "rank": lambda data, path: shardeal.rank(),
+}
+
+
+@pytest.mark.parametrize("use", NEEDING_A_SHARE)
+def test_tasks_that_srun_starts_as_lone_jobs_are_refused(data, monkeypatch, tmp_path, use):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "8")
+    with pytest.raises(shardeal.MPIError, match=r"^8 processes .* srun --mpi=pmix, .*WORLD_SIZE=1"):
+        NEEDING_A_SHARE[use](data, tmp_path / "own.h5")
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "1")
+    NEEDING_A_SHARE[use](data, tmp_path / "own.h5")
+
+
+def test_a_lone_task_goes_on_once_it_knows_its_share(launch, script, graph_file):
+    need("torch")
+    text = f"""
+import pytest
+from torch import distributed
+import torch.testing._internal.distributed.fake_pg
+ids_of = lambda sampler: [n for batch in sampler for n in batch.ids.tolist()]
+share = ids_of(data.sampler(batch_size=4, as_rank="1/2"))
+assert len(ids_of(data.sampler(batch_size=4, as_rank=None))) == {SIZE}
+early = data.sampler(batch_size=4)
+pytest.raises(shardeal.MPIError, next, early)
+pytest.raises(shardeal.MPIError, shardeal.init_torch_distributed)
+distributed.init_process_group("fake", rank=1, world_size=2, store=distributed.HashStore())
+assert ids_of(early) == share
+"""
+    launch(*script(OPENING + text), graph_file, env={"SLURM_STEP_NUM_TASKS": 2})
 
 
 def test_a_common_block_raises_the_same_on_one_rank():

@@ -40,6 +40,11 @@ static PyObject *mpi_init(PyObject *Py_UNUSED(module), PyObject *args) {
                     : SHARDEAL_OK));
 }
 
+static PyObject *refuse_lone_task(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  shardeal_error error;
+  return shp_none_if(shp_check(shl_refuse_lone_task(&error), &error));
+}
+
 static PyObject *start_watchdog(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
   shl_start_watchdog();
   Py_RETURN_NONE;
@@ -164,6 +169,7 @@ PyMethodDef shp_mpi_functions[] = {
     {"mpi_library", mpi_library, METH_NOARGS, NULL},
     {"launched_processes", launched_processes, METH_NOARGS, NULL},
     {"mpi_init", mpi_init, METH_VARARGS, NULL},
+    {"refuse_lone_task", refuse_lone_task, METH_NOARGS, NULL},
     {"start_watchdog", start_watchdog, METH_NOARGS, NULL},
     {"has_timed_out", has_timed_out, METH_NOARGS, NULL},
     {"mpi_finalize", mpi_finalize, METH_O, NULL},

@@ -50,7 +50,6 @@ class _Process:
             _core.start_watchdog()
             _core.mpi_before_finalize(_handles.close_all)
             self.groups[id(None)] = Group(None)
-            _note_lone_tasks()
 
     def after_fork(self) -> None:
         self.is_forked = _core.mpi_state() != "new"
@@ -82,16 +81,6 @@ os.register_at_fork(after_in_child=_process.after_fork)
 def end_within(timeout: Timeout) -> None:
     """For a program whose ranks end together: how long its exit waits for the others."""
     _process.last_timeout = timeout
-
-
-def _note_lone_tasks() -> None:
-    """An MPI that srun can't talk to may start each task as a job, without a word."""
-    tasks = _core.launched_processes()
-    if tasks > 1 and group().size == 1 and not _place_among_workers():
-        note(
-            f"{tasks} processes were launched, but each runs as a job of its own and gets all the "
-            "samples; use srun --mpi=pmix, or the launcher of the MPI that shardeal was built with"
-        )
 
 
 def _check_comm(comm: Comm) -> None:
@@ -140,6 +129,13 @@ def place_without_mpi() -> tuple[int, int] | None:
     return place if place and place[1] > 1 else None
 
 
+def refuse_lone_task() -> None:
+    """For a call that needs this process's share. Until then, torch.distributed may still start
+    and tell it."""
+    if not place_without_mpi():
+        _core.refuse_lone_task()
+
+
 def share_without_mpi(of: Group) -> str | None:
     """The option `as_rank` that such a job needs, unless the caller chose a communicator."""
     place = place_without_mpi() if of.is_whole_job else None
@@ -160,14 +156,19 @@ def note_without_mpi(of: Group, consequence: str) -> None:
         note(f"these {place[1]} processes were not started by MPI, so {consequence}")
 
 
+def _place() -> tuple[int, int]:
+    refuse_lone_task()
+    return place_without_mpi() or (group().rank, group().size)
+
+
 def rank() -> int:
     """This process's number in the job, whichever launcher started it."""
-    return (place_without_mpi() or (group().rank, 0))[0]
+    return _place()[0]
 
 
 def ranks() -> int:
     """The number of processes in the job."""
-    return (place_without_mpi() or (0, group().size))[1]
+    return _place()[1]
 
 
 def _told_local_rank() -> int | None:

@@ -55,6 +55,7 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         self._taking: tuple[int, list[Any]] = 0, []  # the thread and the list of the latest step
         self._stop: Stop | None = None
         self._start: Start | None = start  # for as long as other processes may yet turn up
+        self._may_be_lone_task = True
         self._open(None if "as_rank" in settings else self._share_without_mpi())
         if "as_rank" in settings or group.size > 1:
             self._start = None
@@ -101,6 +102,13 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         if has_moved:
             self.load_state_dict(state)
         self._left_epoch = left_epoch
+
+    def _settle_share(self) -> None:
+        """Before a step is delivered."""
+        self._join_late_processes()
+        if self._start and self._may_be_lone_task:
+            _job.refuse_lone_task()
+            self._may_be_lone_task = False
 
     def _close_handle(self) -> None:
         super().close()
@@ -182,7 +190,7 @@ class Run(Resource, _core.Taker[T], Generic[T]):
 
     def _take(self, taken: list[Any]) -> T:
         """This is `next`, as _core.Taker calls it."""
-        self._join_late_processes()
+        self._settle_share()
         return self._step(taken)
 
     def _undo(self, taken: list[Any]) -> None:
@@ -192,7 +200,7 @@ class Run(Resource, _core.Taker[T], Generic[T]):
             taken.clear()
 
     def _skip_left_epoch(self) -> None:
-        self._join_late_processes()
+        self._settle_share()
         if self._left_epoch == self.epoch:
             self.seek(self.epoch + 1)
 
@@ -249,6 +257,7 @@ class Run(Resource, _core.Taker[T], Generic[T]):
 
     def batch_at(self, epoch: int, step: int) -> T:
         """Collective. The batch of any step. The run's place doesn't change."""
+        self._settle_share()
         return self._item([self._call(_core.sampler_batch_at, epoch, step)], in_order=False)
 
     def request_stop(self) -> None:

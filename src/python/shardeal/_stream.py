@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 
 def _refuse_without_mpi(group: Group) -> None:
+    _job.refuse_lone_task()
     if group.is_whole_job and _job.place_without_mpi():
         raise ArgumentError("a stream's ranks need MPI to end together: use mpirun or srun")
 

@@ -64,6 +64,7 @@ def init_torch_distributed(
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
     if not distributed.is_initialized():
+        _job.refuse_lone_task()
         if comm is not None or not _follows_environment(group):
             store = _shared_store(distributed, group)
             options |= {"store": store, "rank": group.rank, "world_size": group.size}

@@ -34,6 +34,7 @@ class Writer(Resource):
         comm: _job.Comm = None,
     ) -> None:
         group = _job.group(comm).within(timeout)
+        _job.refuse_lone_task()
         with group.together():
             built = schema._build()
         _job.note_without_mpi(

@@ -83,6 +83,7 @@ def _match(group: Group, what: str, words: Sequence[str]) -> None:
 
 
 def _run(words: Sequence[str], group: Group, display: Display) -> None:
+    _job.refuse_lone_task()
     _match(group, "the arguments differ", words)
     with group.together():
         arguments = command_line.parse(words)
