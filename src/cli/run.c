@@ -36,7 +36,7 @@ static shardeal_status take_workers_share(const cli_call *call, shardeal_error *
   if (call->ranks > 1 || shl_workers() <= 1 || shardeal_options_get(call->options, "as-rank"))
     return SHARDEAL_OK;
   char share[64];
-  snprintf(share, sizeof share, "%s/%ld", getenv("RANK"), shl_workers());
+  snprintf(share, sizeof share, "%ld/%ld", shl_worker(), shl_workers());
   return shardeal_options_set(call->options, "as-rank", share, error);
 }
 

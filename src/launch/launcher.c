@@ -36,6 +36,10 @@ long shl_workers(void) {
   return getenv("RANK") ? number_in("WORLD_SIZE") : 0;
 }
 
+long shl_worker(void) {
+  return number_in("RANK");
+}
+
 /* Open MPI's, MVAPICH's, or Hydra, which MPICH and Intel use. */
 static long mpirun_processes(void) {
   long count = number_in("OMPI_COMM_WORLD_SIZE");

@@ -17,6 +17,7 @@ typedef struct shl_launch {
 
 /* The number of processes that torchrun or its like has told of, in WORLD_SIZE; 0 for none. */
 long shl_workers(void);
+long shl_worker(void); /* this one's number among them, in RANK */
 
 /* `workers` is the size of a job that this process is part of without MPI, or 0. */
 shl_launch shl_find_launch(long workers);

@@ -29,7 +29,7 @@ def on_rank_0(action, *arguments):
 def wait_for_all():
     """The first call closes what an exception has left open, and the second waits for that."""
     for _ in range(2):
-        shardeal.from_arrays({"x": np.zeros(1)}).close()
+        shardeal.from_arrays({"x": [RANK]}).close()
 
 
 @pytest.fixture

@@ -223,10 +223,9 @@ def test_references_of_cropped_elements_are_refused():
         data.sampler(batch_size=1, crop={"token": 2}, **references)
 
 
-@pytest.mark.filterwarnings("ignore:all . ranks begin")
 def test_a_crop_that_would_cut_edges_is_refused():
     graph = shardeal.from_arrays(
-        {"x": np.zeros(3), "edge_index": np.array([[0, 2]])},
+        {"x": np.full(3, RANK), "edge_index": np.array([[0, 2]])},
         levels={"x": "node", "edge_index": "edge"},
         indexes={"edge_index": "node"},
         counts={"node": [3], "edge": [1]},

@@ -108,7 +108,9 @@ def _run(words: Sequence[str], group: Group, display: Display) -> None:
     _match(group, "the files of the input differ", found.paths)
     display.shows_progress &= not arguments.quiet
     cast, gzip = (arguments.cast or [""])[0], _GZIP_LEVEL * arguments.gzip
-    output = Output(arguments.output, cast, arguments.cutoff, gzip, timeout=arguments.timeout, is_one_input=True)
+    output = Output(
+        arguments.output, cast, arguments.cutoff, gzip, timeout=arguments.timeout, is_one_input=True
+    )
     if arguments.chunk_bytes:
         output.ahead_bytes = min(output.ahead_bytes, _CHUNKS_AHEAD * arguments.chunk_bytes)
     inputs = _Inputs(openers, group)
