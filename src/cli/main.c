@@ -1,6 +1,7 @@
 #include "arguments.h"
 #include "help.h"
 #include "launch/launcher.h"
+#include "launch/watchdog.h"
 #include "output.h"
 #include "signals.h"
 
@@ -25,18 +26,12 @@ static void start_mpi(cli_call *call, shl_launch launch) {
   int wanted = MPI_THREAD_MULTIPLE; /* the library adapts to a lower level */
   if (call->command && call->command->thread_level) wanted = call->command->thread_level(call);
   shl_start_mpi(launch, wanted);
+  shl_start_watchdog();
   static char buffer[BUFSIZ]; /* MPICH takes stdout's away, and with it the cause of a failure */
   setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof buffer);
   call->comm = MPI_COMM_WORLD;
   MPI_Comm_rank(call->comm, &call->rank);
   MPI_Comm_size(call->comm, &call->ranks);
-  /* An MPI that srun can't talk to may start each task as a job, without a word. */
-  long processes = shl_workers() > 1 ? shl_workers() : launch.processes;
-  if (call->ranks == 1 && processes > 1 && !shardeal_options_get(call->options, "as-rank"))
-    cli_say(call,
-            "warning: %ld processes were launched, but each runs as a job of its own; "
-            "use srun --mpi=pmix, or the launcher of the MPI that shardeal was built with",
-            processes);
 }
 
 static shardeal_status serve(const cli_call *call, cli_request request, shardeal_error *error) {
@@ -51,6 +46,13 @@ static shardeal_status serve(const cli_call *call, cli_request request, shardeal
 static void abort_job(const cli_call *call, const shardeal_error *error) {
   cli_say(&(cli_call){.rank = 0}, "%s", error->message);
   MPI_Abort(call->comm, EXIT_FAILURE);
+}
+
+/* It waits for all ranks. */
+static void end_mpi(const cli_call *call) {
+  shardeal_watch_begin(call->comm, call->options);
+  MPI_Finalize();
+  shardeal_watch_end();
 }
 
 int main(int argc, char **argv) {
@@ -71,6 +73,8 @@ int main(int argc, char **argv) {
   shl_launch launch = shl_find_launch(shl_workers());
   bool uses_mpi = runs || (request != CLI_MANUAL && launch.is_rank && launch.processes > 1);
   if (uses_mpi) start_mpi(&call, launch);
+  if (runs && call.command->shares_samples && !shardeal_options_get(call.options, "as-rank"))
+    status = shl_refuse_lone_task(&error);
   status = cli_agree(&call, status, &error);
   if (!status && call.ranks > 1) status = cli_match_arguments(&call, request, &error);
   if (!status) status = serve(&call, request, &error);
@@ -83,7 +87,7 @@ int main(int argc, char **argv) {
 
   /* A launcher kills all ranks once one has left with a failure, so all wait for the message. */
   if (cli_agree(&call, SHARDEAL_OK, &error) == SHARDEAL_ERROR_TIMEOUT) abort_job(&call, &error);
+  if (uses_mpi) end_mpi(&call);
   cli_call_free(&call);
-  if (uses_mpi) MPI_Finalize();
   return exit_status(status);
 }

@@ -2,7 +2,8 @@
  *
  * Each collective here takes the outcome of the caller's work so far, first agrees on it, and acts
  * only if all ranks succeeded. So a rank that failed still makes the call, and its buffers may then
- * be NULL. The agreement is where a silent rank shows, as a time-out that mentions `what`. */
+ * be NULL. The agreement is where a silent rank shows, as a time-out that mentions `what`.
+ * One that goes silent after it is for cluster/watch.h. */
 #ifndef SHD_TEAM_H
 #define SHD_TEAM_H
 
@@ -64,6 +65,10 @@ shardeal_status shd_match(shd_team *team, shardeal_status status, const char *wh
 shardeal_status shd_match_options(shd_team *team, shardeal_status status,
                                   const shardeal_options *options, bool of_dataset,
                                   shardeal_error *error);
+
+/* Fails if several ranks all pass the same shd_samples_checksum, other than the 0 of no samples. */
+shardeal_status shd_refuse_same_samples(shd_team *team, shardeal_status status, uint64_t checksum,
+                                        shardeal_error *error);
 
 /* Counts may pass INT_MAX. The words of a reduction have 64 bits. */
 shardeal_status shd_broadcast(shd_team *team, shardeal_status status, const char *what, void *data,

@@ -327,7 +327,7 @@ def open(
     _options.refuse_misplaced(options, opens_dataset=True)
     first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     names = tuple(os.fsencode(path) for path in (*first, *more))
-    group = _job.group(comm)
+    group = _job.group(comm).within(options.get("timeout"))
     _filters.offer_plugins()
     return _adopt(group, _core.dataset_open, names, _options.make(options))
 
@@ -353,8 +353,8 @@ def from_arrays(
     """
     _options.refuse_misplaced(options, opens_dataset=True)
     _options.refuse_decode(options)
-    group = _job.group(comm)
-    with group.together(options.get("timeout")):
+    group = _job.group(comm).within(options.get("timeout"))
+    with group.together():
         flat = _flat.Flat.of(arrays, offsets, counts)
         own = flat.schema(levels or {}, indexes or {}) if flat.arrays or flat.counts else None
     first = group.first(own)
@@ -363,9 +363,5 @@ def from_arrays(
         if schema is None:
             raise ArgumentError("no rank has any arrays")
         built, samples = schema._build(), flat.pack(schema)
-    ends = [
-        (len(array), array[:8].tobytes(), array[-8:].tobytes()) for array in flat.arrays.values()
-    ]
-    group.note_if_same(ends if any(length for length, *_ in ends) else None)
     _job.note_without_mpi(group, "each must give from_arrays the whole data set")
     return _adopt(group, _core.dataset_from_arrays, built, samples, _options.make(options))

@@ -7,8 +7,8 @@ import sys
 import threading
 from typing import Any, TypeAlias
 
-from . import _core, _group, _handles
-from ._errors import MPIError, SilentRankError, note
+from . import _core, _group, _handles, _options
+from ._errors import MPIError, note
 from ._group import Group
 
 Comm: TypeAlias = _group.Comm
@@ -32,6 +32,7 @@ class _Process:
         self.started_mpi = False
         self.is_forked = False
         self.told_of_copies = False
+        self.last_timeout: Timeout = "never"  # at exit, where other ranks may have work left
 
     def start(self) -> None:
         if self.is_forked:
@@ -46,9 +47,9 @@ class _Process:
             _core.mpi_init(workers[1] if workers else 0)
             self.started_mpi = True
         if not self.groups:
+            _core.start_watchdog()
             _core.mpi_before_finalize(_handles.close_all)
             self.groups[id(None)] = Group(None)
-            _note_lone_tasks()
 
     def after_fork(self) -> None:
         self.is_forked = _core.mpi_state() != "new"
@@ -58,15 +59,18 @@ class _Process:
     def exit(self) -> None:
         if self.is_forked or _core.mpi_state() != "running":
             return
-        has_company = _core.mpi_place(None)[1] > 1
-        if not (has_company and hasattr(sys, "last_value")):  # set by an uncaught exception
+        rank, size = _core.mpi_place(None)
+        has_failed = hasattr(sys, "last_value")  # set by an uncaught exception
+        if size == 1 or not (has_failed or _core.has_timed_out()):
             _handles.close_all()
-        if has_company and (hasattr(sys, "last_value") or SilentRankError._was_raised):
+        if size > 1 and (has_failed or _core.has_timed_out()):
+            if not has_failed:
+                print(f"shardeal: rank {rank} aborts the job after a time-out", file=sys.stderr)
             sys.stdout.flush()
             sys.stderr.flush()
             _core.mpi_abort()
         if self.started_mpi:
-            _core.mpi_finalize()
+            _core.mpi_finalize(_options.make({"timeout": self.last_timeout}))
 
 
 _process = _Process()
@@ -74,14 +78,9 @@ atexit.register(_process.exit)
 os.register_at_fork(after_in_child=_process.after_fork)
 
 
-def _note_lone_tasks() -> None:
-    """An MPI that srun can't talk to may start each task as a job, without a word."""
-    tasks = _core.launched_processes()
-    if tasks > 1 and group().size == 1 and not _place_among_workers():
-        note(
-            f"{tasks} processes were launched, but each runs as a job of its own and gets all the "
-            "samples; use srun --mpi=pmix, or the launcher of the MPI that shardeal was built with"
-        )
+def end_within(timeout: Timeout) -> None:
+    """For a program whose ranks end together: how long its exit waits for the others."""
+    _process.last_timeout = timeout
 
 
 def _check_comm(comm: Comm) -> None:
@@ -130,9 +129,16 @@ def place_without_mpi() -> tuple[int, int] | None:
     return place if place and place[1] > 1 else None
 
 
+def refuse_lone_task() -> None:
+    """For a call that needs this process's share. Until then, torch.distributed may still start
+    and tell it."""
+    if not place_without_mpi():
+        _core.refuse_lone_task()
+
+
 def share_without_mpi(of: Group) -> str | None:
     """The option `as_rank` that such a job needs, unless the caller chose a communicator."""
-    place = place_without_mpi() if of is group() else None
+    place = place_without_mpi() if of.is_whole_job else None
     if place and place[0] == 0 and not _process.told_of_copies:
         _process.told_of_copies = True
         note(
@@ -145,19 +151,24 @@ def share_without_mpi(of: Group) -> str | None:
 
 def note_without_mpi(of: Group, consequence: str) -> None:
     """For a call that would combine the ranks' samples, if only they could reach each other."""
-    place = place_without_mpi() if of is group() else None
+    place = place_without_mpi() if of.is_whole_job else None
     if place:
         note(f"these {place[1]} processes were not started by MPI, so {consequence}")
 
 
+def _place() -> tuple[int, int]:
+    refuse_lone_task()
+    return place_without_mpi() or (group().rank, group().size)
+
+
 def rank() -> int:
     """This process's number in the job, whichever launcher started it."""
-    return (place_without_mpi() or (group().rank, 0))[0]
+    return _place()[0]
 
 
 def ranks() -> int:
     """The number of processes in the job."""
-    return (place_without_mpi() or (0, group().size))[1]
+    return _place()[1]
 
 
 def _told_local_rank() -> int | None:
@@ -191,4 +202,4 @@ def together(
 ) -> contextlib.AbstractContextManager[None]:
     """Collective. A `with` block that raises on all ranks if it raises on one. The block itself
     makes no collective call. `timeout` is how long to wait for the slowest rank."""
-    return group(comm).together(timeout, wraps_alone=True)
+    return group(comm).within(timeout).together(wraps_alone=True)

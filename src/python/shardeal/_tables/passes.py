@@ -4,14 +4,13 @@ Of P ranks, rank r has the parts r, r + P, r + 2P, and so on. A round is a part 
 its samples are written in the order of the ranks. So the file is the same for any number of them.
 """
 
-import contextlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import _job
+from .. import _core, _job
 from .._edges import Edges
 from .._errors import ArgumentError, DataError
 from .._flat import Flat
@@ -42,10 +41,14 @@ class Output:
     timeout: _job.Timeout = None
     comm: _job.Comm = None
     ahead_bytes: int = AHEAD_BYTES  # that a rank prepares before its turn to write
+    is_one_input: bool = False  # whose parts may be equal, unlike a caller's samples on each rank
 
     def writer(self, schema: Schema) -> Writer:
         options = {"timeout": self.timeout, "comm": self.comm}
-        return Writer(self.path, schema, gzip=self.gzip, cutoff=self.cutoff, **options)
+        writer = Writer(self.path, schema, gzip=self.gzip, cutoff=self.cutoff, **options)
+        if self.is_one_input:
+            _core.writer_allow_same_samples(writer._handle)
+        return writer
 
 
 class Result(NamedTuple):
@@ -65,7 +68,7 @@ class Passes:
         progress: Callable[[str, int], None] = lambda stage, rounds: None,
     ) -> None:
         self._output, self._choice, self._note, self._progress = output, choice, note, progress
-        self._group = _job.group(output.comm)
+        self._group = _job.group(output.comm).within(output.timeout)
         threads = 0 if self._group.size == 1 else 1
         self._edges = None if output.cutoff is None else Edges(output.cutoff, threads)
         self._spool = Spool(os.path.dirname(output.path) or ".")
@@ -75,14 +78,11 @@ class Passes:
     def close(self) -> None:
         self._spool.close()
 
-    def _together(self) -> contextlib.AbstractContextManager[None]:
-        return self._group.together(self._output.timeout)
-
     def look(self, parts: Iterable[Part]) -> None:
         """The first pass. Afterwards `survey` is that of all ranks."""
         rest = iter(parts)
         while True:
-            with self._together():
+            with self._group.together():
                 part = next(rest, None)
                 for table in part.read() if part and not part.is_surveyed else ():
                     self.survey.add(table)
@@ -102,7 +102,7 @@ class Passes:
     def write(self, parts: Iterable[Part] = ()) -> Result:
         """The second pass. It needs the parts again if some were surveyed by an outline."""
         output = self._output
-        with self._together():
+        with self._group.together():
             fields = Fields(self.survey, self._choice)
             schema = self._schema(fields)
         with output.writer(schema) as writer, writer._removing_on_error():
@@ -141,7 +141,7 @@ class Passes:
         """A rank that can't hold all of its part holds up the ranks after it."""
         group, flat, coming, turn = self._group, None, None, -1
         while turn < group.size:
-            with self._together():
+            with self._group.together():
                 table = next(tables, None) if turn < 0 else coming if flat is None else None
                 if table is not None:
                     flat, coming = self._work_ahead(table, tables, fields, writer.schema)
