@@ -60,14 +60,11 @@ def make_model(elements, heads, references, force_rms, neighbours, cutoff, chann
 
 
 def backward(model, batch, elements):
-    """Each of MACE's losses is a mean over this rank's samples or atoms, and DDP averages over the
-    ranks. The weights make that the mean over the whole step, however it is dealt."""
+    """With `ddp`, the loss is a mean over the samples and atoms of all ranks, however they are
+    dealt. Filler is not among them."""
     graphs = batch.to_mace(elements)
     output = model(graphs.to_dict(), training=True, compute_stress=True)
-    energy = modules.loss.weighted_mean_squared_error_energy(graphs, output, ddp=False)
-    stress = modules.loss.weighted_mean_squared_stress(graphs, output, ddp=False)
-    forces = modules.loss.mean_squared_error_forces(graphs, output, ddp=False)
-    (batch.weight * (energy + stress) + batch.weights["node"] * 10 * forces).backward()
+    modules.WeightedEnergyForcesStressLoss(forces_weight=10)(graphs, output, ddp=True).backward()
 
 
 def evaluate(network, sampler, elements):

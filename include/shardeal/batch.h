@@ -47,6 +47,9 @@ SHARDEAL_API const shardeal_schema *shardeal_spec_schema(const shardeal_spec *sp
 /* The name of the part that a value of the field `source` stands for. NULL after the last, and for
  * data that was not joined. */
 SHARDEAL_API const char *shardeal_spec_source_name(const shardeal_spec *spec, int number);
+/* Whether the rows of a level are edges under max-neighbours. An edge (i, j) is then one that i
+ * kept, and may lack its reverse, so a model must sum its message into i. */
+SHARDEAL_API bool shardeal_spec_is_capped(const shardeal_spec *spec, const char *level);
 
 /* A batch is counted by reference, and may outlive its sampler. */
 typedef struct shardeal_batch shardeal_batch;

@@ -172,6 +172,10 @@ static shardeal_status check_agrees(const shardeal_spec *spec, const shardeal_ba
          other->spec->levels[level].fixed_rows != spec->levels[l].fixed_rows))
       return shardeal_fail(error, BAD, "its level '%s' is missing, or has other markers or padding",
                            spec->schema->levels[l]);
+    if (other->spec->levels[level].is_capped != spec->levels[l].is_capped)
+      return shardeal_fail(error, BAD,
+                           "only one of the two has its level '%s' under max-neighbours",
+                           spec->schema->levels[l]);
   }
   if (!status && other->spec->has_sample_mask != spec->has_sample_mask)
     return shardeal_fail(error, BAD, "only one of the two has a mask for filler or padding");

@@ -211,6 +211,10 @@ static shardeal_status form_levels(shd_recipe *recipe, const shd_settings *setti
                                    shardeal_error *error) {
   recipe->spec->has_sample_mask =
       settings->static_shapes || settings->tail == SHD_TAIL_PAD || settings->fill_empty;
+  if (settings->max_neighbours > 0) {
+    int edges = shardeal_schema_find_level(recipe->spec->schema, settings->edge_level);
+    if (edges >= 0) recipe->spec->levels[edges].is_capped = true;
+  }
   shardeal_status status =
       apply_to_levels(recipe, "markers", &settings->markers, set_markers, error);
   if (!status) status = apply_to_levels(recipe, "pad", &settings->pad, pad_level, error);

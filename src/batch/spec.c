@@ -30,6 +30,11 @@ const char *shardeal_spec_source_name(const shardeal_spec *spec, int number) {
   return number >= 0 && number < spec->source_count ? spec->source_names[number] : NULL;
 }
 
+bool shardeal_spec_is_capped(const shardeal_spec *spec, const char *level) {
+  int number = shardeal_schema_find_level(spec->schema, level);
+  return number >= 0 && spec->levels[number].is_capped;
+}
+
 shardeal_spec *shd_spec_retain(shardeal_spec *spec) {
   atomic_fetch_add(&spec->references, 1);
   return spec;

@@ -18,7 +18,7 @@ typedef struct shd_level_form {
   int64_t markers;    /* before, and again after, each sample's rows */
   int64_t fixed_rows; /* under static shapes, or a sample's under pad LEVEL=N; else 0 */
   int64_t spare_rows; /* of those, how many no real sample may take */
-  bool is_padded, has_owner, has_mask, has_positions;
+  bool is_padded, is_capped, has_owner, has_mask, has_positions;
   int ptr, counts, owner, mask, positions;
 } shd_level_form;
 

@@ -2,6 +2,9 @@
 
 # ruff: noqa: F811 (the fixtures are imported)
 
+import copy
+import inspect
+import pickle
 from types import SimpleNamespace
 
 import mace.data
@@ -9,7 +12,8 @@ import numpy as np
 import pytest
 import torch
 from mace import modules, tools
-from sample_atoms import CUTOFF, assert_close, case, case_of, in_order, mixed, sources  # noqa: F401
+from sample_atoms import (  # noqa: F401
+    CUTOFF, Case, assert_close, case, case_of, in_order, labelled, made_up, mixed, sources)
 from train_mace import make_model
 
 import shardeal
@@ -118,6 +122,124 @@ def test_filler_has_no_weight_and_an_empty_batch_is_refused(mixed):
     with pytest.raises(shardeal.ArgumentError, match="fill_empty"):
         mixed.batch(**alone).to_mace(mixed.elements)
     assert mixed.batch(**alone, fill_empty=True).to_mace(mixed.elements).weight.tolist() == [0]
+
+
+LOSSES = [kind for name, kind in vars(modules.loss).items() if name.endswith("Loss")]
+TERMS = [
+    term
+    for term in vars(modules.loss).values()
+    if inspect.isfunction(term) and "ref" in inspect.signature(term).parameters
+]
+PREDICTED = "energy", "forces", "stress", "virials", "dipole", "polarizability", "magforces"
+each_loss = pytest.mark.parametrize("loss", [*(kind() for kind in LOSSES), *TERMS], ids=repr)
+
+
+def judged(loss, graphs, ddp=None):
+    """The loss of made-up predictions, and its gradient for each."""
+    guess = {}
+    for key in PREDICTED:
+        entries = torch.arange(graphs[key].shape.numel()).view(graphs[key].shape)
+        guess[key] = (1.5 + torch.sin(1.0 * entries)).requires_grad_()
+    value = loss(graphs, guess, ddp=ddp)
+    return value, torch.autograd.grad(value, list(guess.values()), materialize_grads=True)
+
+
+@pytest.fixture(scope="module")
+def complete(tmp_path_factory):
+    """Samples with every label, and forces in each of the conditional losses' ranges."""
+    random, images = np.random.default_rng(1), made_up()[:3]
+    for atoms in images:
+        shapes = {"energy": (), "stress": 6, "dipole": 3}
+        results = {name: random.normal(size=shape) for name, shape in shapes.items()}
+        labelled(atoms, forces=random.normal(0, 130, (len(atoms), 3)), **results)
+        atoms.info |= {name: random.normal(size=(3, 3)) for name in ("virial", "polarizability")}
+        atoms.arrays["magforces"] = random.normal(size=(len(atoms), 3))
+    path = tmp_path_factory.mktemp("complete") / "atoms.h5"
+    shardeal.write(path, images)
+    return Case(images, shardeal.open(path), {})
+
+
+@each_loss
+@pytest.mark.parametrize("ddp", [None, True])
+def test_filler_changes_no_loss_and_no_gradient(complete, loss, ddp):
+    bare = complete.batch().to_mace(complete.elements)
+    assert {type(tensor) for _, tensor in bare} == {torch.Tensor}
+    filled = complete.batch(batch_size=5, tail="pad").to_mace(complete.elements).to("cpu")
+    (ours, our_gradients), (theirs, gradients) = (judged(loss, g, ddp) for g in (filled, bare))
+    assert_close(ours, theirs)
+    for one, other in zip(our_gradients, gradients, strict=True):
+        assert_close(one[: len(other)], other)
+        assert not one[len(other) :].any()
+
+
+@each_loss
+def test_filler_alone_has_the_loss_0(complete, loss):
+    batch = complete.batch(batch_size=None, global_batch=1, as_rank="1/2", fill_empty=True)
+    value, gradients = judged(loss, batch.to_mace(complete.elements))
+    assert f"{value:.1f}" == "0.0" and not any(gradient.any() for gradient in gradients)
+
+
+@each_loss
+def test_a_missing_label_is_as_one_that_the_model_gets_right(mixed, loss):
+    graphs, (theirs,) = mixed.batch().to_mace(mixed.elements), loader(mixed.images, mixed.elements)
+
+    def with_right_guesses(graphs, guess, ddp):
+        for key in PREDICTED:
+            weight = graphs[f"{key}_weight"].view(len(mixed.images), -1)[:, 0]
+            lacks = (weight[graphs.batch] if "forces" in key else weight) == 0
+            assert lacks.any()
+            graphs[key][lacks] = guess[key][lacks].detach()
+        return loss(graphs, guess, ddp=ddp)
+
+    (ours, our_gradients), expected = judged(loss, graphs), judged(with_right_guesses, theirs)
+    for one, other in zip((ours, *our_gradients), (expected[0], *expected[1]), strict=True):
+        assert_close(one, other)
+
+
+def test_a_model_learns_with_filler_what_it_learns_from_maces_own_batch(complete, model):
+    ours = complete.batch(batch_size=4, tail="pad").to_mace(model.atomic_numbers)
+    (theirs,) = loader(complete.images, model.atomic_numbers.tolist())
+    outputs = [model(g.to_dict(), training=True, compute_stress=True) for g in (ours, theirs)]
+    for loss in modules.UniversalLoss(), modules.WeightedEnergyForcesL1L2Loss():
+        gradients = (
+            torch.autograd.grad(loss(*pair), list(model.parameters()), retain_graph=True)
+            for pair in zip((ours, theirs), outputs, strict=True)
+        )
+        for one, other in zip(*gradients, strict=True):
+            assert_close(one, other)
+
+
+def test_maces_error_tables_leave_filler_out(mixed, model):
+    def errors(**options):
+        graphs = mixed.batch(**options).to_mace(model.atomic_numbers)
+        wanted = {"forces": True, "virials": False, "stress": True}
+        return tools.evaluate(model, modules.UniversalLoss(), [graphs], wanted, "cpu")[1]
+
+    ours, expected = errors(batch_size=11, tail="pad"), errors()
+    for key in ("rmse_e", "mae_f", "rmse_stress"):
+        assert ours[key] == pytest.approx(expected[key], rel=1e-10)
+
+
+def test_copies_of_a_batch_still_leave_filler_out(mixed):
+    graphs, loss = mixed.batch(batch_size=11, tail="pad").to_mace(mixed.elements), LOSSES[0]()
+    for other in (graphs.clone(), copy.deepcopy(graphs), pickle.loads(pickle.dumps(graphs))):
+        assert judged(loss, other)[0] == judged(loss, graphs)[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"edge_fields": "offset", "index_layout": "rows"}])
+def test_under_a_cap_an_atom_hears_from_its_nearest(mixed, options):
+    def heard(graphs):
+        senders, receivers = graphs.edge_index
+        cells = graphs.cell.view(-1, 3, 3)[graphs.batch[senders]]
+        assert_close(graphs.shifts, torch.einsum("ea,eac->ec", graphs.unit_shifts, cells))
+        lengths = modules.utils.get_edge_vectors_and_lengths(
+            graphs.positions, graphs.edge_index, graphs.shifts
+        )[1]
+        return [lengths[receivers == atom, 0].sort()[0] for atom in range(len(graphs.batch))]
+
+    ours = heard(mixed.batch(max_neighbours=2, **options).to_mace(mixed.elements))
+    for one, other in zip(ours, heard(*loader(mixed.images, mixed.elements)), strict=True):
+        assert_close(one, other[:2])
 
 
 def test_sources_are_heads(sources):

@@ -2,9 +2,13 @@
 
 # ruff: noqa: F811 (the fixtures are imported)
 
+from types import SimpleNamespace
+
+import nequip
 import pytest
 import torch
 from ase.data import chemical_symbols
+from nequip import train
 from nequip.data import AtomicDataDict, CommonDataStatisticsManager, from_ase, transforms
 from nequip.model import NequIPGNNModel
 from nequip.utils.global_state import set_global_state
@@ -56,6 +60,112 @@ def test_filler_has_no_labels(mixed):
     graphs = mixed.batch(batch_size=10, tail="pad").to_nequip(SYMBOLS)
     for key in LABELS:
         assert graphs[key][0].isfinite().all() and graphs[key][-1].isnan().all()
+
+
+def single(metric, **entry):
+    entry |= {"field": "forces", "metric": metric, "coeff": 1.0}
+    return train.MetricsManager([entry], type_names=SYMBOLS)
+
+
+LOSSES = {
+    **{name: kind for name, kind in vars(train).items() if name.startswith("Energy")},
+    "huber": lambda: single(train.HuberLoss(delta=0.5)),
+    "sum": lambda: single(train.HuberLoss(reduction="sum")),
+    "stratified": lambda: single(train.StratifiedHuberForceLoss({0: 1.0, 1.5: 0.1})),
+    "per type": lambda: single(train.MeanAbsoluteError(), per_type=True),
+    "ignore_nan": lambda: single(train.MeanSquaredError(), ignore_nan=True),
+}
+each_loss = pytest.mark.parametrize("name", LOSSES)
+
+
+def judged(loss, model, graphs):
+    """The terms of the loss, and the gradient of their sum."""
+    terms = loss(model(graphs), graphs)
+    parameters = list(model.parameters())
+    gradients = torch.autograd.grad(terms["weighted_sum"], parameters, materialize_grads=True)
+    return torch.stack(list(terms.values())).double(), torch.cat([g.ravel() for g in gradients])
+
+
+def assert_same(ours, theirs):
+    assert theirs[1].abs().max() > 1e-6 and theirs[1].isfinite().all()
+    for one, other in zip(ours, theirs, strict=True):
+        assert_close(one, other, tolerance=1e-8)
+
+
+def part(case, places):
+    return case._replace(images=[case.images[place] for place in places], data=case.data[places])
+
+
+@each_loss
+def test_filler_changes_no_loss_and_no_gradient(mixed, model, name):
+    complete = part(mixed, [0, 2, 3])
+    assert {type(value) for value in complete.batch().to_nequip(SYMBOLS).values()} == {torch.Tensor}
+    ours = complete.batch(batch_size=5, tail="pad").to_nequip(SYMBOLS)
+    assert_same(*(judged(LOSSES[name](), model, g) for g in (ours, own(complete.images))))
+
+
+@each_loss
+def test_missing_labels_need_no_ignore_nan(mixed, model, name):
+    ours = judged(LOSSES[name](), model, mixed.batch().to_nequip(SYMBOLS))
+    loss, images = LOSSES[name](), mixed.images
+    if name == "stratified":  # ignore_nan would flatten the vectors that it goes by
+        images = [atoms for atoms in images if "forces" in atoms.calc.results]
+    for entry in loss.entries.values():
+        entry.ignore_nan = name != "stratified"
+    assert_same(ours, judged(loss, model, own(images)))
+
+
+@each_loss
+def test_filler_alone_has_a_gradient_of_0_and_leaves_the_epochs_means(mixed, model, name):
+    filler = mixed.batch(batch_size=None, global_batch=1, as_rank="1/2", fill_empty=True)
+    loss, expected = LOSSES[name](), LOSSES[name]()
+    for _ in range(2):
+        terms, gradient = judged(loss, model, filler.to_nequip(SYMBOLS))
+        assert terms[-1] == 0 and not gradient.any()
+        for each in (loss, expected):
+            judged(each, model, mixed.batch().to_nequip(SYMBOLS))
+    torch.testing.assert_close(loss.compute(), expected.compute(), equal_nan=True)
+
+
+def test_a_label_that_no_sample_has_adds_nothing(mixed, model):
+    molecules = part(mixed, [5, 6])
+    ours = judged(train.EnergyForceStressLoss(), model, molecules.batch().to_nequip(SYMBOLS))
+    theirs = judged(train.EnergyForceLoss(), model, own(molecules.images))
+    assert_same([3 * ours[0][-1], 3 * ours[1]], [2 * theirs[0][-1], 2 * theirs[1]])
+
+
+def test_under_a_cap_an_atom_hears_from_its_nearest(model):
+    """The last atom's nearest is the first, but it is no atom's nearest."""
+
+    def energies(far):
+        arrays = {"z": [6, 1, 1], "pos": [[0, 0, 0], [1.0, 0, 0], [0, far, 0]]}
+        levels = {"z": "node", "pos": "node"}
+        data = shardeal.from_arrays(arrays, levels=levels, counts={"node": [3]})
+        batch = next(data.sampler(batch_size=1, cutoff=CUTOFF, max_neighbours=1))
+        return model(batch.to_nequip(SYMBOLS))["atomic_energy"].ravel()
+
+    assert (energies(1.2) == energies(1.4)).tolist() == [True, True, False]
+
+
+def test_a_version_with_wrong_gradients_is_refused(mixed, monkeypatch):
+    monkeypatch.setattr(nequip, "__version__", "0.19.0")
+    with pytest.raises(shardeal.ArgumentError, match="nequip 0.19.0 gives NaN"):
+        mixed.batch().to_nequip(SYMBOLS)
+    with pytest.raises(shardeal.ArgumentError, match="0.19.1 or later"):
+        shardeal.nequip.DataModule(mixed.data, elements=SYMBOLS)
+
+
+def test_the_module_refuses_a_model_that_its_batches_do_not_suit(mixed, model):
+    def set_up(elements, cutoff):
+        module = shardeal.nequip.DataModule(mixed.data, elements=elements, cutoff=cutoff)
+        module.trainer = SimpleNamespace(lightning_module=SimpleNamespace(model={"sole": model}))
+        module.setup("fit")
+
+    set_up(SYMBOLS, CUTOFF)
+    with pytest.raises(shardeal.ArgumentError, match="but the model's types are"):
+        set_up(SYMBOLS[::-1], CUTOFF)
+    with pytest.raises(shardeal.ArgumentError, match=r"cutoff is 3, but the model's r_max is 4\.1"):
+        set_up(SYMBOLS, 3)
 
 
 def test_a_molecule_has_no_stress_since_the_model_gives_it_none():

@@ -150,11 +150,12 @@ def test_an_interrupt_in_the_counting_pass_is_not_lost(crystals, monkeypatch):
         crystals.plan(2, batch_size=2, cutoff=2.3, cost="edge")
 
 
+@pytest.mark.parametrize("cap", [None, 2])
 @pytest.mark.parametrize("layout", ["columns", "rows"])
-def test_to_pyg_is_pygs_batching_of_the_single_graphs(crystals, layout):
+def test_to_pyg_is_pygs_batching_of_the_single_graphs(crystals, layout, cap):
     need("torch_geometric")
     options = {"cutoff": CUTOFF, "triplets": True, "edge_fields": "vector", "index_layout": layout}
-    sampler = crystals.sampler(batch_size=5, **options)
+    sampler = crystals.sampler(batch_size=5, max_neighbours=cap, **options)
     batch = next(sampler)
     graphs = batch.to_pyg()
     i, j = graphs.edge_index
@@ -165,6 +166,37 @@ def test_to_pyg_is_pygs_batching_of_the_single_graphs(crystals, layout):
         alone = sampler.fetch([number]).to_pyg()
         for name in ("pos", "edge_index", "edge_shift", "edge_vector", "triplet_index"):
             assert np.array_equal(graph[name], alone[name])
+
+
+def test_under_a_cap_pyg_and_jraph_sum_the_nearest_into_each_atom(crystals, frames):
+    need("torch_geometric", "jax", "jraph")
+    import jraph
+    from torch_geometric.nn import SimpleConv
+
+    expected = []
+    for atoms in frames:
+        centres, lengths = neighbor_list("id", atoms, CUTOFF)
+        expected += [np.sort(lengths[centres == atom])[:2].sum() for atom in range(len(atoms))]
+    options = {"cutoff": CUTOFF, "max_neighbours": 2, "edge_fields": ["length", "vector"]}
+    whole = next(crystals.sampler(global_batch="all", shuffle=False, **options))
+    for batch in (whole, shardeal.join(whole.unbatch())):
+        graphs = batch.to_pyg()
+        sums = SimpleConv()(graphs.pos[:, :1] * 0 + 1, graphs.edge_index, graphs.edge_length)
+        assert np.allclose(sums[:, 0], expected)
+        graphs = batch.to_jraph(edges="edge_vector")
+        network = jraph.GraphNetwork(
+            lambda edges, *_: np.linalg.norm(edges, axis=1), lambda _, __, received, ___: received
+        )
+        assert np.allclose(network(graphs).nodes, expected)
+        assert np.array_equal(graphs.edges, batch.to_pyg().edge_vector)
+
+
+def test_capped_edges_join_no_others(crystals):
+    options = {"batch_size": 2, "cutoff": CUTOFF}
+    batches = [next(crystals.sampler(max_neighbours=cap, **options)) for cap in (None, 2)]
+    assert [batch.spec.capped_level for batch in batches] == [None, "edge"]
+    with pytest.raises(shardeal.ArgumentError, match="only one .* 'edge' under max-neighbours"):
+        shardeal.join(batches)
 
 
 def test_to_jraph_takes_the_made_edges(crystals, frames):

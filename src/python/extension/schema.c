@@ -33,8 +33,12 @@ PyObject *shp_describe_spec(const shardeal_spec *spec) {
   PyObject *sources = arrays ? PyList_New(0) : NULL;
   for (int number = 0; sources && shardeal_spec_source_name(spec, number); number++)
     shp_append(&sources, PyUnicode_DecodeFSDefault(shardeal_spec_source_name(spec, number)));
-  return arrays ? Py_BuildValue("NNN", arrays, shp_describe_schema(shardeal_spec_schema(spec)),
-                                sources)
+  const shardeal_schema *schema = shardeal_spec_schema(spec);
+  const char *capped = NULL;
+  for (int l = 0; l < shardeal_schema_level_count(schema); l++)
+    if (shardeal_spec_is_capped(spec, shardeal_schema_level(schema, l)))
+      capped = shardeal_schema_level(schema, l);
+  return arrays ? Py_BuildValue("NNNz", arrays, shp_describe_schema(schema), sources, capped)
                 : NULL;
 }
 

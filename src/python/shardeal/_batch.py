@@ -182,7 +182,8 @@ class Batch(Contents):
         return _torch.to_torch(self)
 
     def to_pyg(self) -> Any:
-        """A torch_geometric.data.Batch over the same memory."""
+        """A torch_geometric.data.Batch over the same memory. Under `max_neighbours` the edges are
+        reversed, here and in `to_jraph` and `to_mace`, so that the cap limits what an atom receives."""
         return _pyg.to_pyg(self)
 
     def to_jraph(
@@ -208,7 +209,7 @@ class Batch(Contents):
         dtype: Any = None,
     ) -> Any:
         """What MACE's models and losses take. `elements` are the model's, in its order, and the
-        other arguments name fields. A missing label, and filler, have the weight 0."""
+        other arguments name fields. A missing label, and filler, add nothing to a loss."""
         from ._potentials.mace import to_mace
 
         frames = Frames(self, "to_mace", Labels(energy, forces, stress, virial))

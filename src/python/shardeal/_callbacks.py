@@ -118,6 +118,8 @@ class Callbacks:
         block = np.frombuffer(allocator(size), np.uint8)
         if len(block) < size or not block.flags.writeable:
             raise ValueError(f"a writeable buffer of {size} bytes is needed")
+        if not self._gpu:
+            _devices.refuse_pinned(block)
         return block
 
     def _prepare(self, capsule: "_core.Batch") -> None:
@@ -147,7 +149,10 @@ class Callbacks:
             prepared.batch._copy.hand_over()
             if prepared.finished:
                 self._gpu.wait_for(prepared.finished)
-        return prepared.batch if prepared.result is None else prepared.result
+        if prepared.result is None:
+            return prepared.batch
+        _devices.hand_over_result(prepared.result)
+        return prepared.result
 
     def take_back(self, taken: list[Any]) -> None:
         for prepared in taken[1:]:

@@ -1,6 +1,9 @@
 """Batches on a GPU. PyTorch supplies the pinned memory, the streams and the tensors."""
 
 import re
+import sys
+from collections.abc import Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 from . import _core, _job
@@ -34,6 +37,41 @@ def choose(device: object, gpus: int | None = None) -> str:
         seen = f"PyTorch sees {gpus}" if gpus else "PyTorch is not installed, or sees no GPU"
         raise ArgumentError(f"device '{name}' is not there: {seen}")
     return name
+
+
+def refuse_pinned(block: Array) -> None:
+    """For batches that stay on the host. Nothing tells when the caller's own copy has ended."""
+    torch = sys.modules.get("torch")
+    if torch and torch.from_numpy(block).is_pinned():
+        raise ArgumentError(
+            "the allocator gives pinned memory, which would be reused while a non-blocking copy "
+            "still reads it; give the sampler device='cuda', and it makes the copy itself"
+        )
+
+
+def _tensors_in(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Through containers, and through objects such as the frameworks' batches."""
+    if sys.modules["torch"].is_tensor(value):
+        yield value
+    if id(value) in seen or isinstance(value, type | ModuleType):
+        return
+    seen.add(id(value))
+    parts = value if isinstance(value, Mapping | list | tuple) else getattr(value, "__dict__", ())
+    for part in parts.values() if isinstance(parts, Mapping) else parts:
+        yield from _tensors_in(part, seen)
+
+
+def hand_over_result(result: Any) -> None:
+    """A hook works on the default stream. A caller on another one waits for that work, and keeps
+    the memory of the hook's tensors from being reused while it may still read them."""
+    cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
+    if not (cuda and cuda.is_initialized()) or cuda.current_stream() == cuda.default_stream():
+        return
+    stream = cuda.current_stream()
+    stream.wait_stream(cuda.default_stream())
+    for tensor in _tensors_in(result, set()):
+        if tensor.is_cuda:
+            tensor.record_stream(stream)
 
 
 def carve(block: Any, capsule: "_core.Batch", spec: Spec) -> dict[tuple[int, str], Any]:

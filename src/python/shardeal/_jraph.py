@@ -6,7 +6,7 @@ import numpy as np
 from . import _core
 from ._contents import Contents
 from ._errors import ArgumentError
-from ._graphs import edge_lists, node_level, refuse_padded_levels
+from ._graphs import edge_lists, inward, node_level, refuse_padded_levels
 from ._schema import COUNTS, Field, Schema
 
 
@@ -38,7 +38,7 @@ def to_jraph(
     edge = pairs.level if pairs else None
 
     def array(name: str) -> Any:
-        values = batch._field(name)
+        values = inward(batch, name)
         return values if batch._copy is None else jax.dlpack.from_dlpack(values)
 
     def part(names: str | Iterable[str] | None, level: str | None) -> Any:

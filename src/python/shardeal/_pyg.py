@@ -14,7 +14,7 @@ import numpy as np
 from . import _core
 from ._contents import Contents
 from ._errors import ArgumentError
-from ._graphs import edge_lists, node_level, refuse_padded_levels
+from ._graphs import edge_lists, inward, node_level, refuse_padded_levels
 from ._schema import COUNTS, FIELD, OWNER, PTR, Field, Schema, Spec
 
 _TELL_NODE_COUNT = ("x", "feat", "pos")
@@ -142,14 +142,14 @@ class _Adapter:
 
     def __call__(self, batch: Contents) -> Any:
         from_numpy, array, capsule = self._torch.from_numpy, _core.batch_array, batch._capsule
-        on_gpu, size = batch._copy, len(batch)
+        on_gpu, is_capped, size = batch._copy, batch.spec.capped_level, len(batch)
         offsets = {level: array(capsule, PTR, level) for level in self._levels}
         graphs, targets = self._copy_empty()
         for number, store in enumerate(self._stores):
             values = targets[number]._mapping
             for attribute in store.attributes:
-                if on_gpu:
-                    tensor = on_gpu.arrays[FIELD, attribute.field.name]
+                if on_gpu or is_capped:
+                    tensor = self._torch.as_tensor(inward(batch, attribute.field.name))
                 else:
                     tensor = from_numpy(array(capsule, FIELD, attribute.field.name))
                 values[attribute.key] = tensor.T if attribute.transposes else tensor

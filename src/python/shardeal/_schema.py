@@ -100,8 +100,9 @@ class Spec(Mapping[str, ArraySpec]):
     """The arrays of a sampler's batches, under the names that a Batch gives them."""
 
     def __init__(self, text: "_core.SpecText") -> None:
-        arrays, schema, sources = text
+        arrays, schema, sources, capped_level = text
         self.source_names = tuple(sources)
+        self.capped_level = capped_level  # that of the edges under max_neighbours, or None
         self.schema = Schema._read(schema)
         self._arrays = {
             (role, name): ArraySpec(

@@ -22,8 +22,9 @@ from omegaconf import OmegaConf
 
 from . import lightning
 from ._batch import Batch
+from ._errors import ArgumentError
 from ._potentials.frames import Elements, Frames, Labels, atomic_numbers
-from ._potentials.nequip import to_nequip
+from ._potentials.nequip import check_version, to_nequip
 
 __all__ = ["DataModule"]
 
@@ -50,6 +51,7 @@ class DataModule(lightning.DataModule, NequIPDataModule):
         head: str | None = "source",
         **options: Any,
     ) -> None:
+        check_version()
         self._labels = Labels(**{n: options.pop(n) for n in Labels._fields if n in options})
         self._elements, self._head = atomic_numbers(elements), head
         options = {"fill_empty": True} | {name: _plain(value) for name, value in options.items()}
@@ -57,24 +59,24 @@ class DataModule(lightning.DataModule, NequIPDataModule):
         counts = {"train": 1, "val": int(self.has("valid")), "test": int(self.has("test"))}
         self.num_datasets = counts | {"predict": 0}
 
-    def _convert(self, batch: Batch, *, is_training: bool) -> dict[str, Any]:
-        """Filler keeps its labels in training, where a rank without any has no gradient to join
-        the others with. The type is NequIP's global one."""
+    def _convert(self, batch: Batch) -> dict[str, Any]:
+        """The type is NequIP's global one."""
         frames = Frames(batch, "to_nequip", self._labels)
-        return to_nequip(
-            frames, self._elements, self._head, torch.float64, labels_filler=is_training
-        )
+        return to_nequip(frames, self._elements, self._head, torch.float64)
 
     def _options_for(self, stage: str) -> dict[str, Any]:
-        hook = functools.partial(self._convert, is_training=stage == "train")
-        return super()._options_for(stage) | {"hook": hook}
+        return super()._options_for(stage) | {"hook": self._convert}
 
     def setup(self, stage: str) -> None:
-        """Makes the metrics of validation and test pass over filler, whose labels are NaN."""
-        module = self.trainer.lightning_module
-        for metrics in filter(None, (*module.val_metrics, *module.test_metrics)):
-            for entry in metrics.entries.values():
-                entry.ignore_nan = True
+        """Refuses a model that would take one element for another, or miss neighbours."""
+        symbols = [chemical_symbols[z] for z in self._elements]
+        cutoff = self._options.get("cutoff")
+        for model in self.trainer.lightning_module.model.values() if self.trainer else ():
+            names, reach = list(model.type_names), float(model.metadata.get("r_max", 0))
+            if set(names) <= set(chemical_symbols) and names[: len(symbols)] != symbols:
+                raise ArgumentError(f"elements is {symbols}, but the model's types are {names}")
+            if cutoff and float(cutoff) < reach:
+                raise ArgumentError(f"cutoff is {cutoff}, but the model's r_max is {reach}")
 
     def teardown(self, stage: str) -> None:
         pass

@@ -8,6 +8,7 @@ from mace.tools import torch_geometric
 
 from .._arrays import Array
 from .frames import Frames
+from .labels import KNOWN, LEFT_OUT, MISSING, marked
 from .tensors import Edges, Tensors
 
 _VACUUM = 13.0  # Å around the atoms, on an axis that has no cell vector: MACE's for a cutoff of 6
@@ -67,9 +68,15 @@ def _cells(frames: Frames) -> dict[str, Array]:
     return {"cell": cells.reshape(-1, 3), "rcell": reciprocal.reshape(-1, 3), "volume": volume}
 
 
+def _weight(frames: Frames, name: str) -> Array:
+    weight = frames.filled(name, (), 1.0).astype(np.float64)
+    weight[frames.real :] = 0
+    return weight
+
+
 def _weighted(frames: Frames, name: str, values: Array, per_atom: bool) -> tuple[Array, Array]:
     """A label and its weight. Where any of a sample's values is missing, the weight is 0."""
-    weight = frames.filled(f"config_{name}_weight", (), 1.0).astype(np.float64)
+    weight = _weight(frames, f"config_{name}_weight")
     is_missing = np.isnan(values)
     if np.count_nonzero(is_missing):
         rows = is_missing.nonzero()[0]
@@ -78,34 +85,42 @@ def _weighted(frames: Frames, name: str, values: Array, per_atom: bool) -> tuple
     return values, weight
 
 
-def _labels(frames: Frames) -> dict[str, Array]:
-    pairs = {
-        "energy": _weighted(frames, "energy", frames.energy(), False),
-        "forces": _weighted(frames, "forces", frames.forces(), True),
-        "stress": _weighted(frames, "stress", frames.stress(), False),
-        "virials": _weighted(frames, "virials", frames.virial(), False),
-    }
+def _labels(frames: Frames, tensors: Tensors) -> dict[str, Any]:
+    tensors_of = {"weight": tensors(_weight(frames, "config_weight"))}
+
+    def add(name: str, values: Array, weight: Array, per_atom: bool) -> None:
+        """A missing label counts in a mean's divisor, as it does in MACE's own batches."""
+        marks = np.where(weight, KNOWN, MISSING)
+        marks[frames.real :] = LEFT_OUT
+        label = tensors.real(values)
+        if name != "charges":  # which models take as an input
+            label = marked(label, marks[frames.owner] if per_atom else marks)
+        if name in _OTHER_LABELS and not per_atom:  # these have a weight for each component
+            weight = np.multiply.outer(weight, np.ones(values.shape[1:]))
+        tensors_of[name], tensors_of[f"{name}_weight"] = label, tensors(weight)
+
+    for name, values, per_atom in (
+        ("energy", frames.energy(), False),
+        ("forces", frames.forces(), True),
+        ("stress", frames.stress(), False),
+        ("virials", frames.virial(), False),
+    ):
+        add(name, *_weighted(frames, name, values, per_atom), per_atom)
     for name, (fields, shape, per_atom) in _OTHER_LABELS.items():
-        weight_shape = () if per_atom else shape  # a sample's vector has one for each component
         if field := frames.find(fields, per_atom=per_atom):
             values = frames.filled(field, shape, np.nan, per_atom=per_atom)
-            values, weight = _weighted(frames, name, values, per_atom)
-            pairs[name] = values, np.multiply.outer(weight, np.ones(weight_shape))
+            add(name, *_weighted(frames, name, values, per_atom), per_atom)
         else:
-            pairs[name] = frames.zeros(shape, per_atom=per_atom), frames.zeros(weight_shape)
-    arrays = {"weight": frames.filled("config_weight", (), 1.0).astype(np.float64)}
-    arrays["weight"][frames.real :] = 0
-    for name, pair in pairs.items():
-        arrays[name], arrays[f"{name}_weight"] = pair
-    return arrays
+            add(name, frames.zeros(shape, per_atom=per_atom), frames.zeros(()), per_atom)
+    return tensors_of
 
 
 def to_mace(frames: Frames, elements: tuple[int, ...], head: str | None, dtype: Any) -> Any:
     tensors = Tensors(frames, dtype or torch.get_default_dtype())
-    edges = Edges(frames, tensors)
+    edges = Edges(frames, tensors, sums_into_second=True)
     one_hot = np.zeros((len(frames.z), len(elements)), tensors.floats)
     one_hot[np.arange(len(frames.z)), frames.species(elements)] = 1
-    floats = {"positions": frames.pos, "node_attrs": one_hot, **_cells(frames), **_labels(frames)}
+    floats = {"positions": frames.pos, "node_attrs": one_hot, **_cells(frames)}
     for name, (fields, shape, per_atom, usual) in _INPUTS.items():
         floats[name] = frames.first_of(fields, shape, usual, per_atom=per_atom)
     values = {key: tensors.real(array) for key, array in floats.items()} | {
@@ -117,5 +132,5 @@ def to_mace(frames: Frames, elements: tuple[int, ...], head: str | None, dtype: 
         "head": tensors(frames.heads(head)),
     }
     graphs: Any = Graphs(tensors(frames.owner), tensors(frames.ptr))
-    vars(graphs).update(values)
+    vars(graphs).update(values, **_labels(frames, tensors))
     return graphs

@@ -1,6 +1,7 @@
 """Frames as torch tensors on their batch's device. The edges are by far the largest part, so they
 never leave that device."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 
 from .._arrays import Array
 from .._errors import ArgumentError, DataError
-from .._graphs import edge_lists
+from .._graphs import edge_lists, inward
 from .frames import Frames
 
 
@@ -37,19 +38,32 @@ class Tensors:
         return self._make(values, self.floats)
 
     def _make(self, values: Array, dtype: type) -> Any:
+        """The copy to a device blocks: the values may lie in a batch's pinned memory."""
         tensor = torch.from_numpy(np.ascontiguousarray(values, dtype))
-        return tensor if self.device == "cpu" else tensor.to(self.device, non_blocking=True)
+        return tensor if self.device == "cpu" else tensor.to(self.device)
 
 
 class Edges:
-    """The neighbour list of frames: `index` [2, E], `shift` [E, 3] as floats, and `ptr`."""
+    """The neighbour list of frames: `index` [2, E], `shift` [E, 3] as floats, and `ptr`.
 
-    def __init__(self, frames: Frames, tensors: Tensors, *, are_needed: bool = True) -> None:
+    `sums_into_second` is for a model that sums an edge's message into the atom in row 1.
+    """
+
+    def __init__(
+        self,
+        frames: Frames,
+        tensors: Tensors,
+        *,
+        are_needed: bool = True,
+        sums_into_second: bool = False,
+    ) -> None:
         self._frames, self._tensors = frames, tensors
+        batch = frames.batch
+        self._field = functools.partial(inward, batch) if sums_into_second else batch._field
         self._level, name = _find(frames)
         if name:
             self.ptr = frames.starts(self._level)
-            pairs = frames.batch._field(name)
+            pairs = self._field(name)
             pairs = (pairs if frames.batch.spec[name].row_axis else pairs.T)[:, : self.ptr[-1]]
             is_numpy = isinstance(pairs, np.ndarray)
             self.index = tensors(pairs) if is_numpy else pairs.long().contiguous()
@@ -71,7 +85,7 @@ class Edges:
         name = f"{self._level}_{kind}"
         if name not in self._frames.schema:
             return None
-        values = self._frames.batch._field(name)[: self.ptr[-1]]
+        values = self._field(name)[: self.ptr[-1]]
         if isinstance(values, np.ndarray):  # torch would wake its threads, which then spin
             return self._tensors.real(values)
         return values.to(self._tensors.dtype)
