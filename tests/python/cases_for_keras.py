@@ -107,3 +107,29 @@ def test_evaluations_and_predictions_see_every_sample(data, options):
         model.evaluate(items, steps=2, verbose=0)
         assert sorted(model.predict(items, verbose=0).ravel() / 2) == list(range(SIZE))
         assert model.evaluate(items, verbose=0) == pytest.approx((SIZE - 1) / 2)
+
+
+def linear(**options):
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="ones")])
+    model.compile(keras.optimizers.SGD(1e-5), **options)
+    return model
+
+
+@pytest.mark.parametrize("reduction", ["sum_over_batch_size", "mean_with_sample_weight", "sum"])
+def test_filler_changes_no_step(data, reduction):
+    def trained(**options):
+        model = linear(loss=keras.losses.MeanSquaredError(reduction), weighted_metrics=["mae"])
+        model.layers[0].kernel.assign([[3.0]])
+        items, valid = (items_of(data.sampler(batch_size=16, **options)) for _ in range(2))
+        history = model.fit(items, validation_data=valid, epochs=2, verbose=0).history
+        return [model.get_weights()[0].item(), *history["val_mae"]]
+
+    assert trained(tail="pad") == pytest.approx(trained(), rel=1e-4)
+
+
+def test_metrics_that_would_count_filler_are_refused(data):
+    model = linear(loss="mse", metrics=["mae"])
+    model.evaluate(items_of(data.sampler(batch_size=16)), verbose=0)
+    for run in (model.fit, model.evaluate):
+        with pytest.raises(shardeal.ArgumentError, match="weighted_metrics="):
+            run(items_of(data.sampler(batch_size=16, tail="pad")), verbose=0)

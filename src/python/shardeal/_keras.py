@@ -15,12 +15,15 @@ from ._run import Run
 from ._schema import listed
 
 
-def _real_rows(batch: Batch, field: str) -> Array:
-    """1 for each row of a real sample, and else 0. The real ones come first."""
+def _weights(batch: Batch, field: str, *, trains: bool) -> Array:
+    """1 for each row of a real sample, and else 0. The real ones come first. Keras's losses divide
+    by all rows, so for a gradient the real ones make up for the others."""
     level = batch.spec.schema[field].level or "sample"
     if level in batch.spec.mask:
-        return plain(batch.mask[level]).astype(np.float32)
-    return (np.arange(len(batch[field])) < batch.rows[level]).astype(np.float32)
+        weights = plain(batch.mask[level]).astype(np.float32)
+    else:
+        weights = (np.arange(len(batch[field])) < batch.rows[level]).astype(np.float32)
+    return weights * (weights.size / max(int(weights.sum()), 1)) if trains else weights
 
 
 class KerasDataset(keras.utils.PyDataset):
@@ -53,6 +56,7 @@ class KerasDataset(keras.utils.PyDataset):
         self._steps: dict[int, int] = {}  # of the items that this pass has served
         self._iterator: Any = None  # of Keras, if it drives this pass
         self._is_inside = False  # of one of its epochs
+        self._trains = False  # whether that is an epoch of `fit`, with a loss that divides by rows
         self._follow_sampler()
 
     def _follow_sampler(self) -> None:
@@ -94,7 +98,8 @@ class KerasDataset(keras.utils.PyDataset):
             return (x,)
         item = [x, self._shaped_as_y({name: batch[name] for name in self._y})]
         if "sample" in batch.spec.mask:  # filler and padding must stay out of the loss
-            item.append(self._shaped_as_y({name: _real_rows(batch, name) for name in self._y}))
+            weights = {name: _weights(batch, name, trains=self._trains) for name in self._y}
+            item.append(self._shaped_as_y(weights))
         return tuple(item)
 
     def _shaped_as_y(self, arrays: dict[str, Any]) -> Any:
@@ -110,6 +115,7 @@ class KerasDataset(keras.utils.PyDataset):
         if caller is None:
             return
         iterator = caller["self"]
+        self._suit_the_model(iterator)
         # With steps_per_epoch, one pass goes on through several of Keras's epochs.
         has_items = iterator._current_iterator is not None and iterator._steps_seen
         if not (iterator.steps_per_epoch and has_items):
@@ -119,6 +125,20 @@ class KerasDataset(keras.utils.PyDataset):
             self._skip_to_initial_epoch(iterator)
             iterator._num_batches = iterator.data_adapter.num_batches
         self._iterator, self._is_inside = iterator, True
+
+    def _suit_the_model(self, iterator: Any) -> None:
+        evaluating = locals_of("evaluate", "keras")
+        caller = evaluating or locals_of("fit", "keras") or {}
+        if caller.get("epoch_iterator") is not iterator or "sample" not in self._sampler.spec.mask:
+            return
+        model = caller["self"]
+        if getattr(model._compile_metrics, "_user_metrics", None):
+            raise ArgumentError(
+                "the model's metrics would count this sampler's filler and padding; compile it "
+                "with weighted_metrics= in place of metrics="
+            )
+        sums = [getattr(loss, "reduction", "") == "sum" for loss in keras.tree.flatten(model.loss)]
+        self._trains = not evaluating and not all(sums)
 
     def _skip_to_initial_epoch(self, iterator: Any) -> None:
         """For a sampler that was given no state when `fit` resumes."""
@@ -142,6 +162,6 @@ class KerasDataset(keras.utils.PyDataset):
             self._steps = {}
         elif not self._is_inside or len(self._steps) == len(self):
             self._end_pass(self._epoch + 1)
-        self._is_inside = False
+        self._is_inside = self._trains = False
         if not self._steps:
             self._iterator = None
