@@ -49,7 +49,8 @@ SHARDEAL_API void shardeal_options_set_hook(shardeal_options *options, shardeal_
                                             void *context);
 
 /* The memory of batches, for example pinned memory. `allocate` returns memory aligned to 64 bytes,
- * or NULL. Both must be safe on any thread, and their context must outlive the last batch. */
+ * or NULL. Both must be safe on any thread, and their context must outlive the last batch.
+ * A released batch's memory is reused, so hold the batch until a copy from it has ended. */
 SHARDEAL_API void shardeal_options_set_allocator(shardeal_options *options,
                                                  void *(*allocate)(void *context, size_t bytes),
                                                  void (*release)(void *context, void *memory),

@@ -1,14 +1,18 @@
 """Batches on a GPU. Without one, a stand-in for CUDA shows only which calls come in which order."""
 
 import contextlib
+import ctypes
 import threading
 
+import numpy as np
 import pytest
 from sample_graphs import need
 
 need("torch")
 
 import torch  # noqa: E402
+
+import shardeal  # noqa: E402
 
 on_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 both_ways = pytest.mark.parametrize("prefetch", [0, 3])
@@ -28,6 +32,9 @@ class Stream:
 
     def wait_event(self, event):
         self.calls.append(("wait", self.name, event))
+
+    def wait_stream(self, other):
+        self.calls.append(("wait", self.name, other.name))
 
 
 @pytest.fixture
@@ -58,7 +65,7 @@ def calls(monkeypatch):
         "current_stream": current,
     }.items():
         monkeypatch.setattr(torch.cuda, name, value)
-    monkeypatch.setattr(torch, "empty", lambda size, dtype, pin_memory: empty(size, dtype=dtype))
+    monkeypatch.setattr(torch, "empty", lambda *size, pin_memory=False, **how: empty(*size, **how))
     monkeypatch.setattr(torch.Tensor, "to", copy)
     monkeypatch.setattr(torch.Tensor, "record_stream", lambda _, s: calls.append(("keep", s.name)))
     return calls
@@ -87,6 +94,74 @@ def test_ids_stay_on_the_host_and_changes_reach_the_copy(data):
     batch["x"].fill_(2)
     batch[0, "y"] = 7
     assert batch["y"][0] == batch[0]["y"] == 7 and (batch[:]["x"] == 2).all()
+
+
+@pytest.fixture
+def finish(calls, monkeypatch):
+    """A copy that doesn't block reads its source only when its stream is waited for, or when this
+    function is called. Like CUDA's, it doesn't keep that memory from being reused."""
+    pending = []
+
+    def copy(tensor, device, non_blocking=False):
+        if isinstance(device, torch.dtype):
+            return tensor.type(device)
+        if not non_blocking:
+            return tensor.clone()
+        target = torch.zeros_like(tensor)
+        pending.append((torch.cuda.current_stream().name, target, tensor.data_ptr()))
+        return target
+
+    def finish(stream=None):
+        for entry in list(pending):
+            name, target, source = entry
+            if stream is None or stream.name == name:
+                ctypes.memmove(target.data_ptr(), source, target.nbytes)
+                pending[:] = [other for other in pending if other is not entry]
+
+    monkeypatch.setattr(torch.Tensor, "to", copy)
+    monkeypatch.setattr(Stream, "synchronize", finish)
+    return finish
+
+
+@both_ways
+def test_no_memory_is_reused_under_a_copy(finish, prefetch):
+    need("torch_geometric")
+    counts = np.arange(30) % 4 + 1
+    random = np.random.default_rng(0)
+    arrays = {"z": random.integers(1, 3, counts.sum()), "pos": random.random((counts.sum(), 3))}
+    atoms = shardeal.from_arrays(
+        arrays, levels=dict.fromkeys(arrays, "node"), counts={"node": counts}
+    )
+
+    def epoch(**options):
+        sampler = atoms.sampler(batch_size=3, cutoff=2, prefetch=prefetch, **options)
+        for batch in sampler:
+            tensors = batch.to_nequip([1, 2]) | {"ptr": batch.to_pyg().ptr}
+            yield {key: tensors[key] for key in ("pos", "num_atoms", "edge_index", "ptr")}
+
+    copied = list(epoch(device="cuda:0", allocator=bytearray))
+    finish()
+    torch.testing.assert_close(copied, list(epoch()), rtol=0, atol=0)
+
+
+@pytest.mark.usefixtures("calls")
+def test_pinned_memory_is_refused_unless_the_sampler_makes_the_copy(data, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_pinned", lambda _: True)
+    assert len(next(data.sampler(batch_size=9, allocator=bytearray, device="cuda:0"))) == 9
+    with pytest.raises(shardeal.ArgumentError, match=r"pinned memory, .* device='cuda'"):
+        next(data.sampler(batch_size=9, allocator=bytearray))
+
+
+def test_a_trainer_on_its_own_stream_waits_for_a_hooks_tensors_and_keeps_them(
+    data, calls, monkeypatch
+):
+    need("torch_geometric")
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "default_stream", lambda: Stream("default", calls))
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    with data.sampler(batch_size=9, hook=lambda batch: (batch, [batch.to_pyg()])) as sampler:
+        _, (graphs,) = next(sampler)
+    assert calls == [("wait", "trainer", "default"), *[("keep", "trainer")] * len(graphs.keys())]
 
 
 @on_a_gpu

@@ -12,7 +12,7 @@ import numpy as np
 from . import _core, _devices, _options
 from ._arrays import Array
 from ._batch import Batch
-from ._errors import CallbackError, Error, OutOfMemoryError, summarize
+from ._errors import ArgumentError, CallbackError, Error, OutOfMemoryError, summarize
 from ._progress import SlowPasses
 from ._schema import Spec
 
@@ -174,4 +174,6 @@ class Callbacks:
             raise error
         if failure is not None and not isinstance(failure, Exception):  # Ctrl-C, or an exit
             raise failure from None
+        if isinstance(error, OutOfMemoryError) and isinstance(failure, ArgumentError):
+            raise failure from None  # the allocator's memory was refused
         raise error from failure
