@@ -13,7 +13,17 @@ import pytest
 import torch
 from mace import modules, tools
 from sample_atoms import (  # noqa: F401
-    CUTOFF, Case, assert_close, case, case_of, in_order, labelled, made_up, mixed, sources)
+    CUTOFF,
+    Case,
+    assert_close,
+    case,
+    case_of,
+    in_order,
+    labelled,
+    made_up,
+    mixed,
+    sources,
+)
 from train_mace import make_model
 
 import shardeal
@@ -194,6 +204,25 @@ def test_a_missing_label_is_as_one_that_the_model_gets_right(mixed, loss):
     (ours, our_gradients), expected = judged(loss, graphs), judged(with_right_guesses, theirs)
     for one, other in zip((ours, *our_gradients), (expected[0], *expected[1]), strict=True):
         assert_close(one, other)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        torch.nn.MSELoss(),
+        torch.nn.L1Loss(reduction="sum"),
+        torch.nn.SmoothL1Loss(),
+        lambda guess, label: (2 * (guess - label).abs() ** 3 / 5).mean(1).mean(),
+        lambda guess, label: (label.detach().reshape(-1) - guess.ravel()).norm(),
+        lambda guess, label: (guess - label)[:, 0].square().sum() / label.numel(),
+    ],
+)
+def test_filler_stays_out_of_a_loss_of_ones_own(complete, term):
+    def loss(graphs, guess, ddp):
+        return term(guess["forces"], graphs.forces)
+
+    batches = complete.batch(batch_size=5, tail="pad"), complete.batch()
+    assert_close(*(judged(loss, batch.to_mace(complete.elements))[0] for batch in batches))
 
 
 def test_a_model_learns_with_filler_what_it_learns_from_maces_own_batch(complete, model):

@@ -149,9 +149,9 @@ def test_under_a_cap_an_atom_hears_from_its_nearest(model):
 
 def test_a_version_with_wrong_gradients_is_refused(mixed, monkeypatch):
     monkeypatch.setattr(nequip, "__version__", "0.19.0")
-    with pytest.raises(shardeal.ArgumentError, match="nequip 0.19.0 gives NaN"):
+    with pytest.raises(shardeal.ArgumentError, match=r"nequip 0\.19\.0 gives NaN"):
         mixed.batch().to_nequip(SYMBOLS)
-    with pytest.raises(shardeal.ArgumentError, match="0.19.1 or later"):
+    with pytest.raises(shardeal.ArgumentError, match=r"0\.19\.1 or later"):
         shardeal.nequip.DataModule(mixed.data, elements=SYMBOLS)
 
 
@@ -188,3 +188,5 @@ def test_the_modules_statistics_equal_nequips_own(mixed):
     ours = module.get_statistics()
     for name in ("num_neighbors_mean", "forces_rms", "per_atom_energy_mean"):
         assert ours[name] == pytest.approx(theirs[name], rel=1e-12), name
+    module = shardeal.nequip.DataModule(mixed.data[[1, *places]], elements=SYMBOLS, cutoff=CUTOFF)
+    assert module.get_statistics()["per_atom_energy_mean"] == ours["per_atom_energy_mean"]

@@ -66,6 +66,12 @@ def test_the_mace_example_has_one_ranks_gradients_learns_resumes_and_predicts(la
     assert error == pytest.approx(errors[-1], abs=1e-4)
 
 
+def test_nequips_loss_on_two_ranks_is_that_of_the_whole_step(launch, tmp_path):
+    shardeal.write(tmp_path / "atoms.h5", made_up(), missing="fill")
+    words = python_with("nequip"), HERE / "nequip_on_ranks.py", tmp_path / "atoms.h5"
+    launch(*words, ranks=2, env=ENVIRONMENT, timeout=300)
+
+
 def assert_same(ours, theirs):
     assert ours == theirs  # elements, positions, cell and periodicity
     assert repr(ours.constraints) == repr(theirs.constraints)

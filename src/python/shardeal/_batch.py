@@ -183,7 +183,7 @@ class Batch(Contents):
 
     def to_pyg(self) -> Any:
         """A torch_geometric.data.Batch over the same memory. Under `max_neighbours` the edges are
-        reversed, here and in `to_jraph` and `to_mace`, so that the cap limits what an atom receives."""
+        reversed, as in `to_jraph` and `to_mace`, so that the cap limits what an atom receives."""
         return _pyg.to_pyg(self)
 
     def to_jraph(

@@ -16,7 +16,9 @@ _T = TypeVar("_T")
 _Array: TypeAlias = NDArray[Any]
 _Comm: TypeAlias = int | None  # a Fortran handle, or MPI_COMM_WORLD
 SchemaText: TypeAlias = tuple[list[str], list[tuple[str, str, str | None, list[int], list[str]]]]
-SpecText: TypeAlias = tuple[list[tuple[int, str, str, list[int], int]], SchemaText, list[str], str | None]
+SpecText: TypeAlias = tuple[
+    list[tuple[int, str, str, list[int], int]], SchemaText, list[str], str | None
+]
 
 VERSION: str
 END: int

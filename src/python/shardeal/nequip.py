@@ -103,6 +103,8 @@ class DataModule(lightning.DataModule, NequIPDataModule):
             found["forces_rms"] = float(statistics[forces].rms)
         if energy in view and energy and energy not in changed:
             per_atom = view.column(energy).ravel() / view.row_counts(level)[view.ids]
+            if f"has_{energy}" in view:
+                per_atom = per_atom[view.column(f"has_{energy}").ravel() != 0]
             found["per_atom_energy_mean"] = float(np.nanmean(per_atom))
             fitted = view.fit_references(energy, by="z")
             found["per_type_energy_references"] = {

@@ -1,8 +1,8 @@
 """Labels that tell a loss which of their entries count.
 
-Weights and NaN are not enough. Half of MACE's losses read no weights, most of NequIP's can't be told
-to pass over NaN, and both divide by a tensor's size, filler included. So a label with gaps is a
-tensor that carries a mark for each entry through the operations that losses are made of. Any other
+Weights and NaN are not enough. Many of MACE's losses read no weights, most of NequIP's have no
+ignore_nan, and both divide by a tensor's size, filler included. So a label with gaps is a tensor
+that carries a mark for each entry through the operations that losses are made of. Any other
 operation gives a plain tensor.
 """
 
@@ -118,6 +118,8 @@ def _rearrange(func: Any, label: Any, *args: Any, **kwargs: Any) -> Any:
 def _assign(func: Any, target: Any, key: Any, values: Any) -> None:
     """The stratified losses put their errors into a plain tensor, which becomes a Label."""
     func(target, key, values)
+    if type(target) not in (torch.Tensor, Label) or not target.is_floating_point():
+        return
     marks = torch.empty_like(target, dtype=torch.int8)
     marks[...] = getattr(target, "marks", KNOWN)
     marks[key] = getattr(values, "marks", KNOWN)
