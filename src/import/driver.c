@@ -113,9 +113,6 @@ static shardeal_status finish(driver *self, import_result *result, shardeal_erro
   memcpy(result->rows, self->output.totals, sizeof result->rows);
   shardeal_status status = import_reduce(&self->job, SHARDEAL_OK, result->rows, SHARDEAL_MAX_LEVELS,
                                          SHARDEAL_SUM, error);
-  if (!status && self->format->finish)
-    status = self->format->finish(self->state, &self->job, error);
-  status = import_agree(&self->job, status, error);
   if (!status) status = write_strings(self, error);
   if (!status) status = shardeal_writer_commit(self->writer, error);
   if (status) return status;

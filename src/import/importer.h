@@ -70,10 +70,6 @@ typedef struct importer {
   shardeal_status (*read)(void *state, int64_t number, import_chunk *chunk, double *done,
                           shardeal_error *error);
 
-  /* Collective, or NULL. Runs after the last chunk, for notes on what only the reading has shown.
-   */
-  shardeal_status (*finish)(void *state, import_job *job, shardeal_error *error);
-
   /* Local. Also runs after `open` failed. */
   void (*close)(void *state);
 } importer;

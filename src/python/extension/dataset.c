@@ -169,6 +169,27 @@ static PyObject *select_fields(PyObject *Py_UNUSED(module), PyObject *args) {
   return result;
 }
 
+static PyObject *in_units(PyObject *Py_UNUSED(module), PyObject *args) {
+  shp_handle *handle;
+  const char *units;
+  if (!PyArg_ParseTuple(args, "O&z", shp_free_handle, &handle, &units)) return NULL;
+  shardeal_dataset *view;
+  shp_call call;
+  shardeal_status status =
+      shardeal_dataset_in_units(shp_enter(&call, handle), units, &view, &call.error);
+  return leave_with(&call, status, view);
+}
+
+static PyObject *allow_overlap(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  shp_handle *handle;
+  if (!shp_free_handle(capsule, &handle)) return NULL;
+  shardeal_dataset *view;
+  shp_call call;
+  shardeal_status status =
+      shardeal_dataset_allow_overlap(shp_enter(&call, handle), &view, &call.error);
+  return leave_with(&call, status, view);
+}
+
 static PyObject *slice(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_handle *handle;
   long long first, count, stride;
@@ -297,6 +318,8 @@ PyMethodDef shp_dataset_functions[] = {
     {"dataset_places_to_ids", places_to_ids, METH_VARARGS, NULL},
     {"dataset_row_counts", row_counts, METH_VARARGS, NULL},
     {"dataset_select", select_fields, METH_VARARGS, NULL},
+    {"dataset_in_units", in_units, METH_VARARGS, NULL},
+    {"dataset_allow_overlap", allow_overlap, METH_O, NULL},
     {"dataset_slice", slice, METH_VARARGS, NULL},
     {"dataset_split", split, METH_VARARGS, NULL},
     {"dataset_by_file", by_file, METH_O, NULL},

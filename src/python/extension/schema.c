@@ -1,27 +1,59 @@
 /* Schemas and specs, and samples in numpy's memory. */
 #include "extension.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #define SCHEMA "shardeal.schema"
 #define SAMPLES "shardeal.samples"
 
-static PyObject *describe_field(const shardeal_schema *schema, const shardeal_field *field) {
-  PyObject *indexes = PyList_New(0);
-  for (int i = 0; indexes && i < field->index_count; i++)
-    shp_append(&indexes, PyUnicode_FromString(shardeal_schema_level(schema, field->indexes[i])));
-  return Py_BuildValue("sszNN", field->name, shardeal_type_name(field->type),
-                       shardeal_schema_level(schema, field->level),
-                       shp_shape(field->ndim, field->shape), indexes);
+static void destroy_schema(PyObject *capsule) {
+  shardeal_schema_destroy(PyCapsule_GetPointer(capsule, SCHEMA));
 }
 
-PyObject *shp_describe_schema(const shardeal_schema *schema) {
+static PyObject *wrap_schema(shardeal_schema *schema) {
+  PyObject *capsule = PyCapsule_New(schema, SCHEMA, destroy_schema);
+  if (!capsule) shardeal_schema_destroy(schema);
+  return capsule;
+}
+
+/* Another program's text needn't be UTF-8. */
+static PyObject *lenient(const char *text) {
+  return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+static PyObject *describe_field(const shardeal_schema *schema, const shardeal_field *field,
+                                bool with_categories) {
+  PyObject *indexes = PyList_New(0), *categories = PyList_New(0);
+  for (int i = 0; indexes && i < field->index_count; i++)
+    shp_append(&indexes, PyUnicode_FromString(shardeal_schema_level(schema, field->indexes[i])));
+  for (int64_t c = 0; categories && with_categories && c < field->category_count; c++)
+    shp_append(&categories, lenient(field->categories[c]));
+  const shardeal_field *flag = shardeal_schema_field(schema, field->presence);
+  return Py_BuildValue("sszNNNssNN", field->name, shardeal_type_name(field->type),
+                       shardeal_schema_level(schema, field->level),
+                       shp_shape(field->ndim, field->shape), indexes, lenient(field->units),
+                       shardeal_field_role_text(field).text, flag ? flag->name : "", categories,
+                       lenient(field->grid));
+}
+
+static PyObject *describe_schema(const shardeal_schema *schema, bool with_categories) {
+  shardeal_schema *copy;
+  shardeal_error error;
+  if (!shp_check(shardeal_schema_copy(schema, &copy, &error), &error)) return NULL;
   PyObject *levels = PyList_New(0), *fields = PyList_New(0);
   for (int l = 0; levels && l < shardeal_schema_level_count(schema); l++)
     shp_append(&levels, PyUnicode_FromString(shardeal_schema_level(schema, l)));
   for (int f = 0; levels && fields && f < shardeal_schema_field_count(schema); f++)
-    shp_append(&fields, describe_field(schema, shardeal_schema_field(schema, f)));
-  return Py_BuildValue("NN", levels, fields);
+    shp_append(&fields, describe_field(schema, shardeal_schema_field(schema, f), with_categories));
+  return Py_BuildValue("NNN", levels, fields, wrap_schema(copy));
 }
 
+PyObject *shp_describe_schema(const shardeal_schema *schema) {
+  return describe_schema(schema, true);
+}
+
+/* Without the categories: a vocabulary may be long, and each joined batch has a spec of its own. */
 PyObject *shp_describe_spec(const shardeal_spec *spec) {
   PyObject *arrays = PyList_New(0);
   for (int number = 0; arrays && number < shardeal_spec_array_count(spec); number++) {
@@ -38,12 +70,8 @@ PyObject *shp_describe_spec(const shardeal_spec *spec) {
   for (int l = 0; l < shardeal_schema_level_count(schema); l++)
     if (shardeal_spec_is_capped(spec, shardeal_schema_level(schema, l)))
       capped = shardeal_schema_level(schema, l);
-  return arrays ? Py_BuildValue("NNNz", arrays, shp_describe_schema(schema), sources, capped)
+  return arrays ? Py_BuildValue("NNNz", arrays, describe_schema(schema, false), sources, capped)
                 : NULL;
-}
-
-static void destroy_schema(PyObject *capsule) {
-  shardeal_schema_destroy(PyCapsule_GetPointer(capsule, SCHEMA));
 }
 
 int shp_to_schema(PyObject *capsule, void *schema) {
@@ -53,10 +81,7 @@ int shp_to_schema(PyObject *capsule, void *schema) {
 static PyObject *make_schema(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
   shardeal_schema *schema;
   shardeal_error error;
-  if (!shp_check(shardeal_schema_create(&schema, &error), &error)) return NULL;
-  PyObject *capsule = PyCapsule_New(schema, SCHEMA, destroy_schema);
-  if (!capsule) shardeal_schema_destroy(schema);
-  return capsule;
+  return shp_check(shardeal_schema_create(&schema, &error), &error) ? wrap_schema(schema) : NULL;
 }
 
 static PyObject *add_level(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -83,6 +108,76 @@ static PyObject *add_field(PyObject *Py_UNUSED(module), PyObject *args) {
     status = shardeal_schema_add_field(schema, name, type, level, (int)shape.count, shape.data,
                                        indexes, &error);
   return shp_none_if(shp_check(status, &error));
+}
+
+/* None leaves the role, or the flag, that the name has implied. */
+static PyObject *set_meaning(PyObject *Py_UNUSED(module), PyObject *args) {
+  shardeal_schema *schema;
+  const char *name, *units, *role, *flag, *grid;
+  PyObject *texts;
+  if (!PyArg_ParseTuple(args, "O&sszzOs", shp_to_schema, &schema, &name, &units, &role, &flag,
+                        &texts, &grid))
+    return NULL;
+  const char **names = shp_pointers(texts, shp_text);
+  if (!names) return NULL;
+  shardeal_error error;
+  shardeal_status status = shardeal_schema_set_units(schema, name, units, &error);
+  if (!status && role) status = shardeal_schema_set_role(schema, name, role, &error);
+  if (!status && flag)
+    status = shardeal_schema_set_presence(schema, name, *flag ? flag : NULL, &error);
+  if (!status)
+    status = shardeal_schema_set_categories(schema, name, names, PyTuple_Size(texts), &error);
+  if (!status) status = shardeal_schema_set_grid(schema, name, grid, &error);
+  PyMem_Free(names);
+  return shp_none_if(shp_check(status, &error));
+}
+
+static PyObject *declare(PyObject *Py_UNUSED(module), PyObject *args) {
+  shardeal_schema *schema;
+  const char *roles, *units, *casts;
+  shardeal_error error;
+  bool is_done = PyArg_ParseTuple(args, "O&zzz", shp_to_schema, &schema, &roles, &units, &casts) &&
+                 shp_check(shardeal_schema_declare(schema, roles, units, &error), &error) &&
+                 shp_check(shardeal_schema_cast(schema, casts, &error), &error);
+  return is_done ? shp_describe_schema(schema) : NULL;
+}
+
+static PyObject *convert(PyObject *Py_UNUSED(module), PyObject *args) {
+  shardeal_schema *schema;
+  const char *units;
+  shp_values factors;
+  shardeal_error error;
+  bool is_done =
+      PyArg_ParseTuple(args, "O&sO&", shp_to_schema, &schema, &units, shp_to_values, &factors) &&
+      shp_check(shardeal_schema_convert(schema, units, factors.data, &error), &error);
+  return is_done ? shp_describe_schema(schema) : NULL;
+}
+
+static PyObject *role_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+  PyObject *names = PyList_New(0);
+  for (shardeal_field_role role = 1; names && shardeal_field_role_name(role); role++)
+    shp_append(&names, PyUnicode_FromString(shardeal_field_role_name(role)));
+  return names;
+}
+
+static PyObject *find_role(PyObject *Py_UNUSED(module), PyObject *args) {
+  shardeal_schema *schema;
+  int role, field;
+  shardeal_error error;
+  if (!PyArg_ParseTuple(args, "O&i", shp_to_schema, &schema, &role) ||
+      !shp_check(shardeal_schema_find_role(schema, (shardeal_field_role)role, &field, &error),
+                 &error))
+    return NULL;
+  return Py_BuildValue("z", field < 0 ? NULL : shardeal_schema_field(schema, field)->name);
+}
+
+static PyObject *scale(PyObject *Py_UNUSED(module), PyObject *args) {
+  const char *units;
+  int role;
+  if (!PyArg_ParseTuple(args, "si", &units, &role)) return NULL;
+  shardeal_field field = {.role = (shardeal_field_role)role};
+  snprintf(field.units, sizeof field.units, "%s", units);
+  return PyFloat_FromDouble(shardeal_field_scale(&field));
 }
 
 static void free_samples(shardeal_samples *samples) {
@@ -126,6 +221,12 @@ PyMethodDef shp_schema_functions[] = {
     {"schema", make_schema, METH_NOARGS, NULL},
     {"schema_add_level", add_level, METH_VARARGS, NULL},
     {"schema_add_field", add_field, METH_VARARGS, NULL},
+    {"schema_set_meaning", set_meaning, METH_VARARGS, NULL},
+    {"schema_declare", declare, METH_VARARGS, NULL},
+    {"schema_convert", convert, METH_VARARGS, NULL},
+    {"schema_find_role", find_role, METH_VARARGS, NULL},
+    {"role_names", role_names, METH_NOARGS, NULL},
+    {"scale", scale, METH_VARARGS, NULL},
     {"samples", make_samples, METH_VARARGS, NULL},
     {0},
 };

@@ -47,14 +47,15 @@ static PyObject *values(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_handle *handle;
   const char *field, *target;
   shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&szO&", shp_free_handle, &handle, &field, &target, shp_to_options,
+  if (!PyArg_ParseTuple(args, "O&zzO&", shp_free_handle, &handle, &field, &target, shp_to_options,
                         &options))
     return NULL;
   shardeal_values *found;
   shp_call call;
   shardeal_dataset *dataset = shp_enter(&call, handle);
   shardeal_status status =
-      target ? shardeal_dataset_fit_references(dataset, target, field, options, &found, &call.error)
+      target ? shardeal_dataset_fit_references(dataset, *target ? target : NULL, field, options,
+                                               &found, &call.error)
              : shardeal_dataset_values(dataset, field, options, &found, &call.error);
   if (!shp_leave(&call, status)) return NULL;
   PyObject *result =

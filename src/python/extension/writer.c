@@ -84,15 +84,6 @@ static PyObject *read_strings(PyObject *Py_UNUSED(module), PyObject *args) {
   return list;
 }
 
-static PyObject *cast_schema(PyObject *Py_UNUSED(module), PyObject *args) {
-  shardeal_schema *schema;
-  const char *casts;
-  shardeal_error error;
-  bool is_cast = PyArg_ParseTuple(args, "O&s", shp_to_schema, &schema, &casts) &&
-                 shp_check(shardeal_schema_cast(schema, casts, &error), &error);
-  return is_cast ? shp_describe_schema(schema) : NULL;
-}
-
 /* Copies the last level's row counts and the last two fields. */
 static PyObject *describe_edges(const shardeal_edge_maker *maker, const shardeal_samples *samples) {
   const shardeal_schema *schema = shardeal_edge_maker_schema(maker);
@@ -131,7 +122,6 @@ static PyObject *make_edges(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef shp_writer_functions[] = {
     {"make_edges", make_edges, METH_VARARGS, NULL},
-    {"schema_cast", cast_schema, METH_VARARGS, NULL},
     {"read_strings", read_strings, METH_VARARGS, NULL},
     {"writer_open", open_writer, METH_VARARGS, NULL},
     {"writer_allow_same_samples", allow_same_samples, METH_O, NULL},

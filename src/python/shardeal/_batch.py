@@ -15,7 +15,8 @@ from ._arrays import Array, convert, for_each, integers, places, plain
 from ._contents import Contents
 from ._errors import ArgumentError
 from ._flat import check_declared
-from ._potentials.frames import Elements, Frames, Labels, atomic_numbers
+from ._potentials.frames import Elements, Frames, atomic_numbers
+from ._potentials.meaning import Label, Labels
 from ._schema import COUNTS, FIELD, PTR, listed
 
 
@@ -200,16 +201,17 @@ class Batch(Contents):
     def to_mace(
         self,
         elements: Elements,
-        energy: str | None = "energy",
-        forces: str | None = "forces",
-        stress: str | None = "stress",
+        energy: Label = ...,
+        forces: Label = ...,
+        stress: Label = ...,
         *,
-        virial: str | None = "virial",
+        virial: Label = ...,
         head: str | None = "source",
         dtype: Any = None,
     ) -> Any:
         """What MACE's models and losses take. `elements` are the model's, in its order, and the
-        other arguments name fields. A missing label, and filler, add nothing to a loss."""
+        labels go by their roles unless they are named, or None. A missing label, and filler, add
+        nothing to a loss."""
         from ._potentials.mace import to_mace
 
         frames = Frames(self, "to_mace", Labels(energy, forces, stress, virial))
@@ -218,11 +220,11 @@ class Batch(Contents):
     def to_nequip(
         self,
         elements: Elements,
-        energy: str | None = "energy",
-        forces: str | None = "forces",
-        stress: str | None = "stress",
+        energy: Label = ...,
+        forces: Label = ...,
+        stress: Label = ...,
         *,
-        virial: str | None = "virial",
+        virial: Label = ...,
         head: str | None = "source",
         dtype: Any = None,
     ) -> dict[str, Any]:
@@ -234,11 +236,11 @@ class Batch(Contents):
 
     def to_fairchem(
         self,
-        energy: str | None = "energy",
-        forces: str | None = "forces",
-        stress: str | None = "stress",
+        energy: Label = ...,
+        forces: Label = ...,
+        stress: Label = ...,
         *,
-        virial: str | None = "virial",
+        virial: Label = ...,
         dataset: str | Sequence[str] | None = None,
         dtype: Any = None,
     ) -> Any:
@@ -251,11 +253,11 @@ class Batch(Contents):
 
     def to_ase(
         self,
-        energy: str | None = "energy",
-        forces: str | None = "forces",
-        stress: str | None = "stress",
+        energy: Label = ...,
+        forces: Label = ...,
+        stress: Label = ...,
         *,
-        virial: str | None = "virial",
+        virial: Label = ...,
     ) -> list[Any]:
         """An ase.Atoms for each real sample, with its labels in a calculator. They are copies."""
         from ._potentials.ase import to_ase

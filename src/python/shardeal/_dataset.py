@@ -24,7 +24,7 @@ from ._plan import Plan
 from ._progress import SlowPasses
 from ._results import Results
 from ._sampler import Path, Sampler
-from ._schema import Schema, listed
+from ._schema import Field, Schema, listed
 from ._spelling import in_python
 from ._statistics import DataStatistics, refuse_idle
 
@@ -55,6 +55,7 @@ class Dataset(Resource):
         super().__init__(handle, family.group, collective=False)
         self._family = family
         self._fetcher: Sampler[Batch] | None = None
+        self._schema: Schema | None = None
         self._tell()
 
     def _tell(self) -> None:
@@ -77,7 +78,36 @@ class Dataset(Resource):
 
     @property
     def schema(self) -> Schema:
-        return Schema._read(_core.dataset_schema(self._handle))
+        handle = self._handle  # which refuses a closed data set
+        if self._schema is None:
+            self._schema = Schema._read(_core.dataset_schema(handle))
+        return self._schema
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """By role, the field that fills it: {"energy": "REF_energy"}."""
+        return self.schema.roles
+
+    @property
+    def units(self) -> dict[str, str]:
+        """By field, for those that name any. Atoms that name none are in Å and eV."""
+        return {name: field.units for name, field in self.schema.items() if field.units}
+
+    def categories(self, field: str) -> list[str]:
+        """The names of a field's codes, in the order of the codes."""
+        if field not in self.schema or not self.schema[field].categories:
+            coded = [name for name, other in self.schema.items() if other.categories]
+            raise ArgumentError(
+                f"field '{field}' has no categories; these have: {', '.join(coded) or 'none'}"
+            )
+        return list(self.schema[field].categories)
+
+    def in_units(self, length: str | None = None, energy: str | None = None) -> Dataset:
+        """A view in which each field with a role is converted to these units. One that is not
+        given stays as it is; with neither, they are Å and eV."""
+        asked = {"length": length, "energy": energy}
+        text = _options.text_of({key: unit for key, unit in asked.items() if unit is not None})
+        return self._view(_core.dataset_in_units(self._handle, text))
 
     @property
     def ids(self) -> Array:
@@ -123,14 +153,15 @@ class Dataset(Resource):
         self._tell()
 
     def select(self, /, *fields: str | Iterable[str], **renamed: str) -> Dataset:
-        """A view of these fields: `select("x", y="label")` also delivers `label` as `y`."""
+        """A view of these fields, and their flags: `select("x", y="label")` also delivers `label`
+        as `y`."""
         kept = [name for names in fields for name in listed(names)]
         names = tuple(name.encode() for name in (*kept, *renamed.values()))
         new_names = tuple(name.encode() for name in (*kept, *renamed))
         return self._view(_core.dataset_select(self._handle, names, new_names))
 
     def split(
-        self, *weights: float, seed: int = 0, by: str | None = None, stratify: str | None = None
+        self, *weights: float, seed: int = 0, by: str | None = None, stratify: str | None = None, overlap: bool = False
     ) -> list[Dataset]:
         """Random views that are disjoint and cover this one. Training seeds don't change them.
 
@@ -138,6 +169,8 @@ class Dataset(Resource):
 
         by        samples with the same number stay together
         stratify  each view gets its share of the samples with each number
+
+        Parts of a view with windows may share steps only with `overlap=True`.
         """
         if by is not None and stratify is not None:
             raise ArgumentError("whole groups can't keep the classes' shares: give by or stratify")
@@ -146,7 +179,8 @@ class Dataset(Resource):
         shares = np.array(weights, np.float64).ravel()
         if len(shares) < 2:
             raise ArgumentError("split takes a weight for each of two or more parts: split(9, 1)")
-        parts = _core.dataset_split(self._handle, shares, operator.index(seed), by, stratify)
+        whole = self._view(_core.dataset_allow_overlap(self._handle)) if overlap else self
+        parts = _core.dataset_split(whole._handle, shares, operator.index(seed), by, stratify)
         return [self._view(part) for part in parts]
 
     def by_file(self) -> list[Dataset]:
@@ -165,8 +199,10 @@ class Dataset(Resource):
             for name, array in arrays.items():
                 if not is_numeric(array):
                     raise ArgumentError(f"field '{name}' must hold numbers, not {array.dtype}")
+            flags = _flags_among(arrays) if len(arrays) > 1 else set()
         view = self[:]
-        for name, array in arrays.items():
+        # A flag comes last, since it would go with the field that is replaced.
+        for name, array in sorted(arrays.items(), key=lambda item: item[0] in flags):
             with view:
                 shape = np.array(array.shape, np.int64)
                 view = self._view(_core.dataset_assign(view._handle, name, array, shape))
@@ -193,12 +229,15 @@ class Dataset(Resource):
         """Collective. An integer field's distinct values in rising order, each with its count."""
         return self._by_value(field, None)
 
-    def fit_references(self, field: str = "energy", by: str = "z") -> dict[int, float]:
+    def fit_references(self, field: str | None = None, by: str | None = None) -> dict[int, float]:
         """Collective. A reference for each value of `by`, so that the sum of a sample's is as near
-        to its `field` as least squares can make it. Of equally good ones, those of least norm."""
-        return self._by_value(by, field)
+        to its `field` as least squares can make it. Of equally good ones, those of least norm.
 
-    def _by_value(self, field: str, target: str | None) -> dict[int, Any]:
+        They default to the elements and the energy. A value that no labelled sample has gets none.
+        """
+        return self._by_value(by, field or "")
+
+    def _by_value(self, field: str | None, target: str | None) -> dict[int, Any]:
         values, numbers = _core.dataset_values(
             self._handle, field, target, _options.make({}, progress=SlowPasses())
         )
@@ -226,6 +265,8 @@ class Dataset(Resource):
 
         by            a field with one number per sample; a window stays within one of its values
         across_files  lets a window reach from one file into the next
+
+        Where there is a `time`, no window spans a gap in it, or a step that doesn't rise.
         """
         with self._group.together():
             text = spell_windows(windows)
@@ -309,6 +350,11 @@ class Dataset(Resource):
         return f"Dataset({len(self)} samples; {', '.join(self.schema)})"
 
 
+def _flags_among(fields: Mapping[str, Array]) -> set[str]:
+    alone = Schema(Field(n, values.dtype, None, values.shape[1:]) for n, values in fields.items())
+    return {field.presence or "" for field in alone._declared().values()}
+
+
 def _adopt(group: Group, opening: Callable[..., _core.Handle], *arguments: Any) -> Dataset:
     with group.lock:
         dataset = Dataset(opening(group.handle, *arguments), _Family(group))
@@ -321,8 +367,8 @@ def open(
 ) -> Dataset:
     """Collective. Opens HDF5 files as one data set, on an mpi4py communicator or on the whole job.
 
-    The options are `fields`, `sample_axis`, `decode`, `missing`, `shared_memory`, `copies`,
-    `memory`, `spill` and `timeout`.
+    The options are `fields`, `sample_axis`, `roles`, `units`, `decode`, `unwritten`, `missing`,
+    `shared_memory`, `copies`, `memory`, `spill` and `timeout`.
     """
     _options.refuse_misplaced(options, opens_dataset=True)
     first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths

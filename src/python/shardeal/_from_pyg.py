@@ -106,17 +106,17 @@ class Graphs:
             if indexes is None and layout.indexes[name]:
                 layout.levels[name] = layout.levels[name] or _own_level(name)
                 if all(one.record.values[name].size == 1 for one in seen):
-                    layout.notes.append(_taken_as_index(name, layout.indexes[name][0]))
+                    raise _index_or_label(name, layout.indexes[name][0])
             if indexes is None and name not in declared.levels:
                 _check_axis(seen[0], is_index=bool(layout.indexes[name]))
         return layout.updated(declared)
 
 
-def _taken_as_index(name: str, level: str) -> str:
-    return (
-        f"'{name}' has one value in each graph, and is taken as a row number on level '{level}', "
-        "as PyTorch Geometric takes it: a batch adds offsets to it. If it is a label, pass "
-        f"indexes={{'{name}': ()}}"
+def _index_or_label(name: str, level: str) -> DataError:
+    return DataError(
+        f"'{name}' has one value in each graph, and PyTorch Geometric would add offsets to it. If "
+        f"it is a label, pass indexes={{'{name}': ()}}; if it is a row number, "
+        f"indexes={{'{name}': '{level}'}}"
     )
 
 

@@ -48,6 +48,11 @@ def _text(value: Any, separator: str = ",") -> str:
     return str(value)
 
 
+def text_of(value: Any) -> str | None:
+    """An option's value as the library reads it, or None for none."""
+    return None if value is None or value == {} else _text(value)
+
+
 def refuse_misplaced(settings: Collection[str], *, opens_dataset: bool) -> None:
     """The library ignores an option that doesn't concern a call, which here would be a trap."""
     for option in options():
@@ -59,8 +64,9 @@ def refuse_misplaced(settings: Collection[str], *, opens_dataset: bool) -> None:
 
 def refuse_decode(settings: Mapping[str, Any]) -> None:
     """For the calls that take the options of `open`, but read no attributes."""
-    if settings.get("decode"):
-        raise ArgumentError("give the option decode to shardeal.open")
+    for name in ("decode", "unwritten"):
+        if settings.get(name):
+            raise ArgumentError(f"give the option {name} to shardeal.open")
 
 
 def _refuse_lists(settings: Mapping[str, Any]) -> None:
@@ -89,6 +95,6 @@ def make(
     texts = {
         name.encode(): os.fsencode(_text(value))
         for name, value in settings.items()
-        if value is not None
+        if value is not None and not (isinstance(value, Mapping) and not value and name in ("roles", "units"))
     }
     return _core.options(texts, schedule, hook, (allocator, {}) if allocator else None, progress)

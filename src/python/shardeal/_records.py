@@ -1,6 +1,7 @@
 """Single samples of any kind, on their way to flat arrays."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._flat import Flat, check_declared, in_type
 from ._samples import Layout, Record
 from ._schema import Field, Schema, level_names
 from ._sources import source_of
+from ._tables.atoms import is_atoms
 
 Cast: TypeAlias = DTypeLike | Mapping[str, DTypeLike] | None
 
@@ -29,11 +31,13 @@ class Records:
         cast: Cast = None,
         cutoff: float | None = None,
         threads: int = 0,
+        roles: str | None = None,
+        units: str | None = None,
     ) -> None:
         self._declared = Layout(
             dict(levels or {}), {k: level_names(v) for k, v in (indexes or {}).items()}
         )
-        self._cast = cast
+        self._cast, self._roles, self._units = cast, roles, units
         self._edges = None if cutoff is None else _edges.Edges(cutoff, threads)
         self._is_inferred = False
         self._told: set[str] = set()
@@ -42,8 +46,8 @@ class Records:
     def _record(self, sample: Any, layout: Layout, number: int) -> Record:
         try:
             record = source_of(sample).read(sample, layout)
-            if self._edges and ("pos" not in record.values or "edge_index" in record.values):
-                raise DataError("a cutoff needs the field 'pos', and makes the field 'edge_index'")
+            if self._edges and "edge_index" in record.values:
+                raise DataError("it has the field 'edge_index', which a cutoff makes")
             for name in record.widened if self._is_inferred else ():
                 if not self._is_cast(name):
                     raise DataError(
@@ -56,15 +60,13 @@ class Records:
             self.tell(f"'{name}' is left out: it is no array of numbers")
         for text in record.notes:
             self.tell(text)
-        for text in record.doubts:
-            self.tell(text, number)
         return record
 
-    def tell(self, text: str, first_sample: int | None = None) -> None:
+    def tell(self, text: str) -> None:
         """Once for each text."""
         if text not in self._told:
             self._told.add(text)
-            note(text if first_sample is None else f"sample {first_sample}, and maybe more: {text}")
+            note(text)
 
     def _is_cast(self, name: str) -> bool:
         return (self._cast.get(name) if isinstance(self._cast, Mapping) else self._cast) is not None
@@ -73,8 +75,6 @@ class Records:
         layout = source_of(samples[0]).layout(samples, declared)
         if self._edges:
             layout.levels.setdefault("pos", "node")
-        for text in layout.notes:
-            self.tell(text)
         return layout
 
     def read(self, samples: Sequence[Any]) -> tuple[list[Record], Layout]:
@@ -96,10 +96,13 @@ class Records:
         layout = self._layout(samples, self._declared)
         records = [self._record(sample, layout, n) for n, sample in enumerate(samples)]
         fields = {name: _field(name, records, layout) for name in records[0].values}
+        if is_atoms(samples[0]):  # none of whose keys is a flag
+            fields = {name: replace(field, presence="") for name, field in fields.items()}
+        fields = dict(Schema(fields.values())._declared(self._roles, self._units))
         if self._edges:
-            fields |= _edge_fields(self._edges, fields, records[0])
+            fields |= _edge_fields(self._edges, _geometry(fields, records[0]))
         check_declared(fields, self._declared.levels, self._declared.indexes)
-        return cast_schema(Schema(fields.values(), records[0].counts), cast_text(self._cast))
+        return Schema(fields.values(), records[0].counts)._declared(casts=cast_text(self._cast))
 
     def pack(self, samples: Sequence[Any], schema: Schema) -> "_core.Samples":
         if not samples:
@@ -135,12 +138,14 @@ class Records:
         self, edges: _edges.Edges, records: list[Record], schema: Schema, flat: Flat
     ) -> None:
         """They are found before any cast, so from the records."""
-        positions = [record.values["pos"].reshape(-1, 3) for record in records]
-        read = {"pos": np.concatenate(positions)}
-        for name in {"cell", "pbc"} & schema.keys():
-            read[name] = np.stack([record.values[name] for record in records])
-        atoms = np.array([len(rows) for rows in positions], np.int64)
-        counts, made = edges.find(read, atoms, self._read)
+        geometry = _geometry(self._given(schema), records[0])
+        edges.fields(geometry)  # which refuses samples without positions
+        positions, *others = geometry
+        rows = [record.values[positions].reshape(-1, 3) for record in records]
+        read = {name: np.stack([record.values[name] for record in records]) for name in others}
+        read[positions] = np.concatenate(rows)
+        atoms = np.array(list(map(len, rows)), np.int64)
+        counts, made = edges.find(geometry, read, atoms, self._read)
         level = schema["edge_index"].level or "edge"
         if not np.array_equal(flat.counts.setdefault(level, counts), counts):
             raise DataError(f"the fields on level '{level}' don't have a row for each edge")
@@ -179,10 +184,6 @@ def cast_text(cast: Cast) -> str:
     return ",".join(name if field is None else f"{field}={name}" for field, name in names)
 
 
-def cast_schema(schema: Schema, text: str) -> Schema:
-    return Schema._read(_core.schema_cast(schema._build(), text)) if text else schema
-
-
 def _field(name: str, records: list[Record], layout: Layout) -> Field:
     # An empty list tells neither its type nor its shape.
     seen = [record for record in records if name in record.values]
@@ -193,15 +194,19 @@ def _field(name: str, records: list[Record], layout: Layout) -> Field:
     return Field(name, dtype, level, shape, layout.indexes.get(name, ()))
 
 
-def _edge_fields(edges: _edges.Edges, fields: dict[str, Field], first: Record) -> dict[str, Field]:
-    """A graph's `cell` may lie on a level of its own, and is one sample's all the same. Without a
-    cell every shift is 0, and none is stored."""
-    own = {"cell", "pbc"} & fields.keys()
-    whole = {name: Field(name, fields[name].dtype, None, first.values[name].shape) for name in own}
-    (index, shift), remark = edges.fields(fields | whole)
+def _geometry(fields: Mapping[str, Field], first: Record) -> Schema:
+    """A graph's `cell` may lie on a level of its own, and is one sample's all the same."""
+    own = (field for name, field in fields.items() if name in ("cell", "pbc") and field.level)
+    whole = {f.name: Field(f.name, f.dtype, None, first.values[f.name].shape) for f in own}
+    return _edges.geometry_of({**fields, **whole}.values())
+
+
+def _edge_fields(edges: _edges.Edges, geometry: Schema) -> dict[str, Field]:
+    """Without a cell every shift is 0, and none is stored."""
+    made, remark = edges.fields(geometry)
     if remark:
         note(remark)
-    return {field.name: field for field in ((index, shift) if "cell" in fields else (index,))}
+    return {field.name: field for field in made[: 2 if geometry.field_for("cell") else 1]}
 
 
 def _as_rows(field: Field, values: Array) -> Array:

@@ -19,7 +19,6 @@ class Layout:
     levels: dict[str, str | None]
     indexes: dict[str, tuple[str, ...]]
     bare_levels: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, schema: Schema) -> Self:
@@ -27,7 +26,7 @@ class Layout:
         return cls(levels, {name: entry.indexes for name, entry in schema.items()}, schema.levels)
 
     def updated(self, other: "Layout") -> "Layout":
-        return Layout(self.levels | other.levels, self.indexes | other.indexes, (), self.notes)
+        return Layout(self.levels | other.levels, self.indexes | other.indexes)
 
     def names_level(self, name: str) -> bool:
         indexed = any(name in levels for levels in self.indexes.values())
@@ -42,7 +41,6 @@ class Record:
     counts: dict[str, int] = field(default_factory=dict)
     left_out: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # notes that name the sample
     single: set[str] = field(default_factory=set)  # float64 that is float32 unless it is cast
     widened: set[str] = field(default_factory=set)  # float32 that was bfloat16
 

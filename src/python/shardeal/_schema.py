@@ -1,16 +1,20 @@
 """What samples and batches consist of."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._arrays import Array
+from ._errors import DataError
 
 ROLES = ("ids", "field", "ptr", "counts", "owner", "mask", "columns", "positions")  # shardeal_role
 IDS, FIELD, PTR, COUNTS, OWNER, MASK, COLUMNS, POSITIONS = range(len(ROLES))
+_FIELD_ROLES = {name: number for number, name in enumerate(_core.role_names(), 1)}
 
 
 @dataclass(frozen=True, init=False)
@@ -18,6 +22,12 @@ class Field:
     """A named array. `shape` is that of one row. Without a level it has one row per sample.
 
     `indexes` names the level whose row numbers an index field holds, or a level per column.
+    The rest says what it means, and doesn't count for equality:
+
+    units       such as "eV"
+    role        such as "energy". "" is none, and None the one that its name implies
+    presence    its flag's name. "" is none, and None has_NAME, if there is such a field
+    categories  the names of its codes. A batch's spec leaves them out
     """
 
     name: str
@@ -25,6 +35,11 @@ class Field:
     level: str | None
     shape: tuple[int, ...]
     indexes: tuple[str, ...]
+    units: str = field(compare=False, repr=False)
+    role: str | None = field(compare=False, repr=False)
+    presence: str | None = field(compare=False, repr=False)
+    categories: tuple[str, ...] = field(compare=False, repr=False)
+    grid: str = field(compare=False, repr=False)
 
     def __init__(
         self,
@@ -33,6 +48,11 @@ class Field:
         level: str | None = None,
         shape: Iterable[int] = (),
         indexes: str | Iterable[str] = (),
+        units: str = "",
+        role: str | None = None,
+        presence: str | None = None,
+        categories: Iterable[str] = (),
+        grid: str = "",
     ) -> None:
         vars(self).update(
             name=name,
@@ -40,7 +60,16 @@ class Field:
             level=level,
             shape=tuple(shape),
             indexes=level_names(indexes),
+            units=units,
+            role=role,
+            presence=presence,
+            categories=tuple(categories),
+            grid=grid,
         )
+
+    def _scale(self, role: str) -> float:
+        """What turns its values into Å and eV, if it is taken for this role. NaN if not known."""
+        return _core.scale(self.units, _FIELD_ROLES[role])
 
 
 def listed(names: str | Iterable[str] | None) -> list[str]:
@@ -59,6 +88,10 @@ class Schema(Mapping[str, Field]):
         self._fields = {field.name: field for field in self._listed}
         named = (level for f in self._listed for level in (f.level, *f.indexes) if level)
         self.levels: tuple[str, ...] = tuple(dict.fromkeys((*levels, *named)))
+        self._original: _core.Schema | None = None  # which knows what a view has left out
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_original": None}
 
     def __getitem__(self, name: str) -> Field:
         return self._fields[name]
@@ -72,10 +105,40 @@ class Schema(Mapping[str, Field]):
     def __repr__(self) -> str:
         return f"Schema({list(self._listed)}, levels={self.levels})"
 
+    def field_for(self, role: str) -> str | None:
+        """The field that fills a role, or None. For "forces" it may be a gradient. It is a
+        DataError if that is in doubt."""
+        return _core.schema_find_role(self._original or self._build(), _FIELD_ROLES[role])
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """By role, the field that fills it. One that is in doubt is left out."""
+        settled, found = self._declared() if self._original is None else self, {}
+        for role in _FIELD_ROLES:
+            with contextlib.suppress(DataError):
+                name = settled.field_for(role)
+                if name and settled[name].role in (role, f"not {role}"):
+                    found[role] = name
+        return found
+
     @classmethod
     def _read(cls, text: "_core.SchemaText") -> Self:
-        levels, fields = text
-        return cls((Field(*field) for field in fields), levels)
+        levels, fields, original = text
+        schema = cls((Field(*field) for field in fields), levels)
+        schema._original = original
+        return schema
+
+    def _declared(
+        self, roles: str | None = None, units: str | None = None, casts: str | None = None
+    ) -> Self:
+        """With all roles and flags spelled out. The arguments are the library's options."""
+        return self._read(_core.schema_declare(self._build(), roles, units, casts or None))
+
+    def _converted(self, units: str) -> tuple[Self, dict[str, float]]:
+        """And by field, what its values must be multiplied by."""
+        factors: Array = np.ones(len(self))
+        converted = self._read(_core.schema_convert(self._build(), units, factors))
+        return converted, dict(zip(self, factors.tolist(), strict=True))
 
     def _build(self) -> "_core.Schema":
         schema = _core.schema()
@@ -84,6 +147,10 @@ class Schema(Mapping[str, Field]):
         for f in self._listed:
             shape, indexes = np.array(f.shape, np.int64), ",".join(f.indexes) or None
             _core.schema_add_field(schema, f.name, f.dtype.name, f.level, shape, indexes)
+        for f in self._listed:
+            flag = f.presence if not f.presence or f.presence in self else ""
+            names = tuple(name.encode() for name in f.categories)
+            _core.schema_set_meaning(schema, f.name, f.units, f.role, flag, names, f.grid)
         return schema
 
 

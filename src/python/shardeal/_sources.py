@@ -10,7 +10,7 @@ from ._arrays import plain
 from ._errors import DataError
 from ._from_pyg import Graphs
 from ._samples import Layout, Record, Source
-from ._tables.atoms import PER_ATOM, is_atoms, is_same, staleness
+from ._tables.atoms import PER_ATOM, is_atoms, is_same, refuse_stale
 
 _KEPT_BY_FILL = 'missing="fill" stores atoms as `pack` does'
 
@@ -58,8 +58,7 @@ class _Atoms:
                 record.add_if_numeric(name, value)  # ASE 3.22 has each result twice
         if sample.constraints:
             record.notes.append(f"constraints are left out; {_KEPT_BY_FILL}, with move_mask")
-        if doubt := staleness(sample):
-            record.doubts.append(doubt)
+        refuse_stale(sample)
         return record
 
 

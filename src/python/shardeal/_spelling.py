@@ -32,9 +32,16 @@ def _argument(found: re.Match[str]) -> str:
     return f"{keyword}={rest}"
 
 
+def _pair(found: re.Match[str]) -> str:
+    option, key, value = found.groups()
+    return f"{option}={ {key: None if value == 'none' else value} }"
+
+
 def in_python(message: str) -> str:
     """`--shuffle block` becomes `shuffle='block'`, `--memory` `memory=`, `max-rows` `max_rows`."""
     names = "|".join(sorted(_forms(), key=len, reverse=True))
     option = rf"(?<![\w/.-])(?P<dashes>--)?(?P<name>{names})(?![\w/=-]|\.\w)"
     value = r"(?: (?P<value>\w+(?:,\w+)*)(?![\w-]))?"
+    message = re.sub(r"--decode=off\b", "decode=False", message)
+    message = re.sub(r"--(roles|units) ([^\s=]+)=([^\s,;]+)", _pair, message)
     return re.sub(f"{_LEFT_ALONE}|{option}{value}", _argument, message)

@@ -12,7 +12,7 @@ from ._arrays import Array
 from ._errors import ArgumentError
 
 _OPTIONS = (
-    *("fields", "split", "part", "split_seed", "threads", "timeout"),
+    *("fields", "split", "part", "split_seed", "overlap", "threads", "timeout"),
     *("edge_level", "max_neighbours", "keep_ties", "triplets"),
 )
 

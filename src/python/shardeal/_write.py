@@ -9,15 +9,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _job
+from . import _job, _options
 from ._edges import MADE
-from ._errors import ArgumentError, note
+from ._errors import ArgumentError, DataError, note
 from ._flat import check_declared
 from ._group import in_step
 from ._records import Cast, Records, cast_text
 from ._sampler import Path
 from ._schema import level_names
-from ._tables.atoms import add_frame, is_atoms, is_row, staleness
+from ._tables.atoms import add_frame, is_atoms, is_row, refuse_stale
 from ._tables.columns import Columns
 from ._tables.passes import Output, Part, Passes
 from ._tables.table import Choice, Key, Table
@@ -34,6 +34,8 @@ def write(
     indexes: Mapping[str, str | Iterable[str]] | None = None,
     cast: Cast = None,
     cutoff: float | None = None,
+    roles: Mapping[str, str | None] | None = None,
+    units: Mapping[str, str] | None = None,
     missing: Literal["error", "fill"] = "error",
     strings: Mapping[str, Iterable[str]] | None = None,
     gzip: int = 0,
@@ -48,12 +50,15 @@ def write(
     indexes  the level that each index field points into: {"edge_index": "node"}
     cast     a float type for all float fields, or types by field
     cutoff   makes `edge_index` from `pos`, and with a `cell` also `edge_shift`
+    roles    the fields whose names don't tell their roles: {"energy": "dft_energy"}
+    units    what fields are measured in: {"pos": "bohr"}
     missing  "fill" takes fields that only some samples have, and atoms, as `pack` does
     strings  lists of strings to store beside the samples, by name
     timeout  seconds to wait for a rank that is slow to make its samples
     """
     group = _job.group(comm).within(timeout)
-    records = Records(levels, indexes, cast, cutoff, threads=0 if group.size == 1 else 1)
+    declared = _options.text_of(roles), _options.text_of(units)
+    records = Records(levels, indexes, cast, cutoff, 0 if group.size == 1 else 1, *declared)
     with group.together():
         if isinstance(samples, Mapping):
             raise TypeError("write takes one dict per sample; for flat arrays, use a Writer")
@@ -62,6 +67,7 @@ def write(
         output = Output(
             os.fsdecode(path), cast_text(cast), cutoff, gzip, strings or {}, timeout, comm
         )
+        output.roles, output.units = declared
         rest = iter(samples)
         chunk = list(itertools.islice(rest, _CHUNK))
     # Whether any rank has samples, any has rows, and any has frames.
@@ -115,8 +121,11 @@ def _parts(samples: Iterator[Any], choice: Choice, records: Records) -> Iterator
         )
         table.word, table.numbers = "sample", first
         for number, atoms in enumerate(chunk, first):
-            if is_atoms(atoms) and (doubt := staleness(atoms)):
-                records.tell(doubt, number)
+            try:
+                if is_atoms(atoms):
+                    refuse_stale(atoms)
+            except DataError as error:
+                raise DataError(f"sample {number}: {error}") from None
         yield Part(functools.partial(iter, [table]))
 
 

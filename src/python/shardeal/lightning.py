@@ -26,7 +26,7 @@ _SIZES = "batch_size", "global_batch", "schedule", "max_rows"
 _WITH_A_BUDGET = "skip_oversized", "static_shapes"
 # An evaluation sees every sample once, as it is.
 _FOR_TRAINING = (
-    *("tail", "epochs", "steps", "state", "shuffle", "part", "split", "split_seed"),
+    *("tail", "epochs", "steps", "state", "shuffle", "part", "split", "split_seed", "overlap"),
     *("replace", "weights", "mix", "repeat", "draws", "block", "window", "rotate"),
 )
 

@@ -23,7 +23,8 @@ from omegaconf import OmegaConf
 from . import lightning
 from ._batch import Batch
 from ._errors import ArgumentError
-from ._potentials.frames import Elements, Frames, Labels, atomic_numbers
+from ._potentials.frames import Elements, Frames, atomic_numbers
+from ._potentials.meaning import Labels, Meaning
 from ._potentials.nequip import check_version, to_nequip
 
 __all__ = ["DataModule"]
@@ -93,21 +94,25 @@ class DataModule(lightning.DataModule, NequIPDataModule):
         stored labels, so there are none of labels that the options change."""
         changed = {*self._options.get("references", ()), *self._options.get("normalize", ())}
         view = self.view("valid" if dataset == "val" else dataset)
-        level, (energy, forces, *_) = view.schema["pos"].level or "", self._labels
+        meaning = Meaning(view.schema, "get_statistics", self._labels, is_lenient=False)
+        energy, forces, elements = map(meaning.field_for, ("energy", "forces", "elements"))
+        level = view.schema[elements or ""].level or ""
         statistics = view.statistics(**{n: self._options[n] for n in _GRAPH if n in self._options})
         found: dict[str, Any] = {
             "num_neighbors_mean": statistics.rows[self._options.get("edge_level", "edge")]
             / statistics.rows[level]
         }
-        if forces in view and forces and forces not in changed:
+        if forces and changed.isdisjoint((forces, "forces")):
             found["forces_rms"] = float(statistics[forces].rms)
-        if energy in view and energy and energy not in changed:
+        if energy and elements and changed.isdisjoint((energy, "energy")):
             per_atom = view.column(energy).ravel() / view.row_counts(level)[view.ids]
-            if f"has_{energy}" in view:
-                per_atom = per_atom[view.column(f"has_{energy}").ravel() != 0]
+            if flag := view.schema[energy].presence:
+                per_atom = per_atom[view.column(flag).ravel() != 0]
             found["per_atom_energy_mean"] = float(np.nanmean(per_atom))
-            fitted = view.fit_references(energy, by="z")
+            # An element that the data lacks can't matter. One that lacks energies gets none.
+            absent = dict.fromkeys({*self._elements} - view.values(elements).keys(), 0.0)
+            fitted = absent | view.fit_references(energy, elements)
             found["per_type_energy_references"] = {
-                chemical_symbols[z]: float(fitted.get(z, 0)) for z in self._elements
+                chemical_symbols[z]: fitted[z] for z in self._elements if z in fitted
             }
         return found

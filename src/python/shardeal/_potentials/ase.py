@@ -12,7 +12,8 @@ from ase.stress import full_3x3_to_voigt_6_stress
 from .._arrays import Array
 from .frames import Frames
 
-_STRUCTURE = ("z", "pos", "cell", "pbc", "move_mask", "fixed")
+_STRUCTURE = ("elements", "positions", "cell", "periodic", "fixed")
+_RESULTS = ("energy", "forces", "stress")
 
 
 def _constraints(free: Array) -> list[Any]:
@@ -24,20 +25,27 @@ def _constraints(free: Array) -> list[Any]:
 
 def _columns(frames: Frames) -> dict[tuple[str, bool], tuple[Array, Array]]:
     """By ASE's name, and by whether each atom has a row: the values, and who has them."""
-    columns, taken = {}, {*_STRUCTURE, *frames.labels} - {frames.labels.virial}
+    taken = {frames.field_for(role) for role in _STRUCTURE}
+    taken |= {getattr(frames.labels, role) for role in _RESULTS}  # a REF_energy stays in `info` too
+    taken |= {field.presence for field in frames.schema.values()}
+    columns, everywhere = {}, np.ones(frames.size, np.bool_)
     for name, field in frames.schema.items():
         per_atom = field.level == frames.level
-        is_flag = name.startswith("has_") and name.removeprefix("has_") in frames.schema
-        if name not in taken and not is_flag and (per_atom or not field.level):
-            values = frames.read(name, field.shape, per_atom=per_atom)
+        if name not in taken and (per_atom or not field.level):
             key = "charges" if per_atom and name == "charge" else name
-            columns[key, per_atom] = values, frames.filled(f"has_{name}", (), 1)
-    everywhere = np.ones(frames.size)
-    return columns | {
-        ("energy", False): (frames.energy(), everywhere),
-        ("forces", True): (frames.forces(), everywhere),
-        ("stress", False): (full_3x3_to_voigt_6_stress(frames.stress()), everywhere),
-    }
+            key = "charge" if name == "charge_2" and field.role else key
+            lacks = frames.lacks(name)
+            values = frames.read(name, field.shape, per_atom=per_atom)
+            columns[key, per_atom] = values, everywhere if lacks is None else ~lacks
+    stress = full_3x3_to_voigt_6_stress(frames.stress())
+    for role, values in zip(_RESULTS, (frames.energy(), frames.forces(), stress), strict=True):
+        is_in_doubt = getattr(frames.labels, role) is ... and frames.field_for(role) is None
+        if not is_in_doubt or (role, role == "forces") not in columns:
+            columns[role, role == "forces"] = values, everywhere
+        elif role == "stress" and frames.schema[role].shape != (6,):
+            full, has = frames.read(role, (3, 3)), columns[role, False][1]
+            columns[role, False] = full_3x3_to_voigt_6_stress(full), has
+    return columns
 
 
 def _add(atoms: Atoms, name: str, values: Array, per_atom: bool) -> None:

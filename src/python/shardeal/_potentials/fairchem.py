@@ -78,8 +78,8 @@ def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any)
         moved = tensors(images)
         shift = shift + moved[edges.index[1]] - moved[edges.index[0]]
 
-    def integers(*names: str, per_atom: bool = False) -> Any:
-        return tensors(convert(frames.first_of(list(names), (), 0, per_atom=per_atom), np.int64))
+    def integers(values: Array) -> Any:
+        return tensors(convert(values, np.int64))
 
     graphs = AtomicData(
         pos=tensors(frames.pos - np.einsum("ai,aij->aj", images, cells[frames.owner])),
@@ -90,10 +90,10 @@ def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any)
         edge_index=edges.index.flip(0),
         cell_offsets=shift,
         nedges=tensors(edges.counts),
-        charge=integers("charge", "total_charge"),
-        spin=integers("spin", "total_spin"),
+        charge=integers(frames.by_role("total_charge", (), 0)),
+        spin=integers(frames.by_role("spin", (), 0)),
         fixed=tensors(np.where(frames.free_axes().any(axis=1), 0, 1)),
-        tags=integers("tags", per_atom=True),
+        tags=integers(frames.first_of(["tags"], (), 0, per_atom=True)),
         energy=tensors(_label(frames.energy(), frames.real)),
         forces=tensors(_label(frames.forces(), frames.ptr[frames.real])),
         stress=tensors(_label(frames.stress(), frames.real)),

@@ -4,29 +4,21 @@ import functools
 import math
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
 from .._arrays import Array
 from .._contents import Contents
-from .._errors import ArgumentError, DataError, note
+from .._errors import ArgumentError, DataError
 from .._graphs import refuse_padded_levels
 from .._schema import PTR, Field
+from .meaning import Labels, Meaning
 
 Elements: TypeAlias = Iterable[int | str]
 
 VOIGT = [0, 5, 4, 5, 1, 3, 4, 3, 2]  # where xx yy zz yz xz xy go in a 3 x 3 tensor
-
-
-class Labels(NamedTuple):
-    """The fields that hold them."""
-
-    energy: str | None = "energy"
-    forces: str | None = "forces"
-    stress: str | None = "stress"
-    virial: str | None = "virial"
 
 
 def atomic_numbers(elements: Elements) -> tuple[int, ...]:
@@ -73,45 +65,49 @@ class Frames:
 
     def __init__(self, batch: Contents, adapter: str, labels: Labels) -> None:
         self.batch, self.labels, self._adapter = batch, labels, adapter
-        self.schema: Mapping[Any, Field] = batch.spec.schema
-        if (adapter, labels) not in batch.spec._adapters:
-            self._check_fields()
-            batch.spec._adapters[adapter, labels] = dict(self.schema)
-        self.schema = batch.spec._adapters[adapter, labels]  # a dict answers much faster
-        self.level = self.schema["pos"].level or ""
+        known = batch.spec._adapters
+        if (adapter, labels) not in known:
+            refuse_padded_levels(batch.spec, adapter)
+            meaning = Meaning(batch.spec.schema, adapter, labels, is_lenient=adapter == "to_ase")
+            meaning.check_units(are_standard=adapter in ("to_ase", "to_fairchem"))
+            known[adapter, labels] = meaning
+        self.field_for = known[adapter, labels].field_for
+        self.schema: Mapping[Any, Field] = known[adapter, labels].fields
+        self.level = self.schema[self.field_for("positions")].level or ""
         self.ids = batch.ids[batch.ids >= 0]
         self.size, self.real = len(self.ids), len(self.ids) - batch.filler
         self.ptr = self.starts(self.level)
         self.counts = self.ptr[1:] - self.ptr[:-1]
         self.owner = np.arange(self.size).repeat(self.counts)
-        self.z = self.read("z", (), per_atom=True).astype(np.int64, copy=False)
-        self.pos = self.read("pos", (3,), per_atom=True)
-        self.cell = self.first_of(["cell"], (3, 3), 0.0).astype(np.float64)
+        self.z = self._needed("elements", ()).astype(np.int64, copy=False)
+        self.pos = self._needed("positions", (3,))
+        self.cell = self.by_role("cell", (3, 3), 0.0).astype(np.float64)
         self.pbc = self._periodic_axes()
 
-    def _check_fields(self) -> None:
-        refuse_padded_levels(self.batch.spec, self._adapter)
-        for name in ("z", "pos"):
-            if name not in self.schema or not self.schema[name].level:
-                raise DataError(
-                    f"{self._adapter} needs a field '{name}' with a row per atom; the fields are: "
-                    f"{', '.join(self.schema)}"
-                )
-        for usual, name in self.labels._asdict().items():
-            stem = usual.removesuffix("s")
-            alike = [n for n in self.schema if stem in n.lower() and not n.startswith("has_")]
-            if name and name not in self.schema and (alike or name != usual):
-                note(
-                    f"{self._adapter}: there is no field '{name}', so that label is missing in all "
-                    f"samples; give {usual}=None, or one of: {', '.join(alike or self.schema)}"
-                )
+    def _needed(self, role: str, shape: tuple[int, ...]) -> Array:
+        name = self.field_for(role)
+        self.refuse_gaps(name)
+        return self.read(name, shape, per_atom=True)
+
+    def lacks(self, name: str) -> Array | None:
+        """For each sample, whether its flag says that it lacks the field. None without a flag."""
+        flag = self.schema[name].presence
+        return np.equal(self.read(flag, ()), 0) if flag else None
+
+    def refuse_gaps(self, name: str) -> None:
+        lacks = self.lacks(name)
+        for place in () if lacks is None else np.flatnonzero(lacks):
+            raise DataError(f"{self._adapter}: sample {self.ids[place]} lacks the field '{name}'")
 
     def _periodic_axes(self) -> Array:
         """As the search for edges takes them."""
-        if "pbc" not in self.schema:
-            return np.asarray(self.cell.any(axis=2))
+        name, by_cell = self.field_for("periodic"), np.asarray(self.cell.any(axis=2))
+        if name is None:
+            return by_cell
         axes = np.empty((self.size, 3), np.bool_)
-        axes[:] = self.read("pbc", (math.prod(self.schema["pbc"].shape),))
+        axes[:] = self.read(name, (math.prod(self.schema[name].shape),))
+        if (lacks := self.lacks(name)) is not None:
+            axes[lacks] = by_cell[lacks]
         return axes
 
     def starts(self, level: str) -> Array:
@@ -125,7 +121,7 @@ class Frames:
         """The rows of a field in this shape. A symmetric tensor may be stored in Voigt's form."""
         field = self.schema[name]
         count = math.prod(field.shape)
-        is_voigt = count == 6 and shape == (3, 3) and name != "cell"
+        is_voigt = count == 6 and shape == (3, 3)
         if not self.has(name, per_atom=per_atom) or not (count == math.prod(shape) or is_voigt):
             raise DataError(
                 f"{self._adapter} needs the shape {list(shape)} for each "
@@ -144,19 +140,18 @@ class Frames:
     def filled(
         self, name: str | None, shape: tuple[int, ...], missing: float, *, per_atom: bool = False
     ) -> Array:
-        """As `read`, with `missing` for NaN, for what has_NAME excludes, and for no such field."""
+        """As `read`, with `missing` for NaN, for what its flag excludes, and for no such field."""
         if name is None or name not in self.schema:
             values = self.zeros(shape, per_atom=per_atom)
             return values + missing if missing else values
         values = self.read(name, shape, per_atom=per_atom)
         is_missing = values != values
-        if self.has(f"has_{name}"):
-            lacks = self.read(f"has_{name}", ()) == 0
+        if (lacks := self.lacks(name)) is not None:
             is_missing[lacks[self.owner] if per_atom else lacks] = True
         return np.where(is_missing, missing, values) if np.count_nonzero(is_missing) else values
 
     def find(self, names: list[str], *, per_atom: bool = False) -> str | None:
-        """The first of these that is there. A `charge` may be a sample's or an atom's."""
+        """The first of these that is there, for what has no role."""
         for name in names:
             if self.has(name, per_atom=per_atom):
                 return name
@@ -171,20 +166,27 @@ class Frames:
         """As `filled`, for what goes by several names."""
         return self.filled(self.find(names, per_atom=per_atom), shape, missing, per_atom=per_atom)
 
+    def by_role(
+        self, role: str, shape: tuple[int, ...], missing: float, *, per_atom: bool = False
+    ) -> Array:
+        """As `filled`, for the field that fills a role."""
+        return self.filled(self.field_for(role), shape, missing, per_atom=per_atom)
+
     def energy(self) -> Array:
         """A label is NaN where it is missing."""
-        return self.filled(self.labels.energy, (), np.nan)
+        return self.by_role("energy", (), np.nan)
 
     def forces(self) -> Array:
-        return self.filled(self.labels.forces, (3,), np.nan, per_atom=True)
+        name, values = self.field_for("forces"), self.by_role("forces", (3,), np.nan, per_atom=True)
+        return -values if name and "gradient" in (self.schema[name].role or "") else values
 
     def virial(self) -> Array:
-        return self.filled(self.labels.virial, (3, 3), np.nan)
+        return self.by_role("virial", (3, 3), np.nan)
 
     def stress(self) -> Array:
         """A periodic sample that has only a virial gets -virial / volume."""
-        stress = self.filled(self.labels.stress, (3, 3), np.nan)
-        if self.labels.virial not in self.schema:
+        stress = self.by_role("stress", (3, 3), np.nan)
+        if self.field_for("virial") is None:
             return stress
         volume = volumes(self.cell)
         volume[(volume == 0) | ~self.pbc.any(axis=1)] = np.nan
@@ -212,7 +214,10 @@ class Frames:
 
     def free_axes(self) -> Array:
         """[atoms, 1], or [atoms, 3] where the data holds single coordinates."""
-        if not self.has("move_mask", per_atom=True):
-            return np.equal(self.first_of(["fixed"], (1,), 0, per_atom=True), 0)
-        shape = (math.prod(self.schema["move_mask"].shape),)
-        return np.not_equal(self.filled("move_mask", shape, 1, per_atom=True), 0)
+        name = self.field_for("fixed")
+        if name is None:
+            return np.ones((len(self.owner), 1), np.bool_)
+        field = self.schema[name]
+        says_free = "not " in (field.role or "")
+        values = self.filled(name, (math.prod(field.shape),), says_free, per_atom=True)
+        return np.equal(values != 0, says_free)

@@ -15,15 +15,13 @@ _VACUUM = 13.0  # Å around the atoms, on an axis that has no cell vector: MACE'
 
 # By MACE's name: our fields, the shape of a row, and whether each atom has one.
 _OTHER_LABELS = {
-    "dipole": (["dipole"], (3,), False),
-    "polarizability": (["polarizability"], (3, 3), False),
-    "charges": (["charges", "charge"], (), True),
-    "magforces": (["magforces"], (3,), True),
+    "dipole": ([], (3,), False),  # by its role
+    "polarizability": (["REF_polarizability", "polarizability"], (3, 3), False),
+    "charges": (["REF_charges", "charges", "charge"], (), True),
+    "magforces": (["REF_magforces", "magforces"], (3,), True),
 }
 # Likewise, and the value where there is no such field.
 _INPUTS = {
-    "total_charge": (["total_charge", "charge"], (), False, 0.0),
-    "total_spin": (["total_spin", "spin"], (), False, 1.0),
     "elec_temp": (["elec_temp"], (), False, 0.0),
     "fermi_level": (["fermi_level"], (), False, 0.0),
     "external_field": (["external_field"], (3,), False, 0.0),
@@ -68,7 +66,7 @@ def _cells(frames: Frames) -> dict[str, Array]:
     return {"cell": cells.reshape(-1, 3), "rcell": reciprocal.reshape(-1, 3), "volume": volume}
 
 
-def _weight(frames: Frames, name: str) -> Array:
+def _weight(frames: Frames, name: str | None) -> Array:
     weight = frames.filled(name, (), 1.0).astype(np.float64)
     weight[frames.real :] = 0
     return weight
@@ -76,7 +74,9 @@ def _weight(frames: Frames, name: str) -> Array:
 
 def _weighted(frames: Frames, name: str, values: Array, per_atom: bool) -> tuple[Array, Array]:
     """A label and its weight. Where any of a sample's values is missing, the weight is 0."""
-    weight = _weight(frames, f"config_{name}_weight")
+    role = f"{name.replace('virials', 'virial')}_weight"
+    has_role = name == "dipole" or name not in _OTHER_LABELS
+    weight = _weight(frames, frames.field_for(role) if has_role else f"config_{role}")
     is_missing = np.isnan(values)
     if np.count_nonzero(is_missing):
         rows = is_missing.nonzero()[0]
@@ -86,7 +86,7 @@ def _weighted(frames: Frames, name: str, values: Array, per_atom: bool) -> tuple
 
 
 def _labels(frames: Frames, tensors: Tensors) -> dict[str, Any]:
-    tensors_of = {"weight": tensors(_weight(frames, "config_weight"))}
+    tensors_of = {"weight": tensors(_weight(frames, frames.field_for("weight")))}
 
     def add(name: str, values: Array, weight: Array, per_atom: bool) -> None:
         """A missing label counts in a mean's divisor, as it does in MACE's own batches."""
@@ -107,7 +107,7 @@ def _labels(frames: Frames, tensors: Tensors) -> dict[str, Any]:
     ):
         add(name, *_weighted(frames, name, values, per_atom), per_atom)
     for name, (fields, shape, per_atom) in _OTHER_LABELS.items():
-        if field := frames.find(fields, per_atom=per_atom):
+        if field := frames.find(fields, per_atom=per_atom) if fields else frames.field_for(name):
             values = frames.filled(field, shape, np.nan, per_atom=per_atom)
             add(name, *_weighted(frames, name, values, per_atom), per_atom)
         else:
@@ -121,6 +121,8 @@ def to_mace(frames: Frames, elements: tuple[int, ...], head: str | None, dtype: 
     one_hot = np.zeros((len(frames.z), len(elements)), tensors.floats)
     one_hot[np.arange(len(frames.z)), frames.species(elements)] = 1
     floats = {"positions": frames.pos, "node_attrs": one_hot, **_cells(frames)}
+    floats["total_charge"] = frames.by_role("total_charge", (), 0.0)
+    floats["total_spin"] = frames.by_role("spin", (), 1.0)
     for name, (fields, shape, per_atom, usual) in _INPUTS.items():
         floats[name] = frames.first_of(fields, shape, usual, per_atom=per_atom)
     values = {key: tensors.real(array) for key, array in floats.items()} | {

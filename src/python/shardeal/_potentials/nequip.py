@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._arrays import Array
+from .._arrays import Array, convert
 from .._errors import ArgumentError
 from .frames import Frames, volumes
 from .labels import KNOWN, LEFT_OUT, marked
@@ -44,7 +44,12 @@ def to_nequip(
 
     is_real = np.arange(frames.size) < frames.real
     has_stress = is_real & (volumes(frames.cell) > 0)  # else the model's own is NaN
-    return {
+    inputs = {
+        key: tensors(convert(frames.by_role(role, (1,), usual), np.int64))
+        for key, role, usual in (("charge", "total_charge", 0), ("spin", "spin", 1))
+        if frames.field_for(role)
+    }
+    return inputs | {
         "pos": tensors.real(frames.pos),
         "cell": tensors(frames.cell),
         "pbc": tensors(frames.pbc),

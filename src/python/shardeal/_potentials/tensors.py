@@ -62,6 +62,7 @@ class Edges:
         self._field = functools.partial(inward, batch) if sums_into_second else batch._field
         self._level, name = _find(frames)
         if name:
+            frames.refuse_gaps(name)
             self.ptr = frames.starts(self._level)
             pairs = self._field(name)
             pairs = (pairs if frames.batch.spec[name].row_axis else pairs.T)[:, : self.ptr[-1]]
@@ -80,6 +81,9 @@ class Edges:
                     f"periodic samples need the field '{self._level}_shift' beside '{name}'"
                 )
             self.shift = tensors(np.zeros((self.ptr[-1], 3)))
+        elif (lacks := frames.lacks(f"{self._level}_shift")) is not None:
+            for place in np.flatnonzero(lacks & frames.pbc.any(axis=1)):
+                raise DataError(f"sample {frames.ids[place]} is periodic, and its edges lack shifts")
 
     def _vectors(self, kind: str) -> Any:
         name = f"{self._level}_{kind}"

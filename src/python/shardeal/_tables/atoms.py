@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
+from .._errors import DataError
 from .columns import Columns
 from .table import Key, Table
 
@@ -133,11 +134,11 @@ def _move_mask(constraints: Iterable[Any], atoms: int, table: Table) -> Array:
     return free if is_by_axis else free[:, 0]
 
 
-def staleness(atoms: Any) -> str | None:
-    """Says so if the calculator's results are those of other atoms."""
+def refuse_stale(atoms: Any) -> None:
+    """Refuses atoms whose calculator has the results of others."""
     known = getattr(atoms.calc, "atoms", None)
     if known is None or known is atoms or not getattr(atoms.calc, "results", None):
-        return None
+        return
     pairs = {
         "elements": (known.numbers, atoms.numbers),
         "positions": (known.positions, atoms.positions),
@@ -145,8 +146,7 @@ def staleness(atoms: Any) -> str | None:
     }
     for what, (then, now) in pairs.items():
         if then.tobytes() != now.tobytes():
-            return (
-                f"its calculator's results were made for other {what}, and are stored as they "
-                "are. If frames share a calculator, give each a SinglePointCalculator of its own"
+            raise DataError(
+                f"its calculator's results were made for other {what}. If frames share a "
+                "calculator, or have been moved, give each a SinglePointCalculator of its own"
             )
-    return None

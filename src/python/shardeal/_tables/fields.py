@@ -207,7 +207,8 @@ class Fields:
         samples = self._survey.samples
         for key, slot in self.slots.items():
             name, count = slot.field.name, self._facts[key].samples
-            if count == samples:
+            if count == samples:  # a column of the input is no flag, but a caller's own may be
+                slot.field = replace(slot.field, presence=None if self._choice.keeps_names else "")
                 continue
             if not self._choice.fills:
                 raise DataError(
@@ -216,6 +217,7 @@ class Fields:
                 )
             folder, slash, base = name.rpartition("/")
             slot.has = self._unique(f"{folder}{slash}has_{base}")
+            slot.field = replace(slot.field, presence=slot.has)
             self._told[_PARTIAL.format(samples=samples)].append(f"{name[:80]} ({count})")
 
     def _listed(self) -> list[Field]:
@@ -231,7 +233,7 @@ class Fields:
         fields = [slot.field for slot in self.slots.values() if slot not in self.labels]
         if self.labels:
             dtype = np.result_type(*(slot.field.dtype for slot in self.labels))
-            fields.append(Field("y", dtype, None, (len(self.labels),)))
+            fields.append(Field("y", dtype, None, (len(self.labels),), presence=""))
         for name in self._choice.indexes.keys() - {field.name for field in fields}:
             known = listing(field.name for field in fields)
             raise ArgumentError(f"unknown field '{name}'; the fields are: {known}")

@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import _core, _job
-from .._edges import Edges
+from .._edges import Edges, geometry_of
 from .._errors import ArgumentError, DataError
 from .._flat import Flat
-from .._records import cast_schema
 from .._schema import Schema
 from .._writer import Writer
 from .fields import Fields
@@ -41,6 +40,9 @@ class Output:
     timeout: _job.Timeout = None
     comm: _job.Comm = None
     ahead_bytes: int = AHEAD_BYTES  # that a rank prepares before its turn to write
+    roles: str | None = None
+    units: str | None = None  # that fields are in
+    conversion: str | None = None  # the units that they are to be in
     is_one_input: bool = False  # whose parts may be equal, unlike a caller's samples on each rank
 
     def writer(self, schema: Schema) -> Writer:
@@ -73,6 +75,8 @@ class Passes:
         self._edges = None if output.cutoff is None else Edges(output.cutoff, threads)
         self._spool = Spool(os.path.dirname(output.path) or ".")
         self._rounds = 0
+        self._factors: dict[str, float] = {}
+        self._geometry = Schema(())
         self.survey = Survey()
 
     def close(self) -> None:
@@ -112,12 +116,16 @@ class Passes:
         return Result(schema, self.survey.samples, rows)
 
     def _schema(self, fields: Fields) -> Schema:
-        listed, notes = list(fields.schema.values()), fields.notes()
+        output, notes = self._output, fields.notes()
+        schema = fields.schema._declared(output.roles, output.units)
+        if output.conversion:
+            schema, self._factors = schema._converted(output.conversion)
         if self._edges:
-            made, remark = self._edges.fields(fields.schema)
-            listed += made
+            self._geometry = geometry_of(schema.values())
+            made, remark = self._edges.fields(self._geometry)
+            schema = Schema((*schema.values(), *made), schema.levels)
             notes += [remark] if remark else []
-        schema = cast_schema(Schema(listed, fields.schema.levels), self._output.cast)
+        schema = schema._declared(casts=output.cast)
         for text in notes if self._group.rank == 0 else ():
             self._note(text)
         return schema
@@ -167,10 +175,14 @@ class Passes:
 
     def _flat(self, table: Table, fields: Fields, schema: Schema) -> Flat:
         flat = fit(table, fields)
+        for name, factor in self._factors.items():
+            if factor != 1:
+                values = flat.arrays[name]
+                flat.arrays[name] = (values.astype(float) * factor).astype(values.dtype)
         if self._edges:
-            atoms = flat.counts[schema["pos"].level or ""]
+            atoms = flat.counts[self._geometry.levels[0]]
             try:
-                flat.counts["edge"], made = self._edges.find(flat.arrays, atoms, 0)
+                flat.counts["edge"], made = self._edges.find(self._geometry, flat.arrays, atoms, 0)
             except (DataError, ArgumentError) as error:
                 where = re.sub(r"^sample (\d+)", lambda m: table.where(int(m[1])), str(error))
                 raise type(error)(where) from None

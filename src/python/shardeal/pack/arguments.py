@@ -50,6 +50,8 @@ def parser() -> argparse.ArgumentParser:
     add("-f", "--force", action="store_true", help="replace the output if it exists")
     add("--from", dest="format", choices=list(FORMATS), help="by default it is detected")
     add("--cast", action="append", metavar="FIELD=TYPE,...", help="store fields in other types")
+    add("--roles", metavar="ROLE=FIELD,...", help="record which field is the energy, and so on")
+    add("--units", metavar="length=U,energy=U", help="convert the fields that have a role")
     add("--cutoff", type=_cutoff, metavar="R", help="add the edges of the pairs closer than R")
     add("--gzip", action="store_true", help="compress the fields")
     add("--chunk-bytes", type=_bytes, metavar="N", help="how much input a rank takes at a time")

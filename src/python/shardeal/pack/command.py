@@ -111,6 +111,7 @@ def _run(words: Sequence[str], group: Group, display: Display) -> None:
     output = Output(
         arguments.output, cast, arguments.cutoff, gzip, timeout=arguments.timeout, is_one_input=True
     )
+    output.roles, output.conversion = arguments.roles, arguments.units
     if arguments.chunk_bytes:
         output.ahead_bytes = min(output.ahead_bytes, _CHUNKS_AHEAD * arguments.chunk_bytes)
     inputs = _Inputs(openers, group)
