@@ -2,9 +2,6 @@
  * shell that one lies, so only the few edges of that shell are ever compared with each other. */
 #include "geometry/cap.h"
 
-#include <shardeal/neighbours.h>
-#include <string.h>
-
 #define SHELLS 64
 
 /* An edge, with all that decides its rank. */
@@ -13,6 +10,7 @@ typedef struct candidate {
   double square;
   int shell;
 } candidate;
+_Static_assert(2 * sizeof(candidate) <= SHD_CAP_SCRATCH, "each edge needs a spare one");
 
 static bool precedes(const candidate *a, const candidate *b) {
   if (a->square != b->square) return a->square < b->square;
@@ -60,52 +58,22 @@ static candidate find_last(const shd_edge_rule *rule, candidate *all, int64_t co
   return (candidate){.end = {0, 0, 0, INT32_MAX}, .square = square + SHD_TIE_TOLERANCE};
 }
 
-/* Marks those of an atom's edges that stay. `all` has room for twice their number. */
-static void choose(const shd_graph *graph, const shd_edge_rule *rule, const double *positions,
-                   const shd_lattice *lattice, int64_t atom, candidate *restrict all,
-                   bool *restrict stays) {
-  int64_t first = graph->starts[atom], count = graph->starts[atom + 1] - first;
+int64_t shd_keep_nearest(const double *positions, const shd_lattice *lattice,
+                         const shd_edge_rule *rule, int64_t atom, shd_image wrap,
+                         const shd_image *images, uint16_t *hits, int64_t count, void *scratch) {
+  candidate *restrict all = scratch;
   double per_square = 1 / (rule->cutoff * rule->cutoff);
   for (int64_t k = 0; k < count; k++) {
     double offset[3], vector[3];
-    all[k].end = shd_graph_end(graph, atom, first + k);
+    all[k].end = images[hits[k]] + wrap;
     all[k].square = shd_measure_edge(positions, lattice->cell, atom, all[k].end, offset, vector);
   }
   for (int64_t k = 0; k < count; k++) all[k].shell = (int)(all[k].square * per_square * SHELLS);
   candidate last = find_last(rule, all, count);
-  for (int64_t k = 0; k < count; k++) stays[k] = !precedes(&last, &all[k]);
-}
-
-/* Moves the marked ones of a run of edges to the place `kept`, and returns the place after them. */
-static int64_t close_up(shd_graph *graph, int64_t kept, int64_t first, int64_t count,
-                        const bool *stays) {
-  for (int64_t k = 0; k < count; kept += stays[k++])
-    if (graph->hits)
-      graph->hits[kept] = graph->hits[first + k];
-    else
-      graph->images[kept] = graph->images[first + k];
-  return kept;
-}
-
-shardeal_status shd_graph_cap(shd_graph *graph, const shd_edge_rule *rule, const double *positions,
-                              const shd_lattice *lattice, shd_buffer *scratch,
-                              shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  candidate *all =
-      shd_buffer_reserve(scratch, SHARDEAL_MAX_NEIGHBOURS, 2 * sizeof *all, &status, error);
-  if (status) return status;
-  bool stays[SHARDEAL_MAX_NEIGHBOURS];
   int64_t kept = 0;
-  for (int64_t atom = 0; atom < graph->atom_count; atom++) {
-    int64_t first = graph->starts[atom], count = graph->starts[atom + 1] - first;
-    if (count > rule->max_neighbours)
-      choose(graph, rule, positions, lattice, atom, all, stays);
-    else
-      memset(stays, true, (size_t)count);
-    graph->starts[atom] = kept;
-    kept = close_up(graph, kept, first, count, stays);
+  for (int64_t k = 0; k < count; k++) {
+    hits[kept] = hits[k];
+    kept += !precedes(&last, &all[k]);
   }
-  graph->edge_count = graph->starts[graph->atom_count] = kept;
-  if (!graph->hits) graph->image_count = kept;
-  return SHARDEAL_OK;
+  return kept;
 }

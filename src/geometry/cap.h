@@ -1,13 +1,19 @@
-/* Cutting each atom's edges down to its nearest. */
+/* Cutting an atom's edges down to its nearest. */
 #ifndef SHD_CAP_H
 #define SHD_CAP_H
 
 #include "geometry/graph.h"
 
-/* Applies the rule's `max_neighbours`, which is above 0, in place. The edges that stay keep their
- * order. */
-shardeal_status shd_graph_cap(shd_graph *graph, const shd_edge_rule *rule, const double *positions,
-                              const shd_lattice *lattice, shd_buffer *scratch,
-                              shardeal_error *error);
+#define SHD_CAP_SCRATCH 64 /* bytes for each of an atom's edges */
+
+static inline bool shd_cap_applies(const shd_edge_rule *rule, int64_t edges) {
+  return rule->max_neighbours > 0 && edges > rule->max_neighbours;
+}
+
+/* As shd_keep_edges, for all the edges of an atom that the cap applies to: keeps those that the
+ * rule leaves, in their order. */
+int64_t shd_keep_nearest(const double *positions, const shd_lattice *lattice,
+                         const shd_edge_rule *rule, int64_t atom, shd_image wrap,
+                         const shd_image *images, uint16_t *hits, int64_t count, void *scratch);
 
 #endif

@@ -57,6 +57,10 @@ shardeal_status shd_edges_find(shd_edge_search *search, const shd_atoms *atoms, 
 shardeal_status shd_edges_count(shd_edge_search *search, const shd_atoms *atoms, int threads,
                                 shd_edge_counts *counts, shardeal_error *error);
 
+/* About the memory that a search keeps after a frame with so many atoms and, after the cap, edges.
+ * That includes the frame's edge list, and one copy of it. */
+double shd_edge_search_bytes(const shd_edge_rule *rule, double atoms, double edges, int threads);
+
 /* The functions below write the frame's own rows, and touch no other byte. */
 
 /* Pair p goes to first[p x stride] and second[p x stride], with `offset` added to both. So a [2, E]

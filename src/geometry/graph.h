@@ -8,6 +8,7 @@
 /* It owns none of its arrays. */
 typedef struct shd_graph {
   int64_t atom_count, edge_count, image_count;
+  int64_t cut_count; /* the edges that a cap took away. A list doesn't store it */
   bool periodic[3];
   bool simd;       /* whether to write it with AVX2 */
   int64_t *starts; /* [atom_count + 1]: atom i has the edges from starts[i] up to starts[i + 1] */
@@ -26,6 +27,10 @@ typedef struct shd_graph {
 
 static inline bool shd_graph_is_periodic(const shd_graph *graph) {
   return graph->periodic[0] || graph->periodic[1] || graph->periodic[2];
+}
+
+static inline int64_t shd_graph_degree(const shd_graph *graph, int64_t atom) {
+  return graph->starts[atom + 1] - graph->starts[atom];
 }
 
 /* The atom that an edge ends at. */

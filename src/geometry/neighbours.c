@@ -58,7 +58,7 @@ shardeal_status shardeal_neighbours_find(shardeal_neighbours *search, const doub
     shd_graph_write_shifts(graph, shifts);
   } else {
     shd_edge_sink sink = {.starts = graph->starts, .pairs = pairs, .shifts = shifts};
-    shd_scan(&search->inner->grid, &sink, search->threads, graph->simd);
+    shd_scan(&search->inner->grid, &search->inner->rule, &sink, search->threads);
   }
   search->edges = (shardeal_edges){count, pairs, shifts};
   *edges = &search->edges;

@@ -1,7 +1,11 @@
 /* The images around a group are gathered into short, dense arrays, which each atom of the group
- * then sifts. So the memory is fixed, however many images are within reach. */
+ * then sifts. So the memory is fixed, however many images are within reach.
+ *
+ * A cap needs all of an atom's edges at once. They wait in a thread's scratch, for as many of the
+ * group's atoms at a time as it can hold. */
 #include "geometry/scan.h"
 
+#include "geometry/cap.h"
 #include "geometry/sieve.h"
 
 #include <math.h>
@@ -11,17 +15,19 @@
 #include <string.h>
 
 #define CAPACITY 512
-#define ATOMS_PER_THREAD 256 /* fewer don't repay waking a thread */
 #define GROUPS_PER_TURN 8
+#define MOST_WAITING SHARDEAL_MAX_NEIGHBOURS /* edges in a scratch */
 
 /* One group of atoms, while it is scanned. */
 typedef struct scanner {
   const shd_grid *grid;
+  const shd_edge_rule *rule;
   const shd_edge_sink *sink;
+  shd_image *waiting;         /* under a cap, `most` for each atom; then the cap's own scratch */
   const shd_grid_atom *atoms; /* the group */
-  int atom_count;
-  int found[SHD_GROUP_SIZE]; /* each atom's edges so far */
-  double centre[3];          /* of the box around the group */
+  int first, end;             /* the members whose edges are sought */
+  int found[SHD_GROUP_SIZE];  /* each atom's edges so far */
+  double centre[3];           /* of the box around the group */
   double per_cutoff;
   int64_t crowded; /* the result of the scan */
   int count;       /* of the images gathered */
@@ -32,7 +38,7 @@ typedef struct scanner {
 } scanner;
 
 static bool only_counts(const shd_edge_sink *sink) {
-  return !sink->images && !sink->pairs;
+  return !sink->images && !sink->pairs && !sink->kept;
 }
 
 static shd_image wrap_of(const shd_grid_atom *atom) {
@@ -57,7 +63,9 @@ static void write_edges(const scanner *scan, int member, const uint16_t *hits, i
   shd_edge_sink sink = *scan->sink;
   int32_t atom = scan->atoms[member].image[SHD_ATOM];
   shd_image wrap = wrap_of(&scan->atoms[member]);
-  int64_t edge = sink.starts[atom] + scan->found[member];
+  int64_t edge = sink.kept ? (member - scan->first) * sink.most : sink.starts[atom];
+  if (sink.kept) sink.images = scan->waiting;
+  edge += scan->found[member];
   for (int h = 0; h < count; h++, edge++) {
     shd_image end = scan->images[hits[h]] + wrap;
     if (sink.images) {
@@ -70,9 +78,32 @@ static void write_edges(const scanner *scan, int member, const uint16_t *hits, i
   }
 }
 
+static int64_t waiting_room(int64_t most) {
+  return shd_min(SHD_GROUP_SIZE * most, MOST_WAITING);
+}
+
+int64_t shd_scan_scratch(int64_t most) {
+  return waiting_room(most) * (int64_t)sizeof(shd_image) + most * SHD_CAP_SCRATCH;
+}
+
+static void write_nearest(const scanner *scan, int member) {
+  const shd_edge_sink *sink = scan->sink;
+  const shd_image *ends = scan->waiting + (member - scan->first) * sink->most;
+  int64_t atom = scan->atoms[member].image[SHD_ATOM], count = scan->found[member];
+  uint16_t hits[SHARDEAL_MAX_NEIGHBOURS];
+  for (int64_t h = 0; h < count; h++) hits[h] = (uint16_t)h;
+  if (shd_cap_applies(scan->rule, count))
+    count = shd_keep_nearest(scan->grid->positions, &scan->grid->lattice, scan->rule, atom,
+                             (shd_image){0}, ends, hits, count,
+                             scan->waiting + waiting_room(sink->most));
+  sink->kept[atom] = count;
+  if (!sink->images || sink->starts[atom] + count > sink->starts[atom + 1]) return;
+  for (int64_t h = 0; h < count; h++) sink->images[sink->starts[atom] + h] = ends[hits[h]];
+}
+
 static void flush(scanner *scan) {
   shd_sieve_close(&scan->sieve, scan->count, scan->grid->slack * scan->per_cutoff);
-  for (int a = 0; a < scan->atom_count && scan->crowded < 0; a++) {
+  for (int a = scan->first; a < scan->end && scan->crowded < 0; a++) {
     const shd_grid_atom *atom = &scan->atoms[a];
     uint16_t hits[CAPACITY + SHD_LANES];
     int count = find_hits(scan, a, hits);
@@ -129,21 +160,18 @@ static void prefetch_edges(const shd_edge_sink *sink, int32_t atom) {
   }
 }
 
-static void start(scanner *scan, const shd_grid *grid, const shd_bin *group,
-                  const shd_edge_sink *sink, bool simd) {
-  scan->grid = grid;
-  scan->sink = sink;
-  scan->atoms = grid->atoms + group->first;
-  scan->atom_count = group->count;
-  scan->per_cutoff = 1 / grid->cutoff;
+static void start(scanner *scan, const shd_bin *group) {
+  const shd_edge_sink *sink = scan->sink;
+  scan->atoms = scan->grid->atoms + group->first;
+  scan->per_cutoff = 1 / scan->grid->cutoff;
   scan->has_own = true;
-  scan->sieve =
-      (shd_sieve){scan->points[0], scan->points[1], scan->points[2], scan->points[3], .simd = simd};
+  scan->sieve = (shd_sieve){scan->points[0], scan->points[1], scan->points[2], scan->points[3],
+                            .simd = scan->rule->simd};
   scan->crowded = -1;
   scan->count = 0;
-  for (int a = 0; a < group->count; a++) {
+  for (int a = scan->first; a < scan->end; a++) {
     scan->found[a] = 0;
-    if (!only_counts(sink))
+    if (sink->images || sink->pairs)
       prefetch_edges(sink, scan->atoms[a].image[SHD_ATOM]);
     else
       __builtin_prefetch(&sink->starts[scan->atoms[a].image[SHD_ATOM] + 1], 1);
@@ -166,12 +194,10 @@ static double visit(const shd_grid_axis *axis, int64_t own, int64_t k, int64_t *
   return (double)shd_grid_wrap(axis, place);
 }
 
-/* Returns -1, or an atom with too many neighbours. */
-static int64_t scan_group(const shd_grid *grid, const shd_bin *group, const shd_edge_sink *sink,
-                          bool simd) {
-  scanner scan;
-  start(&scan, grid, group, sink, simd);
-  gather_own_bin(&scan, group);
+static void scan_members(scanner *scan, const shd_bin *group) {
+  const shd_grid *grid = scan->grid;
+  start(scan, group);
+  gather_own_bin(scan, group);
   const shd_grid_axis *axes = grid->axes;
   int64_t place[3];
   double cells[3];
@@ -182,22 +208,33 @@ static int64_t scan_group(const shd_grid *grid, const shd_bin *group, const shd_
       for (int64_t c = a == 0 && b == 0; c <= 2 * axes[2].reach; c++) {
         cells[2] = visit(&axes[2], group->place[2], c, &place[2]);
         const shd_bin *bin = shd_grid_bin(grid, place);
-        if (bin->count > 0) gather(&scan, bin->first, bin->first + bin->count, cells);
-        if (scan.crowded >= 0) return scan.crowded;
+        if (bin->count > 0) gather(scan, bin->first, bin->first + bin->count, cells);
+        if (scan->crowded >= 0) return;
       }
     }
   }
-  flush(&scan);
-  for (int a = 0; a < group->count && only_counts(sink); a++)
-    sink->starts[scan.atoms[a].image[SHD_ATOM] + 1] = scan.found[a];
-  return scan.crowded;
+  flush(scan);
+  for (int a = scan->first; a < scan->end && only_counts(scan->sink); a++)
+    scan->sink->starts[scan->atoms[a].image[SHD_ATOM] + 1] = scan->found[a];
+  for (int a = scan->first; a < scan->end && scan->sink->kept; a++) write_nearest(scan, a);
+}
+
+/* Returns -1, or an atom with too many neighbours. */
+static int64_t scan_group(scanner *scan, const shd_bin *group) {
+  int64_t at_once = scan->sink->kept ? MOST_WAITING / scan->sink->most : SHD_GROUP_SIZE;
+  for (scan->first = 0; scan->first < group->count; scan->first = scan->end) {
+    scan->end = (int)shd_min(scan->first + at_once, group->count);
+    scan_members(scan, group);
+    if (scan->crowded >= 0) return scan->crowded;
+  }
+  return -1;
 }
 
 /* One scan of all groups, shared by threads that take turns at `next`. */
 typedef struct pass {
   const shd_grid *grid;
+  const shd_edge_rule *rule;
   const shd_edge_sink *sink;
-  bool simd;
   _Atomic int64_t next;
   int64_t crowded_group, crowded_atom; /* the first with too many neighbours */
 } pass;
@@ -212,13 +249,18 @@ static void end_pass(pass *shared, int64_t group, int64_t atom) {
   }
 }
 
-static void take_turns(pass *shared) {
-  const shd_grid *grid = shared->grid;
+static void take_turns(pass *shared, int thread) {
+  scanner scan; /* too large to zero */
+  const shd_grid *grid = scan.grid = shared->grid;
+  const shd_edge_sink *sink = scan.sink = shared->sink;
+  scan.rule = shared->rule;
+  scan.waiting =
+      sink->kept ? (void *)(sink->scratch + thread * shd_scan_scratch(sink->most)) : NULL;
   int64_t first;
   while ((first = atomic_fetch_add(&shared->next, GROUPS_PER_TURN)) < grid->group_count) {
     int64_t end = shd_min(first + GROUPS_PER_TURN, grid->group_count);
     for (int64_t group = first; group < end; group++) {
-      int64_t crowded = scan_group(grid, &grid->groups[group], shared->sink, shared->simd);
+      int64_t crowded = scan_group(&scan, &grid->groups[group]);
       if (crowded < 0) continue;
       end_pass(shared, group, crowded);
       return;
@@ -226,15 +268,20 @@ static void take_turns(pass *shared) {
   }
 }
 
-int64_t shd_scan(const shd_grid *grid, const shd_edge_sink *sink, int threads, bool simd) {
-  pass shared = {grid, sink, simd, 0, INT64_MAX, -1};
-  threads =
-      (int)shd_min(threads ? threads : omp_get_max_threads(), grid->atom_count / ATOMS_PER_THREAD);
+int shd_scan_threads(int64_t atom_count, int threads) {
+  return (int)shd_clamp(atom_count / SHD_ATOMS_PER_THREAD, 1,
+                        threads ? threads : omp_get_max_threads());
+}
+
+int64_t shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
+                 int threads) {
+  pass shared = {grid, rule, sink, 0, INT64_MAX, -1};
+  threads = shd_scan_threads(grid->atom_count, threads);
   if (threads > 1) {
 #pragma omp parallel num_threads(threads)
-    take_turns(&shared);
+    take_turns(&shared, omp_get_thread_num());
   } else { /* even a team of one costs an allocation */
-    take_turns(&shared);
+    take_turns(&shared, 0);
   }
   return shared.crowded_atom;
 }

@@ -5,6 +5,8 @@
 #include "geometry/graph.h"
 #include "geometry/grid.h"
 
+#define SHD_ATOMS_PER_THREAD 256 /* fewer don't repay waking a thread */
+
 /* Where edges go. With `starts` alone a scan counts: it sets starts[i + 1] to the number of atom
  * i's edges. Otherwise it writes those edges, from starts[i] up to starts[i + 1]: as the `images`
  * that they end at, or as `pairs` and `shifts`. */
@@ -12,10 +14,22 @@ typedef struct shd_edge_sink {
   int64_t *starts;
   shd_image *images;
   int32_t *pairs, *shifts;
+
+  /* With `kept` a scan applies the cap, and sets kept[i] to the number of atom i's edges that stay.
+   * If there are `images`, it writes those edges there, unless they would pass starts[i + 1]. */
+  int64_t *kept;
+  int64_t most;  /* the edges of any atom, before the cap */
+  char *scratch; /* shd_scan_scratch(most) bytes for each of the shd_scan_threads */
 } shd_edge_sink;
 
-/* Sends all edges to the sink, in a fixed order. `threads` is as in shd_edges_find. Returns -1, or
- * as soon as an atom passes SHARDEAL_MAX_NEIGHBOURS, its number. */
-int64_t shd_scan(const shd_grid *grid, const shd_edge_sink *sink, int threads, bool simd);
+int64_t shd_scan_scratch(int64_t most);
+
+/* How many of `threads`, which is as in shd_edges_find, share a scan. */
+int shd_scan_threads(int64_t atom_count, int threads);
+
+/* Sends all edges to the sink, in a fixed order. Returns -1, or as soon as an atom passes
+ * SHARDEAL_MAX_NEIGHBOURS, its number. */
+int64_t shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
+                 int threads);
 
 #endif

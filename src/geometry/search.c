@@ -7,6 +7,7 @@
 #include <math.h>
 #include <shardeal/neighbours.h>
 #include <shardeal/schema.h>
+#include <string.h>
 
 shardeal_status shd_edge_search_create(const shd_edge_rule *rule, shd_edge_search **search,
                                        shardeal_error *error) {
@@ -29,7 +30,8 @@ void shd_edge_search_destroy(shd_edge_search *search) {
   shd_grid_free(&search->grid);
   shd_buffer_free(&search->starts);
   shd_buffer_free(&search->images);
-  shd_buffer_free(&search->candidates);
+  shd_buffer_free(&search->kept);
+  shd_buffer_free(&search->scratch);
   shd_buffer_free(&search->links);
   free(search);
 }
@@ -69,7 +71,7 @@ static shardeal_status count_in_grid(shd_edge_search *search, const shd_atoms *a
       shd_buffer_reserve(&search->starts, atoms->count + 1, sizeof *starts, &status, error);
   if (status) return status;
   int64_t crowded =
-      shd_scan(&search->grid, &(shd_edge_sink){.starts = starts}, threads, search->rule.simd);
+      shd_scan(&search->grid, &search->rule, &(shd_edge_sink){.starts = starts}, threads);
   if (crowded >= 0) return fail_crowded(search, crowded, error);
   starts[0] = 0;
   for (int64_t atom = 0; atom < atoms->count; atom++) starts[atom + 1] += starts[atom];
@@ -78,14 +80,61 @@ static shardeal_status count_in_grid(shd_edge_search *search, const shd_atoms *a
   return SHARDEAL_OK;
 }
 
-static shardeal_status list_from_grid(shd_edge_search *search, int threads, shardeal_error *error) {
+static shardeal_status list_from_grid(shd_edge_search *search, shd_edge_sink sink, int threads,
+                                      shardeal_error *error) {
   shd_graph *graph = &search->graph;
   shardeal_status status = SHARDEAL_OK;
-  graph->image_count = graph->edge_count;
-  graph->images =
-      shd_buffer_reserve(&search->images, graph->edge_count, sizeof(shd_image), &status, error);
-  shd_edge_sink sink = {.starts = graph->starts, .images = graph->images};
-  if (!status) shd_scan(&search->grid, &sink, threads, search->rule.simd);
+  graph->image_count = graph->starts[graph->atom_count];
+  graph->images = sink.images =
+      shd_buffer_reserve(&search->images, graph->image_count, sizeof(shd_image), &status, error);
+  if (!status) shd_scan(&search->grid, &search->rule, &sink, threads);
+  return status;
+}
+
+static void lay_out(shd_graph *graph, const int64_t *edges) {
+  for (int64_t atom = 0; atom < graph->atom_count; atom++)
+    graph->starts[atom + 1] = graph->starts[atom] + edges[atom];
+}
+
+/* Moves the listed edges together, and says whether each atom had room for those that it kept. */
+static bool close_up(shd_graph *graph, const int64_t *kept) {
+  graph->image_count = 0;
+  for (int64_t atom = 0; atom < graph->atom_count; graph->image_count += kept[atom++]) {
+    if (kept[atom] > shd_graph_degree(graph, atom)) return false;
+    memmove(graph->images + graph->image_count, graph->images + graph->starts[atom],
+            (size_t)kept[atom] * sizeof(shd_image));
+  }
+  return true;
+}
+
+/* How many edges tie with an atom's last is known only once they are measured. So it gets room for
+ * twice the fewest that it can keep, and the rare frame that needs more is scanned again. */
+static shardeal_status cap_in_grid(shd_edge_search *search, int64_t most, bool lists, int threads,
+                                   shardeal_error *error) {
+  const shd_edge_rule *rule = &search->rule;
+  shd_graph *graph = &search->graph;
+  shardeal_status status = SHARDEAL_OK;
+  shd_edge_sink sink = {.starts = graph->starts, .most = most};
+  threads = shd_scan_threads(graph->atom_count, threads);
+  sink.kept =
+      shd_buffer_reserve(&search->kept, graph->atom_count, sizeof *sink.kept, &status, error);
+  sink.scratch =
+      shd_buffer_reserve(&search->scratch, threads * shd_scan_scratch(most), 1, &status, error);
+  if (status) return status;
+  int64_t room = rule->keep_ties ? 2 * (rule->max_neighbours + 1) : rule->max_neighbours;
+  for (int64_t atom = 0; atom < graph->atom_count; atom++)
+    sink.kept[atom] = shd_min(shd_graph_degree(graph, atom), room);
+  if (lists) {
+    do {
+      lay_out(graph, sink.kept);
+      status = list_from_grid(search, sink, threads, error);
+    } while (!status && !close_up(graph, sink.kept));
+  } else if (rule->keep_ties) {
+    shd_scan(&search->grid, rule, &sink, threads);
+  }
+  lay_out(graph, sink.kept);
+  graph->cut_count = graph->edge_count - graph->starts[graph->atom_count];
+  graph->edge_count -= graph->cut_count;
   return status;
 }
 
@@ -97,52 +146,78 @@ shardeal_status shd_search_start(shd_edge_search *search, const shd_atoms *atoms
   shd_graph *graph = &search->graph;
   *graph = (shd_graph){.atom_count = atoms->count, .simd = search->rule.simd};
   for (int row = 0; row < 3 && periodic; row++) graph->periodic[row] = periodic[row];
-  status = shd_sweep_find(&search->sweep, &search->lattice, atoms->positions, search->rule.cutoff,
-                          graph, error);
+  status = shd_sweep_find(&search->sweep, &search->lattice, atoms->positions, &search->rule, graph,
+                          error);
   if (status || graph->images) return status;
   return count_in_grid(search, atoms, threads, error);
 }
 
-static bool needs_cap(const shd_graph *graph, int64_t most) {
-  for (int64_t atom = 0; atom < graph->atom_count && most > 0; atom++)
-    if (graph->starts[atom + 1] - graph->starts[atom] > most) return true;
-  return false;
+/* Applies the cap to a graph that the grid has counted. It lists the edges if that is asked for, or
+ * if the triplets can't be counted without. */
+static shardeal_status finish_in_grid(shd_edge_search *search, bool lists, int threads,
+                                      shardeal_error *error) {
+  shd_graph *graph = &search->graph;
+  int64_t most = 0;
+  for (int64_t atom = 0; atom < graph->atom_count && search->rule.max_neighbours; atom++)
+    most = shd_max(most, shd_graph_degree(graph, atom));
+  if (shd_cap_applies(&search->rule, most))
+    return cap_in_grid(search, most, lists || search->rule.triplets, threads, error);
+  return lists ? list_from_grid(search, (shd_edge_sink){.starts = graph->starts}, threads, error)
+               : SHARDEAL_OK;
 }
 
-/* Completes the graph that a search has started. */
-static shardeal_status finish(shd_edge_search *search, const shd_atoms *atoms, int threads,
-                              shd_edge_counts *counts, shardeal_error *error) {
+static shardeal_status search_frame(shd_edge_search *search, const shd_atoms *atoms, bool lists,
+                                    int threads, shd_edge_counts *counts, shardeal_error *error) {
   shd_graph *graph = &search->graph;
-  int64_t found = graph->edge_count;
-  shardeal_status status = graph->images ? SHARDEAL_OK : list_from_grid(search, threads, error);
-  if (!status && needs_cap(graph, search->rule.max_neighbours))
-    status = shd_graph_cap(graph, &search->rule, atoms->positions, &search->lattice,
-                           &search->candidates, error);
-  if (!status && search->rule.triplets)
-    status = shd_graph_link(graph, &search->links, &counts->triplets, error);
+  *counts = (shd_edge_counts){0};
+  shardeal_status status = shd_search_start(search, atoms, threads, error);
+  if (!status && !graph->images) status = finish_in_grid(search, lists, threads, error);
+  if (status) return status;
   counts->edges = graph->edge_count;
-  counts->cut = found - graph->edge_count;
-  return status;
+  counts->cut = graph->cut_count;
+  if (!search->rule.triplets) return SHARDEAL_OK;
+  if (lists || counts->cut) return shd_graph_link(graph, &search->links, &counts->triplets, error);
+  counts->triplets = shd_count_symmetric_triplets(graph);
+  return SHARDEAL_OK;
+}
+
+/* A list with all of a halo's images could be many times as large as the edges that a cap left. */
+static shardeal_status drop_halo(shd_graph *graph, shd_buffer *storage, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  shd_image *ends = shd_buffer_reserve(storage, graph->edge_count, sizeof *ends, &status, error);
+  if (status) return status;
+  for (int64_t atom = 0; atom < graph->atom_count; atom++)
+    for (int64_t edge = graph->starts[atom]; edge < graph->starts[atom + 1]; edge++)
+      ends[edge] = shd_graph_end(graph, atom, edge);
+  graph->images = ends;
+  graph->image_count = graph->edge_count;
+  graph->wraps = NULL;
+  graph->hits = NULL;
+  return SHARDEAL_OK;
 }
 
 shardeal_status shd_edges_find(shd_edge_search *search, const shd_atoms *atoms, int threads,
                                shd_buffer *lists, int64_t at, shd_edge_counts *counts,
                                shardeal_error *error) {
-  *counts = (shd_edge_counts){0};
-  shardeal_status status = shd_search_start(search, atoms, threads, error);
-  if (!status) status = finish(search, atoms, threads, counts, error);
-  if (!status) status = shd_graph_store(&search->graph, lists, at, &counts->bytes, error);
+  shd_graph *graph = &search->graph;
+  shardeal_status status = search_frame(search, atoms, true, threads, counts, error);
+  if (!status && counts->cut && graph->image_count > graph->edge_count)
+    status = drop_halo(graph, &search->images, error);
+  if (!status) status = shd_graph_store(graph, lists, at, &counts->bytes, error);
   return status;
 }
 
 shardeal_status shd_edges_count(shd_edge_search *search, const shd_atoms *atoms, int threads,
                                 shd_edge_counts *counts, shardeal_error *error) {
-  *counts = (shd_edge_counts){0};
-  shardeal_status status = shd_search_start(search, atoms, threads, error);
-  if (status) return status;
-  if (needs_cap(&search->graph, search->rule.max_neighbours))
-    return finish(search, atoms, threads, counts, error);
-  counts->edges = search->graph.edge_count;
-  if (search->rule.triplets) counts->triplets = shd_count_symmetric_triplets(&search->graph);
-  return SHARDEAL_OK;
+  return search_frame(search, atoms, false, threads, counts, error);
+}
+
+/* An atom has its place in the grid, up to four bins, its position and its counts. A scan's scratch
+ * is taken for as many neighbours as diamond has within 14 Å. */
+double shd_edge_search_bytes(const shd_edge_rule *rule, double atoms, double edges, int threads) {
+  enum { PER_ATOM = 320, PER_LINK = 2 * sizeof(int64_t), NEIGHBOURS = 2048 };
+  size_t listed = sizeof(shd_image) + (rule->triplets ? PER_LINK : 0);
+  size_t per_edge = 3 * listed + (rule->keep_ties ? sizeof(shd_image) : 0);
+  double scans = rule->max_neighbours ? fmin(atoms / SHD_ATOMS_PER_THREAD, threads) : 0;
+  return atoms * PER_ATOM + edges * (double)per_edge + scans * (double)shd_scan_scratch(NEIGHBOURS);
 }

@@ -11,12 +11,13 @@ struct shd_edge_search {
   shd_graph graph; /* of the last frame */
   shd_sweep sweep;
   shd_grid grid;
-  shd_buffer starts, images; /* of a graph from the grid */
-  shd_buffer candidates, links;
+  shd_buffer starts, kept, scratch; /* for the grid */
+  shd_buffer images, links;
 };
 
-/* Gives the search's graph its `starts` and `edge_count`, before any cap. A small frame gets its
- * edges too. Otherwise `images` is NULL, and a scan of the search's grid lists them. */
+/* Gives the search's graph its `starts` and `edge_count`. A small frame gets its edges too.
+ * Otherwise `images` is NULL, no cap has been applied, and a scan of the search's grid lists them.
+ */
 shardeal_status shd_search_start(shd_edge_search *search, const shd_atoms *atoms, int threads,
                                  shardeal_error *error);
 

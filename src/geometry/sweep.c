@@ -1,5 +1,7 @@
 #include "geometry/sweep.h"
 
+#include "geometry/cap.h"
+
 /* On one thread a sweep beats the grid up to thousands of atoms. But from here on threads can share
  * the grid, and the choice must not depend on them. */
 #define MOST_ATOMS 511
@@ -9,17 +11,20 @@
 #define FEW_ATOMS 64
 
 shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
-                               const double *positions, double cutoff, shd_graph *graph,
+                               const double *positions, const shd_edge_rule *rule, shd_graph *graph,
                                shardeal_error *error) {
   shd_halo *halo = &sweep->halo;
   int64_t atoms = graph->atom_count, count = 0;
   if (atoms > MOST_ATOMS) return SHARDEAL_OK;
-  shardeal_status status = shd_halo_build(halo, lattice, positions, (int32_t)atoms, cutoff, error);
+  shardeal_status status =
+      shd_halo_build(halo, lattice, positions, (int32_t)atoms, rule->cutoff, error);
   if (status || halo->count == 0) return status;
   if (atoms > FEW_ATOMS && halo->sieve.margin > MOST_MARGIN) return SHARDEAL_OK;
   int64_t *starts = shd_buffer_reserve(&sweep->starts, atoms + 1, sizeof *starts, &status, error);
+  if (rule->max_neighbours)
+    shd_buffer_reserve(&sweep->cap, halo->count, SHD_CAP_SCRATCH, &status, error);
   if (status) return status;
-  halo->sieve.simd = graph->simd;
+  halo->sieve.simd = rule->simd;
   starts[0] = 0;
   for (int64_t atom = 0; atom < atoms; atom++) {
     int64_t room = count + halo->count + SHD_LANES;
@@ -32,9 +37,15 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
                              halo->sieve.z[run.own]};
     shd_sifted found = shd_sift(&halo->sieve, centre, run.own, run.first, run.end, hits);
     if (!found.is_sure)
-      found.count = shd_keep_edges(positions, lattice, cutoff, atom, halo->wraps[atom],
+      found.count = shd_keep_edges(positions, lattice, rule->cutoff, atom, halo->wraps[atom],
                                    halo->images, hits, found.count);
-    starts[atom + 1] = count += found.count;
+    int64_t kept = found.count;
+    if (shd_cap_applies(rule, found.count)) {
+      kept = shd_keep_nearest(positions, lattice, rule, atom, halo->wraps[atom], halo->images, hits,
+                              found.count, sweep->cap.data);
+      graph->cut_count += found.count - kept;
+    }
+    starts[atom + 1] = count += kept;
   }
   graph->edge_count = count;
   graph->image_count = halo->count;
@@ -49,4 +60,5 @@ void shd_sweep_free(shd_sweep *sweep) {
   shd_halo_free(&sweep->halo);
   shd_buffer_free(&sweep->starts);
   shd_buffer_free(&sweep->hits);
+  shd_buffer_free(&sweep->cap);
 }

@@ -5,7 +5,7 @@
 int64_t shd_count_symmetric_triplets(const shd_graph *graph) {
   int64_t triplets = 0;
   for (int64_t atom = 0; atom < graph->atom_count; atom++) {
-    int64_t edges = graph->starts[atom + 1] - graph->starts[atom];
+    int64_t edges = shd_graph_degree(graph, atom);
     triplets += edges * (edges - 1);
   }
   return triplets;

@@ -71,6 +71,39 @@ def test_a_spill_stays_within_an_eighth_of_the_data(jobs, large, graph_file, tmp
     assert 0 < peak <= size // 8 + max(idle_memory(jobs, graph_file, ranks) - size // 16, 0)
 
 
+def write_boxes(path, boxes, atoms):
+    """Periodic, and as dense as water."""
+    side = (10 * atoms) ** (1 / 3)
+    with h5py.File(path, "w") as file:
+        file["pos"] = np.random.default_rng(1).uniform(0, side, (boxes * atoms, 3))
+        file["pos"].attrs["level"] = "node"
+        file["offsets/node"] = atoms * np.arange(boxes + 1)
+        file["cell"] = np.tile(side * np.eye(3), (boxes, 1, 1))
+    return path
+
+
+@measures_memory
+@pytest.mark.parametrize(
+    ("boxes", "atoms", "options"),
+    [
+        (1, 40_000, "--batch-size 1 --cutoff 11 --max-neighbours 16"),
+        (1, 40_000, "--batch-size 1 --cutoff 11 --max-neighbours 16 --keep-ties --threads 3"),
+        (2, 30_000, "--batch-size 2 --cutoff 11 --max-neighbours 5 --triplets --threads 2"),
+        (1, 300_000, "--batch-size 1 --cutoff 4 --max-neighbours 1"),
+        (12_000, 2, "--batch-size 12000 --cutoff 12 --max-neighbours 30"),
+        (1, 20_000, "--batch-size 1 --cutoff 5.5 --threads 1"),
+    ],
+)
+def test_made_edges_stay_within_their_estimate(jobs, tmp_path, boxes, atoms, options):
+    """Without their caps, the edges within 11 and 12 would take over 300 MiB."""
+    path = write_boxes(tmp_path / "boxes.h5", boxes, atoms)
+    jobs.plan(path, f"{options} --memory 8G --json", 1)
+    estimate = json.loads(jobs.last.stdout)["rank_memory_bytes"]
+    cap = estimate + 16 * MIB  # for what MPI holds
+    report = json.loads(jobs.run(path, f"{options} --memory {cap} --json").stdout)
+    assert report["peak_rank_memory_bytes"] <= cap < 220 * MIB
+
+
 def test_a_cap_never_changes_the_block_order(jobs, large):
     options = "--global-batch 999 --shuffle block --block 100 --window 3000 --fields x,y --json"
     steps = jobs.trace(large[0], f"{options} --memory 48M", ranks=3)

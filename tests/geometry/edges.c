@@ -404,6 +404,38 @@ static void a_cap_keeps_the_nearest(void **state) {
   }
 }
 
+/* The grid caps a crowded group of atoms in parts. In the crystal, which is cubic with the spacing
+ * 1, far more edges tie than the lowest caps keep. */
+static void a_cap_keeps_the_nearest_in_large_and_crowded_frames(void **state) {
+  (void)state;
+  static frame f;
+  tally seen = {0};
+  for (int kind = 0; kind < 12; kind++) {
+    f = (frame){.random = (uint64_t)kind,
+                .count = 512,
+                .periodic = {true, true, kind % 3},
+                .cell = {{8}, {0, 8}, {0, 0, 8}}};
+    int64_t most = (int64_t[]){1, 7, 280}[kind / 4];
+    f.rule = (shd_edge_rule){4.2, most, .keep_ties = kind & 1, .triplets = most == 1};
+    for (int atom = 0; atom < f.count; atom++)
+      for (int c = 0; c < 3; c++)
+        f.positions[atom][c] = kind & 2 ? atom >> 3 * c & 7 : draw(&f, 0, 8);
+    check_frame(&f, &seen);
+  }
+  assert_true(seen.swept_edges == 0 && seen.cut > 1000000 && seen.triplets > 0);
+}
+
+static void a_capped_list_is_as_small_as_its_edges(void **state) {
+  (void)state;
+  const frame f = {.rule = {.cutoff = 8, .max_neighbours = 6},
+                   .count = 1,
+                   .periodic = {true, true, true},
+                   .cell = {{1}, {0, 1}, {0, 0, 1}}};
+  result r = search_once(&f, true, 1);
+  assert_true(r.counts.cut > 2000 && r.counts.bytes < 256);
+  release(&r);
+}
+
 static void triplets_are_all_pairs_of_edges_but_for_reverses(void **state) {
   (void)state;
   for (int kind = 0; kind < 4; kind++) {
@@ -449,6 +481,8 @@ int main(void) {
       cmocka_unit_test(pairs_at_the_cutoff_are_decided_by_the_formula),
       cmocka_unit_test(close_calls_are_exact_in_wide_frames),
       cmocka_unit_test(a_cap_keeps_the_nearest),
+      cmocka_unit_test(a_cap_keeps_the_nearest_in_large_and_crowded_frames),
+      cmocka_unit_test(a_capped_list_is_as_small_as_its_edges),
       cmocka_unit_test(triplets_are_all_pairs_of_edges_but_for_reverses),
       cmocka_unit_test(lists_follow_each_other_in_a_growing_buffer),
   };

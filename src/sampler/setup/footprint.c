@@ -2,6 +2,7 @@
 
 #include "batch/batch.h"
 #include "batch/collate.h"
+#include "geometry/edges.h"
 #include "store/tables.h"
 
 #include <math.h>
@@ -143,6 +144,10 @@ static level_sizes delivered_sizes(const shd_footprint *footprint, int level) {
                        delivered->levels[level].growth};
 }
 
+static double largest_rows(level_sizes sizes) {
+  return sizes.factor * (double)sizes.histogram->largest;
+}
+
 /* What a run's shares are like. */
 typedef struct shares {
   const shd_footprint *footprint;
@@ -216,11 +221,9 @@ static double batch_bytes(shares of, double count) {
     level_sizes sizes = delivered_sizes(of.footprint, l);
     double markers = 2 * (double)spec->levels[l].markers,
            usual = samples * sizes.factor * shd_histogram_mean(sizes.histogram);
-    extents[l] =
-        spec->levels[l].is_padded
-            ? fmin(sizes.factor * (double)sizes.histogram->largest, most_rows(of, sizes, 1)) +
-                  markers
-            : (count > 0 ? most_rows(of, sizes, count) : usual) + samples * markers;
+    extents[l] = spec->levels[l].is_padded
+                     ? fmin(largest_rows(sizes), most_rows(of, sizes, 1)) + markers
+                     : (count > 0 ? most_rows(of, sizes, count) : usual) + samples * markers;
     for (int i = 0; spec->levels[l].is_padded && i < budget->count; i++)
       if (budget->limits[i].is_padded && strcmp(budget->limits[i].level, sizes.name) == 0)
         extents[l] = fmin(extents[l], (double)budget->limits[i].most / of.samples);
@@ -228,18 +231,39 @@ static double batch_bytes(shares of, double count) {
   return shd_spec_bytes(spec, samples, extents) * (spec->fixed_size ? fmax(count, 1) : 1);
 }
 
+/* Each thread that finds edges keeps what its largest sample took. The pass that counts them uses
+ * all threads, whatever the batch size, and lists them only to count the triplets under a cap. */
+static double searches_bytes(shares of, int threads, double builders) {
+  const shd_setup *setup = of.footprint->setup;
+  const shd_settings *settings = setup->settings;
+  if (settings->cutoff == 0) return 0;
+  shd_edge_rule rule = {settings->cutoff, shd_max(settings->max_neighbours, 0), settings->keep_ties,
+                        .triplets = settings->triplets};
+  int level = shardeal_schema_find_level(setup->delivered.schema, settings->edge_level);
+  double atoms = largest_rows(stored_sizes(of.footprint, setup->delivered.levels[level].stored)),
+         edges = largest_rows(delivered_sizes(of.footprint, level));
+  double building = fmin(threads, of.samples) + builders - 1,
+         counting = setup->row_counts[level]
+                        ? fmin(threads, (double)shd_dataset_source(setup->view)->extent.samples)
+                        : 0;
+  return fmax(building * shd_edge_search_bytes(&rule, atoms, edges, threads),
+              counting * shd_edge_search_bytes(
+                             &rule, atoms, rule.max_neighbours && rule.triplets ? edges : 0, 1));
+}
+
 /* Those ahead, the caller's, and the one that it is letting go of. Each thread that derives beside
- * the others takes less than one more. */
+ * the others takes less than one more, and its search for edges. */
 static double all_batches_bytes(shares of) {
   const shd_setup *setup = of.footprint->setup;
   double depth = (double)shd_queue_depth(setup->prefetch), usual = batch_bytes(of, 0);
   int threads = shd_cluster_threads(setup->cluster, setup->settings);
   bool is_small = usual < (double)shd_side_by_side_bytes(&setup->delivered, threads);
-  double builders = fmin(is_small || threads == 2 ? threads : 1, depth);
+  double builders = fmin(is_small || threads == 2 ? threads : 1, fmin(depth, of.steps));
   double count = fmin(depth + 2, of.steps) + (setup->delivered.count ? builders : 0),
          largest = batch_bytes(of, 1);
   double kept = fmin(largest, (double)shd_pool_largest_kept((int64_t)fmin(usual, 1e17)));
-  return fmin(count * largest, count * kept + batch_bytes(of, count));
+  return fmin(count * largest, count * kept + batch_bytes(of, count)) +
+         searches_bytes(of, threads, builders);
 }
 
 static double record_bytes(const shd_layout *layout, double samples, const double *rows) {
