@@ -44,8 +44,9 @@ SHARDEAL_CHECKED shardeal_status shardeal_neighbours_set_threads(shardeal_neighb
  *   cell       [3, 3], a vector per row. Only the periodic ones are read, so the rest may be 0
  *   periodic   [3], or NULL for none. `cell` may be NULL if none is periodic
  * SHARDEAL_ERROR_DATA is for a number that isn't finite, periodic vectors that are zero or
- * dependent, an atom so far out that float64 blurs the cutoff or its shifts pass int32, and an atom
- * with more than SHARDEAL_MAX_NEIGHBOURS. */
+ * dependent, an atom so far out that float64 blurs the cutoff or its shifts pass int32, an atom
+ * with more than SHARDEAL_MAX_NEIGHBOURS, and two atoms at one place: an edge that is no longer
+ * than 1e-6 of its atoms' largest coordinate, and no longer than 1e-5 of the cutoff. */
 SHARDEAL_CHECKED shardeal_status shardeal_neighbours_find(
     shardeal_neighbours *search, const double *positions, int64_t atom_count, const double *cell,
     const bool *periodic, const shardeal_edges **edges, shardeal_error *error);

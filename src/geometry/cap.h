@@ -6,8 +6,9 @@
 
 #define SHD_CAP_SCRATCH 64 /* bytes for each of an atom's edges */
 
-static inline bool shd_cap_applies(const shd_edge_rule *rule, int64_t edges) {
-  return rule->max_neighbours > 0 && edges > rule->max_neighbours;
+/* The cap applies to an atom with more edges than this. */
+static inline int64_t shd_cap_of(const shd_edge_rule *rule) {
+  return rule->max_neighbours > 0 ? rule->max_neighbours : INT64_MAX;
 }
 
 /* As shd_keep_edges, for all the edges of an atom that the cap applies to: keeps those that the

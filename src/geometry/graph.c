@@ -13,15 +13,26 @@ typedef struct header {
   bool periodic[3], simd;
 } header;
 
+/* What float32, or text with six decimals, may leave of a length of 0. */
+static double rounding_of(const double *positions, int64_t atom, int64_t other) {
+  double largest = 0;
+  for (int c = 0; c < 3; c++)
+    largest = fmax(largest, fmax(fabs(positions[3 * atom + c]), fabs(positions[3 * other + c])));
+  return 1e-6 * largest;
+}
+
 int64_t shd_keep_edges(const double *positions, const shd_lattice *lattice, double cutoff,
                        int64_t atom, shd_image wrap, const shd_image *images, uint16_t *hits,
-                       int64_t count) {
+                       int64_t count, shd_flaw *flaw) {
   int64_t kept = 0;
   for (int64_t h = 0; h < count; h++) {
     double offset[3], vector[3];
     shd_image end = images[hits[h]] + wrap;
+    double length = sqrt(shd_measure_edge(positions, lattice->cell, atom, end, offset, vector));
+    if (length <= 1e-5 * cutoff && length <= rounding_of(positions, atom, end[SHD_ATOM]))
+      *flaw = (shd_flaw){atom, end[SHD_ATOM]};
     hits[kept] = hits[h];
-    kept += sqrt(shd_measure_edge(positions, lattice->cell, atom, end, offset, vector)) < cutoff;
+    kept += length < cutoff;
   }
   return kept;
 }

@@ -54,11 +54,18 @@ static inline double shd_measure_edge(const double *positions, const double cell
   return shd_dot(vector, vector);
 }
 
+/* Why a frame is refused: `atom` is at the same place as `twin`, or else has too many neighbours.
+ */
+typedef struct shd_flaw {
+  int64_t atom, twin; /* -1 for none */
+} shd_flaw;
+#define SHD_NO_FLAW ((shd_flaw){-1, -1})
+
 /* Decides close calls. Keeps those of an atom's hits that the formula makes edges, and returns
- * their number. The atom itself is not among them. */
+ * their number. The atom itself is not among them. Sets `flaw` if one is at the atom's place. */
 int64_t shd_keep_edges(const double *positions, const shd_lattice *lattice, double cutoff,
                        int64_t atom, shd_image wrap, const shd_image *images, uint16_t *hits,
-                       int64_t count);
+                       int64_t count, shd_flaw *flaw);
 
 /* Copies a graph into an edge list, as shd_edges_find describes, and gives its size. */
 shardeal_status shd_graph_store(const shd_graph *graph, shd_buffer *lists, int64_t at,

@@ -29,7 +29,7 @@ typedef struct scanner {
   int found[SHD_GROUP_SIZE];  /* each atom's edges so far */
   double centre[3];           /* of the box around the group */
   double per_cutoff;
-  int64_t crowded; /* the result of the scan */
+  shd_flaw flaw;   /* the result of the scan */
   int count;       /* of the images gathered */
   bool has_own;    /* whether those start with the group's atoms */
   shd_sieve sieve; /* their points, from the centre */
@@ -45,18 +45,21 @@ static shd_image wrap_of(const shd_grid_atom *atom) {
   return -atom->image & (shd_image){-1, -1, -1, 0};
 }
 
-/* Lists the gathered images that are a member's neighbours, and returns their number. */
-static int find_hits(const scanner *scan, int member, uint16_t *hits) {
+/* Returns the number of gathered images that are a member's neighbours. Unless the scan only
+ * counts, it lists them. */
+static int find_hits(scanner *scan, int member, uint16_t *hits) {
   const shd_grid *grid = scan->grid;
   const shd_grid_atom *atom = &scan->atoms[member];
   float centre[3];
   for (int c = 0; c < 3; c++)
     centre[c] = (float)((atom->position[c] - scan->centre[c]) * scan->per_cutoff);
-  shd_sifted found =
-      shd_sift(&scan->sieve, centre, scan->has_own ? member : -1, 0, scan->count, hits);
+  int own = scan->has_own ? member : -1;
+  bool lists = !only_counts(scan->sink);
+  shd_sifted found = shd_sift(&scan->sieve, centre, own, 0, scan->count, lists ? hits : NULL);
   if (found.is_sure) return (int)found.count;
+  if (!lists) shd_sift(&scan->sieve, centre, own, 0, scan->count, hits);
   return (int)shd_keep_edges(grid->positions, &grid->lattice, grid->cutoff, atom->image[SHD_ATOM],
-                             wrap_of(atom), scan->images, hits, found.count);
+                             wrap_of(atom), scan->images, hits, found.count, &scan->flaw);
 }
 
 static void write_edges(const scanner *scan, int member, const uint16_t *hits, int count) {
@@ -92,7 +95,7 @@ static void write_nearest(const scanner *scan, int member) {
   int64_t atom = scan->atoms[member].image[SHD_ATOM], count = scan->found[member];
   uint16_t hits[SHARDEAL_MAX_NEIGHBOURS];
   for (int64_t h = 0; h < count; h++) hits[h] = (uint16_t)h;
-  if (shd_cap_applies(scan->rule, count))
+  if (count > shd_cap_of(scan->rule))
     count = shd_keep_nearest(scan->grid->positions, &scan->grid->lattice, scan->rule, atom,
                              (shd_image){0}, ends, hits, count,
                              scan->waiting + waiting_room(sink->most));
@@ -103,13 +106,13 @@ static void write_nearest(const scanner *scan, int member) {
 
 static void flush(scanner *scan) {
   shd_sieve_close(&scan->sieve, scan->count, scan->grid->slack * scan->per_cutoff);
-  for (int a = scan->first; a < scan->end && scan->crowded < 0; a++) {
+  for (int a = scan->first; a < scan->end && scan->flaw.atom < 0; a++) {
     const shd_grid_atom *atom = &scan->atoms[a];
     uint16_t hits[CAPACITY + SHD_LANES];
     int count = find_hits(scan, a, hits);
     if (!only_counts(scan->sink)) write_edges(scan, a, hits, count);
     scan->found[a] += count;
-    if (scan->found[a] > SHARDEAL_MAX_NEIGHBOURS) scan->crowded = atom->image[SHD_ATOM];
+    if (scan->found[a] > SHARDEAL_MAX_NEIGHBOURS) scan->flaw.atom = atom->image[SHD_ATOM];
   }
   scan->count = 0;
   scan->has_own = false;
@@ -132,7 +135,7 @@ static void gather(scanner *scan, int32_t first, int32_t end, const double cells
     if (++k < CAPACITY) continue;
     scan->count = CAPACITY;
     flush(scan);
-    if (scan->crowded >= 0) return;
+    if (scan->flaw.atom >= 0) return;
     k = 0;
   }
   scan->count = (int)k;
@@ -167,7 +170,7 @@ static void start(scanner *scan, const shd_bin *group) {
   scan->has_own = true;
   scan->sieve = (shd_sieve){scan->points[0], scan->points[1], scan->points[2], scan->points[3],
                             .simd = scan->rule->simd};
-  scan->crowded = -1;
+  scan->flaw = SHD_NO_FLAW;
   scan->count = 0;
   for (int a = scan->first; a < scan->end; a++) {
     scan->found[a] = 0;
@@ -209,7 +212,7 @@ static void scan_members(scanner *scan, const shd_bin *group) {
         cells[2] = visit(&axes[2], group->place[2], c, &place[2]);
         const shd_bin *bin = shd_grid_bin(grid, place);
         if (bin->count > 0) gather(scan, bin->first, bin->first + bin->count, cells);
-        if (scan->crowded >= 0) return;
+        if (scan->flaw.atom >= 0) return;
       }
     }
   }
@@ -219,15 +222,15 @@ static void scan_members(scanner *scan, const shd_bin *group) {
   for (int a = scan->first; a < scan->end && scan->sink->kept; a++) write_nearest(scan, a);
 }
 
-/* Returns -1, or an atom with too many neighbours. */
-static int64_t scan_group(scanner *scan, const shd_bin *group) {
+/* Says whether the group is without a flaw. */
+static bool scan_group(scanner *scan, const shd_bin *group) {
   int64_t at_once = scan->sink->kept ? MOST_WAITING / scan->sink->most : SHD_GROUP_SIZE;
   for (scan->first = 0; scan->first < group->count; scan->first = scan->end) {
     scan->end = (int)shd_min(scan->first + at_once, group->count);
     scan_members(scan, group);
-    if (scan->crowded >= 0) return scan->crowded;
+    if (scan->flaw.atom >= 0) return false;
   }
-  return -1;
+  return true;
 }
 
 /* One scan of all groups, shared by threads that take turns at `next`. */
@@ -236,16 +239,17 @@ typedef struct pass {
   const shd_edge_rule *rule;
   const shd_edge_sink *sink;
   _Atomic int64_t next;
-  int64_t crowded_group, crowded_atom; /* the first with too many neighbours */
+  int64_t flawed_group; /* the first */
+  shd_flaw flaw;
 } pass;
 
 /* Hands out no more turns. Those of earlier groups are under way, so the lowest group wins. */
-static void end_pass(pass *shared, int64_t group, int64_t atom) {
+static void end_pass(pass *shared, int64_t group, shd_flaw flaw) {
   shared->next = shared->grid->group_count;
 #pragma omp critical(shd_neighbours)
-  if (group < shared->crowded_group) {
-    shared->crowded_group = group;
-    shared->crowded_atom = atom;
+  if (group < shared->flawed_group) {
+    shared->flawed_group = group;
+    shared->flaw = flaw;
   }
 }
 
@@ -260,9 +264,8 @@ static void take_turns(pass *shared, int thread) {
   while ((first = atomic_fetch_add(&shared->next, GROUPS_PER_TURN)) < grid->group_count) {
     int64_t end = shd_min(first + GROUPS_PER_TURN, grid->group_count);
     for (int64_t group = first; group < end; group++) {
-      int64_t crowded = scan_group(&scan, &grid->groups[group]);
-      if (crowded < 0) continue;
-      end_pass(shared, group, crowded);
+      if (scan_group(&scan, &grid->groups[group])) continue;
+      end_pass(shared, group, scan.flaw);
       return;
     }
   }
@@ -273,9 +276,9 @@ int shd_scan_threads(int64_t atom_count, int threads) {
                         threads ? threads : omp_get_max_threads());
 }
 
-int64_t shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
-                 int threads) {
-  pass shared = {grid, rule, sink, 0, INT64_MAX, -1};
+shd_flaw shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
+                  int threads) {
+  pass shared = {grid, rule, sink, 0, INT64_MAX, SHD_NO_FLAW};
   threads = shd_scan_threads(grid->atom_count, threads);
   if (threads > 1) {
 #pragma omp parallel num_threads(threads)
@@ -283,5 +286,5 @@ int64_t shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge
   } else { /* even a team of one costs an allocation */
     take_turns(&shared, 0);
   }
-  return shared.crowded_atom;
+  return shared.flaw;
 }

@@ -27,9 +27,8 @@ int64_t shd_scan_scratch(int64_t most);
 /* How many of `threads`, which is as in shd_edges_find, share a scan. */
 int shd_scan_threads(int64_t atom_count, int threads);
 
-/* Sends all edges to the sink, in a fixed order. Returns -1, or as soon as an atom passes
- * SHARDEAL_MAX_NEIGHBOURS, its number. */
-int64_t shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
-                 int threads);
+/* Sends all edges to the sink, in a fixed order. It ends at the first flaw, and returns it. */
+shd_flaw shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
+                  int threads);
 
 #endif

@@ -45,6 +45,16 @@ static shardeal_status fail_crowded(const shd_edge_search *search, int64_t atom,
                        atom, SHARDEAL_MAX_NEIGHBOURS, search->rule.cutoff);
 }
 
+static shardeal_status fail_twins(const shd_atoms *atoms, shd_flaw flaw, shardeal_error *error) {
+  int64_t first = shd_min(flaw.atom, flaw.twin), second = shd_max(flaw.atom, flaw.twin);
+  const double *a = atoms->positions + 3 * first, *b = atoms->positions + 3 * second;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "atoms %" PRId64 " and %" PRId64 " are at the same place, or whole cell "
+                       "vectors apart: (%g, %g, %g) and (%g, %g, %g). Their edge would have no "
+                       "length and no direction; remove one of them, or leave the frame out",
+                       first, second, a[0], a[1], a[2], b[0], b[1], b[2]);
+}
+
 static shardeal_status check_frame(shd_edge_search *search, const shd_atoms *atoms,
                                    const bool *periodic, shardeal_error *error) {
   if (atoms->count < 0 || atoms->count > SHARDEAL_MAX_ROWS)
@@ -70,9 +80,10 @@ static shardeal_status count_in_grid(shd_edge_search *search, const shd_atoms *a
   int64_t *starts =
       shd_buffer_reserve(&search->starts, atoms->count + 1, sizeof *starts, &status, error);
   if (status) return status;
-  int64_t crowded =
+  shd_flaw flaw =
       shd_scan(&search->grid, &search->rule, &(shd_edge_sink){.starts = starts}, threads);
-  if (crowded >= 0) return fail_crowded(search, crowded, error);
+  if (flaw.twin >= 0) return fail_twins(atoms, flaw, error);
+  if (flaw.atom >= 0) return fail_crowded(search, flaw.atom, error);
   starts[0] = 0;
   for (int64_t atom = 0; atom < atoms->count; atom++) starts[atom + 1] += starts[atom];
   search->graph.starts = starts;
@@ -160,7 +171,7 @@ static shardeal_status finish_in_grid(shd_edge_search *search, bool lists, int t
   int64_t most = 0;
   for (int64_t atom = 0; atom < graph->atom_count && search->rule.max_neighbours; atom++)
     most = shd_max(most, shd_graph_degree(graph, atom));
-  if (shd_cap_applies(&search->rule, most))
+  if (most > shd_cap_of(&search->rule))
     return cap_in_grid(search, most, lists || search->rule.triplets, threads, error);
   return lists ? list_from_grid(search, (shd_edge_sink){.starts = graph->starts}, threads, error)
                : SHARDEAL_OK;

@@ -6,8 +6,9 @@
  * slack change the square by less than 20uR + 2.5 slack + uR^2. The excess's own sums and products
  * add less than u (28R^2 + 8). Together that stays below the margin, 48u (R^2 + 1) + 3 slack.
  *
- * So no neighbour is missed, and a hit with an excess below -2 margins is one. That holds in any
- * order of operations, fused or not, and so the two codes need not round alike. */
+ * So no neighbour is missed, and a hit with an excess below -2 margins is one. A point at the
+ * centre has an excess of -1 at most. That holds in any order of operations, fused or not, and so
+ * the two codes need not round alike. */
 #include "geometry/sieve.h"
 
 #include "base/simd.h"
@@ -72,6 +73,14 @@ SHD_KERNEL probe probe_at(const shd_sieve *sieve, const float p[3]) {
   return made;
 }
 
+SHD_KERNEL int64_t count_hits(const uint8_t *masks, int64_t count) {
+  int64_t hits = 0;
+  uint32_t some;
+  for (int64_t k = 0; k < count; k += MASKS_AT_ONCE, hits += __builtin_popcount(some))
+    memcpy(&some, masks + k, MASKS_AT_ONCE);
+  return hits;
+}
+
 /* Turns a run of masks, a byte each, into the numbers of their bits. A mask's place in `hits`
  * follows from the masks before it. Done in the loop that makes them, that would stall its loads.
  */
@@ -80,6 +89,7 @@ SHD_KERNEL int64_t list_hits(uint8_t *masks, int64_t count, int64_t first, uint1
   lane_numbers numbers = (lane_numbers){0} + (uint16_t)first;
   uint16_t *next = hits;
   memset(masks + count, 0, MASKS_AT_ONCE);
+  if (!hits) return count_hits(masks, count);
   for (const uint8_t *end = masks + count; masks < end; masks += MASKS_AT_ONCE) {
     unsigned some[MASKS_AT_ONCE];
     for (int k = 0; k < MASKS_AT_ONCE; k++) some[k] = masks[k];
@@ -111,7 +121,7 @@ static shd_sifted sift_portable(const shd_sieve *sieve, const float centre[3], i
   uint8_t masks[MOST_MASKS], *mask = masks;
   for (int64_t k = first; k < end; k += SHD_LANES) {
     four_integers low = excess_bits(&s, &p, k), high = excess_bits(&s, &p, k + 4);
-    sure &= (low > p.sure) & (high > p.sure);
+    sure &= (low > p.sure) & (high > p.sure) & ((four_floats)low > -1) & ((four_floats)high > -1);
     four_integers bits =
         (low >> 31 & (four_integers){1, 2, 4, 8}) | (high >> 31 & (four_integers){16, 32, 64, 128});
     uint64_t halves[2];
@@ -126,6 +136,8 @@ static shd_sifted sift_portable(const shd_sieve *sieve, const float centre[3], i
 #ifdef __x86_64__
 #include <immintrin.h>
 
+typedef int32_t eight_integers __attribute__((vector_size(32)));
+
 bool shd_sieve_has_simd(void) {
   return shd_has_avx2() && __builtin_cpu_supports("fma");
 }
@@ -136,19 +148,21 @@ __attribute__((target("avx2,fma"))) static shd_sifted sift_avx2(const shd_sieve 
                                                                 uint16_t *hits) {
   shd_sieve s = *sieve;
   probe p = probe_at(sieve, centre);
-  __m256i lowest = _mm256_setzero_si256();
+  eight_integers lowest = {0};
+  eight_integers highest = {0}; /* as unsigned, the bits of the most negative float win */
   uint8_t masks[MOST_MASKS], *mask = masks;
   for (int64_t k = first; k < end; k += SHD_LANES) {
     __m256 excess = _mm256_loadu_ps(s.squares + k) + p.rest;
     excess = _mm256_fmadd_ps(_mm256_loadu_ps(s.x + k), _mm256_set1_ps(p.x), excess);
     excess = _mm256_fmadd_ps(_mm256_loadu_ps(s.y + k), _mm256_set1_ps(p.y), excess);
     excess = _mm256_fmadd_ps(_mm256_loadu_ps(s.z + k), _mm256_set1_ps(p.z), excess);
-    lowest = _mm256_min_epi32(lowest, _mm256_castps_si256(excess));
+    lowest = (eight_integers)_mm256_min_epi32((__m256i)lowest, (__m256i)excess);
+    highest = (eight_integers)_mm256_max_epu32((__m256i)highest, (__m256i)excess);
     *mask++ = (uint8_t)_mm256_movemask_ps(excess);
   }
-  __m256i sure = _mm256_cmpgt_epi32(lowest, _mm256_set1_epi32(p.sure));
+  eight_integers sure = (lowest > p.sure) & ((__m256)highest > -1);
   return (shd_sifted){list_hits(masks, mask - masks, first, hits, true),
-                      _mm256_movemask_epi8(sure) == -1};
+                      _mm256_movemask_epi8((__m256i)sure) == -1};
 }
 #else
 bool shd_sieve_has_simd(void) {

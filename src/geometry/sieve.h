@@ -22,7 +22,7 @@ typedef struct shd_sieve {
 
 typedef struct shd_sifted {
   int64_t count;
-  bool is_sure; /* that all of them are within the cutoff */
+  bool is_sure; /* that all of them are within the cutoff, and none at the centre */
 } shd_sifted;
 
 /* Whether the processor can run the vector code. */
@@ -34,7 +34,7 @@ void shd_sieve_close(shd_sieve *sieve, int64_t count, double slack);
 
 /* Lists the numbers of the points near `centre`, rising, from `first` up to `end`. It may try a few
  * beyond either. `centre` is one of the points, or could be; `own` is its number, or -1. That
- * point is left out. */
+ * point is left out. If `hits` is NULL, it only counts them. */
 shd_sifted shd_sift(const shd_sieve *sieve, const float centre[3], int64_t own, int64_t first,
                     int64_t end, uint16_t *hits);
 

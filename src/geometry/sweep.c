@@ -26,6 +26,7 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
   if (status) return status;
   halo->sieve.simd = rule->simd;
   starts[0] = 0;
+  int64_t cap = shd_cap_of(rule), cut = 0;
   for (int64_t atom = 0; atom < atoms; atom++) {
     int64_t room = count + halo->count + SHD_LANES;
     if (room * (int64_t)sizeof(uint16_t) > sweep->hits.capacity &&
@@ -36,18 +37,22 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
     const float centre[3] = {halo->sieve.x[run.own], halo->sieve.y[run.own],
                              halo->sieve.z[run.own]};
     shd_sifted found = shd_sift(&halo->sieve, centre, run.own, run.first, run.end, hits);
-    if (!found.is_sure)
+    if (!found.is_sure) {
+      shd_flaw flaw = SHD_NO_FLAW;
       found.count = shd_keep_edges(positions, lattice, rule->cutoff, atom, halo->wraps[atom],
-                                   halo->images, hits, found.count);
-    int64_t kept = found.count;
-    if (shd_cap_applies(rule, found.count)) {
-      kept = shd_keep_nearest(positions, lattice, rule, atom, halo->wraps[atom], halo->images, hits,
-                              found.count, sweep->cap.data);
-      graph->cut_count += found.count - kept;
+                                   halo->images, hits, found.count, &flaw);
+      if (flaw.atom >= 0) return SHARDEAL_OK; /* the grid reports it */
     }
-    starts[atom + 1] = count += kept;
+    if (found.count > cap) {
+      cut += found.count;
+      found.count = shd_keep_nearest(positions, lattice, rule, atom, halo->wraps[atom],
+                                     halo->images, hits, found.count, sweep->cap.data);
+      cut -= found.count;
+    }
+    starts[atom + 1] = count += found.count;
   }
   graph->edge_count = count;
+  graph->cut_count = cut;
   graph->image_count = halo->count;
   graph->starts = starts;
   graph->images = halo->images;

@@ -75,6 +75,22 @@ def test_drawn_cells_have_ases_edges(check, tmp_path, cutoff, dtype):
     assert check(write_frames(tmp_path / "a.h5", frames, dtype), cutoff, PLACES) > 3000
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_two_atoms_at_one_place_are_refused_by_name(shardeal, tmp_path, dtype):
+    """Rounding leaves their edge a length above 0 in float32."""
+    cell = np.array([[4.1, 0, 0], [1.3, 5.7, 0], [0.2, 0.9, 33.3]])
+    fractions = np.array([[0.5, 0.5, 0.5], [0.1, 0.2, 0.3], [1.1, -0.8, 1.3]])
+    frames = [Atoms(scaled_positions=fractions[:count], cell=cell, pbc=True) for count in (2, 3)]
+    path = write_frames(tmp_path / "a.h5", frames, dtype)
+    for command in (
+        ["run", "--batch-size", 2],
+        ["run", "--max-rows", "edge=99", "--max-neighbours", 1],
+        ["pack", "-o", tmp_path / "b.h5"],
+    ):
+        said = shardeal(*command, path, "--cutoff", 5, status=1).stderr
+        assert "sample 1" in said and "atoms 1 and 2 are at the same place" in said
+
+
 def test_real_files_have_ases_edges(check, shardeal, real_data, tmp_path):
     """One job runs the frames of all files. ASE is slow, so of a long file it gets a selection."""
     frames = []

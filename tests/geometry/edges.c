@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <shardeal/neighbours.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -81,9 +82,12 @@ static void draw_frame(frame *f, uint64_t seed, int fewest, int most, bool cryst
     f->cell[a][a] = is_square ? ceil(side) : side * draw(f, 0.8, 1.4) * (seed % 2 ? 1 : -1);
   }
   int sites = 2 * (int)ceil(side);
+  int64_t vacant = (int64_t)sites * sites * sites;
+  if (crystal) f->count = shd_min(f->count, vacant);
   for (int64_t atom = 0; atom < f->count; atom++) {
-    for (int a = 0; a < 3; a++) {
-      double fraction = crystal ? (double)draw_whole(f, 0, sites - 1) / sites : draw(f, 0, 1);
+    while (crystal && draw(f, 0, (double)vacant--) >= (double)(f->count - atom)) continue;
+    for (int64_t a = 0, site = vacant; a < 3; a++, site /= sites) {
+      double fraction = crystal ? (double)(site % sites) / sites : draw(f, 0, 1);
       f->wraps[atom][a] = f->periodic[a] ? draw_whole(f, -away, away) : 0;
       for (int c = 0; c < 3; c++)
         f->positions[atom][c] += (fraction + f->wraps[atom][a]) * f->cell[a][c];
@@ -436,6 +440,56 @@ static void a_capped_list_is_as_small_as_its_edges(void **state) {
   release(&r);
 }
 
+/* Moves an atom to `gap` beside another, or beside one of its images. Returns how the message that
+ * names them starts. */
+static const char *plant_twin(frame *f, double gap, char words[64]) {
+  int first = draw_whole(f, 0, (int)f->count - 2),
+      second = draw_whole(f, first + 1, (int)f->count - 1);
+  int32_t shift[3];
+  for (int a = 0; a < 3; a++) {
+    shift[a] = f->periodic[a] ? draw_whole(f, -2, 2) : 0;
+    f->wraps[second][a] = f->wraps[first][a] + shift[a];
+  }
+  for (int c = 0; c < 3; c++)
+    f->positions[second][c] = f->positions[first][c] + offset_of(f, shift, c) + gap;
+  snprintf(words, 64, "atoms %d and %d are at the same place", first, second);
+  return words;
+}
+
+static void assert_refused(const frame *f, bool simd, const char *words) {
+  shd_atoms atoms = {f->positions[0], f->count, f->cell[0], f->periodic};
+  shd_edge_rule rule = f->rule;
+  rule.simd = simd;
+  shd_edge_search *search;
+  shd_buffer lists = {0};
+  shd_edge_counts counts;
+  shardeal_error found, counted;
+  assert_int_equal(shd_edge_search_create(&rule, &search, NULL), SHARDEAL_OK);
+  assert_int_equal(shd_edges_find(search, &atoms, 1, &lists, 0, &counts, &found),
+                   SHARDEAL_ERROR_DATA);
+  assert_int_equal(shd_edges_count(search, &atoms, 2, &counts, &counted), SHARDEAL_ERROR_DATA);
+  assert_string_equal(found.message, counted.message);
+  if (!strstr(found.message, words)) fail_msg("'%s' lacks '%s'", found.message, words);
+  shd_edge_search_destroy(search);
+}
+
+static void two_atoms_at_one_place_are_refused_and_close_ones_are_not(void **state) {
+  (void)state;
+  static frame f;
+  char words[64];
+  tally seen = {0};
+  for (uint64_t seed = 0; seed < 400; seed++) {
+    int fewest = seed % 41 ? 2 : 520;
+    draw_frame(&f, seed, fewest, fewest + 80, false);
+    f.rule.max_neighbours = (int64_t)seed % 3;
+    frame close = f;
+    plant_twin(&close, 2e-5, words);
+    check_frame(&close, &seen);
+    assert_refused(&f, seed % 4 < 2, plant_twin(&f, seed % 7 ? 0 : 1e-8, words));
+  }
+  assert_true(seen.swept_edges > 0 && seen.grid_edges > 0);
+}
+
 static void triplets_are_all_pairs_of_edges_but_for_reverses(void **state) {
   (void)state;
   for (int kind = 0; kind < 4; kind++) {
@@ -483,6 +537,7 @@ int main(void) {
       cmocka_unit_test(a_cap_keeps_the_nearest),
       cmocka_unit_test(a_cap_keeps_the_nearest_in_large_and_crowded_frames),
       cmocka_unit_test(a_capped_list_is_as_small_as_its_edges),
+      cmocka_unit_test(two_atoms_at_one_place_are_refused_and_close_ones_are_not),
       cmocka_unit_test(triplets_are_all_pairs_of_edges_but_for_reverses),
       cmocka_unit_test(lists_follow_each_other_in_a_growing_buffer),
   };

@@ -191,6 +191,7 @@ static void bad_frames_are_refused_by_name(void **state) {
   assert_refused(f, 3, box, "no finite position");
   f->positions[7] = 1e30;
   assert_refused(f, 3, NULL, "too far out");
+  f->positions[0] = 0.5;
   f->positions[7] = 1e11;
   assert_refused(f, 3, box, "too many cells away");
   assert_int_equal(find(f, 3, NULL), SHARDEAL_OK);
@@ -212,8 +213,9 @@ static void the_limit_on_neighbours_is_exact(void **state) {
 static void crowded_frames_are_refused_quickly(void **state) {
   fixture *f = *state;
   clock_t start = clock();
-  assert_refused(f, MANY, NULL, "atom 0 has more than 16384 neighbours");
+  assert_refused(f, MANY, NULL, "are at the same place");
   scatter(f, MANY, 1);
+  assert_refused(f, MANY, NULL, "has more than 16384 neighbours");
   const double sides[] = {2, 0.1, 0.03, 1e-10};
   for (size_t k = 0; k < sizeof sides / sizeof *sides; k++)
     assert_refused(f, MANY, (double[9]){[0] = sides[k], [4] = sides[k], [8] = sides[k]},

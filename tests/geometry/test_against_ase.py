@@ -120,8 +120,8 @@ def test_close_calls_are_decided_alike_in_both_directions(find):
     assert 12 * len(atoms) < len(edges) < 18 * len(atoms)
 
 
-def test_atoms_on_one_spot_and_on_the_faces_of_the_cell(find):
-    positions = [(0, 0, 0), (0, 0, 0), (4, 4, 4), (-1e-17, 2, 4), (2, -0.0, -4)]
+def test_atoms_close_together_and_on_the_faces_of_the_cell(find):
+    positions = [(0, 0, 0), (0, 1e-4, 0), (4, 4, 4.0001), (-1e-17, 2, 4), (2, -0.0, -4)]
     compare(find, [(Atoms(positions=positions, cell=[4, 4, 4], pbc=p), 3) for p in PERIODICITIES])
 
 

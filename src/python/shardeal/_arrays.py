@@ -89,6 +89,7 @@ def neighbours(
 
     The vector of the edge (i, j) is positions[j] - positions[i] + shift @ cell. `pbc` is one bool
     or three, and by default says whether there is a cell. `threads=0` lets OpenMP choose.
+    Two atoms at the same place are a DataError.
     """
     atoms = convert(positions, np.float64)
     vectors = np.zeros((3, 3)) if cell is None else convert(cell, np.float64)
