@@ -13,7 +13,8 @@
 set -euo pipefail
 shardeal=${SHARDEAL:-$(command -v shardeal || echo build/shardeal)}
 : "${1:?name the data set: sbatch slurm/run-mpirun.sbatch data.h5}"
-[[ " $*" =~ \ --(batch-size|global-batch|schedule|max-rows) ]] || set -- "$@" --batch-size 32
+[[ " $*" =~ \ --(batch-size|global-batch|schedule|max-(padded-)?rows) ]] ||
+  set -- "$@" --batch-size 32
 
 # B: above sends the signal to this process, which exec turns into mpirun, which passes it on.
 # Without --bind-to none, mpirun may give all the threads of a rank one core.

@@ -3,8 +3,9 @@
 #
 #   sbatch slurm/run.sbatch data.h5 [OPTIONS...]
 #
-# OPTIONS are those of `shardeal run`. The batch size defaults to 32. Without a file, the job
-# generates one. Options before the script's name override those below: sbatch --nodes=8 ...
+# OPTIONS are those of `shardeal run`. Without a size or a budget, the batch size is 32. Without a
+# file, the job generates one. Options before the script's name override those below:
+# sbatch --nodes=8 ...
 # The program is $SHARDEAL, or else shardeal on PATH, or else build/shardeal. For an MPI that doesn't
 # use PMIx, set SLURM_MPI_TYPE: to cray_shasta for Cray's, or to pmi2 for Intel's. For data that is
 # larger than the nodes' memory, spill.sbatch adds --spill with the node's scratch folder.
@@ -26,6 +27,7 @@ if (($# == 0)); then
   set -- "molecules-$SLURM_JOB_ID.h5"
   "${launch[@]}" generate mol -o "$1"
 fi
-[[ " $*" =~ \ --(batch-size|global-batch|schedule|max-rows) ]] || set -- "$@" --batch-size 32
+[[ " $*" =~ \ --(batch-size|global-batch|schedule|max-(padded-)?rows) ]] ||
+  set -- "$@" --batch-size 32
 
 "${launch[@]}" run "$@"

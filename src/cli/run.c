@@ -98,7 +98,8 @@ static int64_t expected_steps(job *run) {
   double most = limit_of(run, "steps", INFINITY), epochs = limit_of(run, "epochs", 1);
   cli_place at = next_place(run->sampler);
   /* Under a budget, counting scans an epoch, which a short run should not wait for. */
-  bool scans = shardeal_options_get(run->call->options, "max-rows") != NULL;
+  bool scans = shardeal_options_get(run->call->options, "max-rows") ||
+               shardeal_options_get(run->call->options, "max-padded-rows");
   double total = (double)(shardeal_sampler_run_step(run->sampler) - at.step);
   int64_t steps = 1, counted = scans ? isinf(most) : MOST_EPOCHS_COUNTED;
   for (; isfinite(epochs) && (double)at.epoch < epochs && counted > 0; at.epoch++, counted--) {

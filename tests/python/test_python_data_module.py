@@ -87,6 +87,13 @@ def test_evaluation_sees_each_sample_once_whatever_training_does(graph_file, dat
     assert tested == list(range(SIZE)) * 2
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_evaluation_may_swap_a_padded_budget_and_a_batch_size(data, step):
+    training, evaluation = [{"max_padded_rows": {"node": 99}}, {"batch_size": 8}][::step]
+    loader = DataModule(data, data, evaluation=evaluation, **training).val_dataloader()
+    assert ids_of(loader) == ids_of(data.sampler(shuffle=False, **evaluation))
+
+
 @pytest.mark.parametrize(
     "options",
     [

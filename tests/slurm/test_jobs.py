@@ -111,6 +111,13 @@ def test_a_job_delivers_every_sample_once_across_two_nodes(script, submit, data)
     assert job.delivered() == list(range(SAMPLES))
 
 
+@pytest.mark.parametrize("script", ["run.sbatch", "run-mpirun.sbatch"])
+def test_a_job_with_a_budget_gets_no_batch_size(script, submit, data):
+    job = submit(script, data, "--max-padded-rows", "node=500", "--trace", "trace")
+    job.finish()
+    assert job.delivered() == list(range(SAMPLES))
+
+
 def test_a_job_spills_to_the_scratch_folder_of_its_nodes(submit, data, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     made, options = scratch.stat().st_mtime_ns, ["--batch-size", 32, "--trace", "trace"]

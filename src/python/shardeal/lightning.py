@@ -22,7 +22,8 @@ __all__ = ["DataModule"]
 Source: TypeAlias = Path | Sequence[Path] | Callable[[], Dataset] | Dataset
 
 _STAGES = "train", "valid", "test"
-_SIZES = "batch_size", "global_batch", "schedule", "max_rows"
+_BUDGETS = "max_rows", "max_padded_rows"
+_SIZES = "batch_size", "global_batch", "schedule", *_BUDGETS
 _WITH_A_BUDGET = "skip_oversized", "static_shapes"
 # An evaluation sees every sample once, as it is.
 _FOR_TRAINING = (
@@ -118,7 +119,9 @@ class DataModule(LightningDataModule):
         if isinstance(options.get("schedule"), Iterator):  # training uses it up
             left_out.add("schedule")
         if not self._evaluation.keys().isdisjoint(_SIZES):
-            left_out.update(_SIZES, () if "max_rows" in self._evaluation else _WITH_A_BUDGET)
+            left_out.update(_SIZES)
+            if self._evaluation.keys().isdisjoint(_BUDGETS):
+                left_out.update(_WITH_A_BUDGET)
         kept = {name: value for name, value in options.items() if name not in left_out}
         return kept | {"shuffle": False} | self._evaluation
 
