@@ -71,9 +71,13 @@ static bool swap_fits(const shd_budget *budget, const hand *giver, int64_t given
                       int64_t returned) {
   for (int i = 0; i < budget->count; i++) {
     const shd_limit *limit = &budget->limits[i];
-    int64_t moved = shd_limit_need(limit, given) - shd_limit_need(limit, returned);
-    if (taker->load.used[i] + moved > limit->most || giver->load.used[i] - moved > limit->most)
-      return false;
+    int64_t out = shd_limit_need(limit, given), back = shd_limit_need(limit, returned);
+    /* A swap keeps the counts, so under padding only the newcomers can be too long. */
+    int64_t fullest =
+        limit->is_padded
+            ? shd_max(shd_multiply(out, taker->count), shd_multiply(back, giver->count))
+            : shd_max(taker->load.used[i] + out - back, giver->load.used[i] + back - out);
+    if (fullest > limit->most) return false;
   }
   return true;
 }

@@ -6,6 +6,15 @@ static const shd_limit *find_exceeded(const shd_budget *budget, shd_id id) {
   return NULL;
 }
 
+shd_budget shd_budget_without_pad(const shd_budget *budget) {
+  shd_budget plain = *budget;
+  for (shd_limit *limit = plain.limits; limit < plain.limits + plain.count; limit++) {
+    limit->is_padded &= !limit->follows_pad;
+    limit->fixed_rows = 0;
+  }
+  return plain;
+}
+
 bool shd_is_oversized(const shd_budget *budget, shd_id id) {
   return budget->oversized && find_exceeded(budget, id);
 }
@@ -22,7 +31,7 @@ shardeal_status shd_budget_survey(shd_budget *budget, const shd_view *view, bool
                              "budget of %" PRId64 "%s; raise --max-%srows%s",
                              scan.ids[i], shd_limit_need(limit, scan.ids[i]), limit->level,
                              limit->most, may_skip ? ", and no other sample fits either" : "",
-                             limit->is_padded ? "padded-" : "",
+                             limit->is_padded && !limit->follows_pad ? "padded-" : "",
                              may_skip ? "" : ", or leave such samples out with --skip-oversized");
     }
   return SHARDEAL_OK;

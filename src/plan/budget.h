@@ -12,6 +12,8 @@ typedef struct shd_limit {
   const int32_t *rows; /* by id; NULL for the limit on samples */
   int64_t extra;       /* what each sample needs beyond that: its markers, or 1 for itself */
   bool is_padded;      /* every sample needs as much as the longest */
+  bool follows_pad;    /* that is so because of the option pad, and not of max-padded-rows */
+  int64_t fixed_rows;  /* the length that every sample is padded to, or 0 */
 } shd_limit;
 
 typedef struct shd_budget {
@@ -27,7 +29,7 @@ typedef struct shd_load {
 } shd_load;
 
 static inline int64_t shd_limit_need(const shd_limit *limit, shd_id id) {
-  return limit->extra + (limit->rows ? limit->rows[id] : 0);
+  return shd_max(limit->extra + (limit->rows ? limit->rows[id] : 0), limit->fixed_rows);
 }
 
 /* Adds a sample if it fits, and says whether it did. */
@@ -44,6 +46,9 @@ static inline bool shd_load_takes(shd_load *load, const shd_budget *budget, shd_
   load->samples++;
   return true;
 }
+
+/* The budget as it would be without the option pad. */
+shd_budget shd_budget_without_pad(const shd_budget *budget);
 
 bool shd_is_oversized(const shd_budget *budget, shd_id id);
 

@@ -50,9 +50,8 @@ void shd_regrouping_resume(shd_regrouping *regrouping, const shd_order *order, i
                                              order->length - position <= group);
   regrouping->turn = begun.end;
   regrouping->before = saved;
-  regrouping->after =
-      is_in_step ? saved
-                 : (shd_grid){group, begun.end + past_mark(position, begun.end, group), begun.end};
+  shd_position base = is_in_step ? saved.base : begun.end + past_mark(position, begun.end, group);
+  regrouping->after = (shd_grid){group, base, .cut = is_in_step ? saved.cut : begun.end};
 }
 
 /* Groups */
@@ -80,9 +79,8 @@ static void fill_gaps(const shd_budget *budget, const shd_id *ids, int64_t count
 }
 
 /* Cuts samples that are sorted by length into groups, and returns how many there are. */
-static int64_t cut_groups(const shd_lineup *lineup, int64_t group, const shd_id *ids,
+static int64_t cut_groups(const shd_budget *budget, int64_t group, const shd_id *ids,
                           const uint64_t *sorted, int64_t count, int64_t *starts) {
-  const shd_budget *budget = lineup->budget;
   int64_t groups = 0;
   for (int64_t i = 0; i < count;) {
     starts[groups++] = i;
@@ -112,7 +110,8 @@ static void group_by_length(const shd_lineup *lineup, shd_grid grid, const run *
   words = shd_sort_falling(words, words + size, count);
 
   int64_t *turns = scratch + 2 * size, *starts = turns + size;
-  int64_t groups = cut_groups(lineup, grid.group, ids, words, count, starts);
+  shd_budget budget = grid.ignores_pad ? shd_budget_without_pad(lineup->budget) : *lineup->budget;
+  int64_t groups = cut_groups(&budget, grid.group, ids, words, count, starts);
   if (groups == 0) return;
   const shd_order *order = lineup->order;
   shd_permutation permutation = shd_permutation_make(

@@ -13,12 +13,15 @@
 typedef struct shd_grid {
   int64_t group;
   shd_position base, cut;
+  bool ignores_pad; /* the groups are cut by shd_budget_without_pad */
 } shd_grid;
 
 typedef struct shd_regrouping {
   int64_t run;            /* N; 0 for no regrouping */
   const int32_t *lengths; /* by id, to sort by; NULL to fill gaps */
   uint64_t key;           /* a hash of what the groups depend on, but for the grid */
+  /* The key of a grid that `ignores_pad`. A state may have it: earlier releases cut groups so. */
+  uint64_t key_without_pad;
   int64_t group;
   /* A run that resumes with another size has to finish what was regrouped for the old one. So in
    * that epoch the grid `before` holds up to `turn`, and `after` from there on. */

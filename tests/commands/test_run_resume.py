@@ -195,3 +195,21 @@ def test_the_kept_file_and_states_of_release_1_go_on_as_they_did(jobs, tmp_path,
     options = [*kept["options"].split(), "--state", state]
     steps = jobs.trace(KEPT / "graphs.h5", options, reference.read(KEPT / "graphs.h5"), ranks=2)
     assert [step_ids(step) for step in steps] == kept["remaining_steps"]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_kept_state_whose_groups_ignored_the_padding_finishes_its_epoch(jobs, tmp_path, ranks):
+    """It was saved after one batch of 11 samples, padded to 5 rows. The run stops at every step."""
+    path, state = KEPT / "graphs.h5", shutil.copy(KEPT / "padded.state", tmp_path)
+    options = "--max-rows node=40 --pad node --regroup 24 --seed 11 --epochs 2"
+    steps = []
+    while not steps or steps[-1][0]["epoch"] == 0:
+        more = f"--state {state} --steps {len(steps) + 2}"
+        steps += jobs.trace(path, f"{options} {more}", ranks=ranks)
+    before = [14, 28, 38, 23, 10, 25, 21, 7, 18, 16, 13]
+    assert sorted(before + list(all_ids(steps[:-1]))) == list(range(40))
+    rows = reference.read(path).rows["node"]
+    for ids in (share["ids"] for step in steps for share in step):
+        assert len(ids) * rows[ids].max(initial=0) <= 40
+    fresh = by_epoch(jobs.trace(path, options, ranks=ranks))
+    assert step_ids(steps[-1]) == step_ids(fresh[1][0])

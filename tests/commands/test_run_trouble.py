@@ -163,15 +163,6 @@ def test_blocks_that_cut_across_gzip_chunks_get_a_note(
     assert ("chunks of about 500 samples" in said and "shardeal pack" in said) == is_noted
 
 
-@pytest.mark.parametrize("budget", ["node", "edge"])
-def test_a_budget_on_a_padded_level_gets_a_note(jobs, tmp_path, budget):
-    data = reference.Data(9, {"node": np.arange(9), "edge": np.arange(9)})
-    data.add("x", np.arange(36), "node")
-    data.add("e", np.arange(36), "edge")
-    said = jobs.run(data.write(tmp_path / "a.h5"), f"--max-rows {budget}=20 --pad node").stderr
-    assert ("without their padding" in said) == (budget == "node")
-
-
 @pytest.mark.parametrize("shuffle", ["global", "block"])
 def test_each_host_may_have_its_own_copy_of_a_file(jobs, graphs, graph_file, tmp_path, shuffle):
     (local := tmp_path / "local").mkdir()

@@ -21,6 +21,7 @@ REGROUPINGS = {
     "with filler": {"global_batch": 12, "pad": "token", "tail": "pad"},
     "blocks": {"global_batch": 12, "pad": "token", "shuffle": "block", "window": 70},
     "padded budget": {"max_padded_rows": {"token": 100}, "pad": "token"},
+    "padded by cost": {"max_rows": {"token": 100}, "pad": "token", "cost": "token"},
     "gaps": {"max_rows": {"token": 100, "sample": 9}},
     "gaps in blocks": {"max_rows": {"token": 100}, "shuffle": "block", "window": 70},
     "gaps by cost": {"max_rows": {"token": 100}, "cost": "token"},
@@ -112,16 +113,38 @@ def test_positions_count_within_each_sample(form):
             assert batch.positions["token"].ravel().tolist() == np.concatenate(expected).tolist()
 
 
-def test_a_padded_budget_is_filled_in_order():
+@pytest.mark.parametrize("budget", ["max_rows", "max_padded_rows"])
+@pytest.mark.parametrize(("fixed", "markers"), [(None, 0), (None, 1), (92, 1)])
+def test_a_padded_budget_is_filled_in_order(budget, fixed, markers):
     data = shardeal.open(PATH)
     (order,) = planned(data, 1, global_batch="all")[0]
     expected = [[]]
     for i in order:
-        if LENGTHS[[*expected[-1], i]].max() * (len(expected[-1]) + 1) > 200:
+        width = fixed or LENGTHS[[*expected[-1], i]].max() + 2 * markers
+        if width * (len(expected[-1]) + 1) > 200:
             expected.append([])
         expected[-1].append(i)
-    steps = planned(data, 1, max_padded_rows={"token": 200}, pad="token", tail="keep")
-    assert [ids for (ids,) in steps] == expected
+    options = {budget: {"token": 200}, "pad": {"token": fixed} if fixed else "token"}
+    options |= {"markers": {"token": markers}} if markers else {}
+    assert [ids for (ids,) in planned(data, 1, tail="keep", **options)] == expected
+
+
+@pytest.mark.parametrize("pad", ["token", {"token": 95}])
+@pytest.mark.parametrize("more", [{}, {"cost": "token"}, {"regroup": 50, "fill_empty": True}])
+def test_padding_never_passes_a_budget(pad, more):
+    data, options = shardeal.open(PATH), {"max_rows": {"token": 300}, "pad": pad, **more}
+    assert max(batch["token"].size for batch in data.sampler(**options)) <= 300
+    shares = [ids for step in planned(data, 5, **options) for ids in step]
+    assert max(len(ids) * LENGTHS[ids].max(initial=0) for ids in shares) <= 300
+    assert sorted(i for ids in shares for i in ids) == list(range(COUNT))
+
+
+def test_a_cost_evens_out_padded_batches():
+    def busiest(**cost):
+        steps = planned(shardeal.open(PATH), 4, max_rows={"token": 400}, pad="token", **cost)
+        return sum(max(LENGTHS[ids].sum() for ids in step) for step in steps)
+
+    assert busiest(cost="token") < 0.95 * busiest()
 
 
 @pytest.mark.parametrize("way", REGROUPINGS)
@@ -211,9 +234,12 @@ def test_bad_options_name_their_cause(options, cause):
         list(shardeal.open(PATH).sampler(batch_size=8, **options))
 
 
-def test_a_sample_over_a_padded_budget_names_that_option():
-    with pytest.raises(shardeal.DataError, match=r"90 rows .* raise max_padded_rows="):
-        shardeal.open(PATH).sampler(max_padded_rows={"token": 89})
+@pytest.mark.parametrize("budget", ["max_rows", "max_padded_rows"])
+def test_a_sample_over_a_padded_budget_names_that_option(budget):
+    with pytest.raises(shardeal.DataError, match=rf"90 rows .* raise {budget}="):
+        shardeal.open(PATH).sampler(pad="token", **{budget: {"token": 89}})
+    with pytest.raises(shardeal.ArgumentError, match=rf"{budget}.* padded to 128 rows"):
+        shardeal.open(PATH).sampler(pad={"token": 128}, **{budget: {"token": 100}})
 
 
 def test_references_of_cropped_elements_are_refused():

@@ -178,10 +178,10 @@ static shares shares_of(const shd_footprint *footprint) {
          most = rules->costs && rules->ranks > 1 ? 2 * usual : usual;
   for (const shd_limit *limit = rules->budget.limits;
        limit < rules->budget.limits + rules->budget.count; limit++) {
-    double fitting = (double)limit->most /
-                     (limit->rows ? mean_rows(footprint, limit->level) + (double)limit->extra : 1);
+    double need = limit->rows ? mean_rows(footprint, limit->level) + (double)limit->extra : 1;
+    double fitting = (double)limit->most / (limit->fixed_rows ? (double)limit->fixed_rows : need);
     usual = fmin(usual, fitting);
-    most = fmin(most, limit->rows ? 2 * fitting + 8 : fitting);
+    most = fmin(most, limit->rows && !limit->fixed_rows ? 2 * fitting + 8 : fitting);
   }
   double steps =
       (double)rules->epochs * ceil((double)rules->order.length / fmax(usual * rules->ranks, 1));

@@ -234,11 +234,17 @@ static shardeal_status add_limits(shd_setup *setup, const shd_list *items, bool 
   shd_budget *budget = &setup->rules.budget;
   shardeal_status status = SHARDEAL_OK;
   for (int i = 0; !status && i < items->count; i++) {
-    shd_limit limit = {items->names[i], shd_item_integer(items->values[i]), NULL, 1, are_padded};
+    shd_limit limit = {items->names[i], shd_item_integer(items->values[i]), .extra = 1};
     int marked = shd_list_find(markers, limit.level), padded = shd_list_find(pad, limit.level);
-    if (are_padded && padded >= 0 && pad->values[padded])
-      return shardeal_fail(
-          error, BAD, "level '%s' is padded to a fixed length, so give a batch size", limit.level);
+    limit.is_padded = are_padded || padded >= 0;
+    limit.follows_pad = limit.is_padded && !are_padded;
+    if (padded >= 0 && pad->values[padded])
+      limit.fixed_rows = shd_item_integer(pad->values[padded]);
+    if (limit.fixed_rows > limit.most)
+      return shardeal_fail(error, BAD,
+                           "level '%s' is padded to %" PRId64 " rows, so not one sample fits the "
+                           "budget of %" PRId64,
+                           limit.level, limit.fixed_rows, limit.most);
     if (are_padded || strcmp(limit.level, SHD_SAMPLE_LEVEL) != 0) {
       limit.extra = marked < 0 ? 0 : 2 * shd_item_integer(markers->values[marked]);
       status = shd_setup_row_counts(setup, limit.level, &limit.rows, error);
@@ -269,20 +275,28 @@ static uint64_t hash_level(const shd_setup *setup, const char *name) {
                                               : (uint64_t)delivered->most_rows);
 }
 
-/* Samples are sorted by the first level whose padding counts for the budget, or else is padded. */
+static uint64_t hash_budget(const shd_setup *setup, const shd_budget *budget) {
+  uint64_t key = 0;
+  for (const shd_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++) {
+    const int64_t words[] = {limit->most, limit->extra, limit->is_padded + limit->fixed_rows};
+    key += shd_hash(hash_level(setup, limit->level), hash_words(words, 3));
+  }
+  return key;
+}
+
+/* Samples are sorted by the first level of max-padded-rows, or else of pad. */
 static shardeal_status set_regrouping(shd_setup *setup, shardeal_error *error) {
   const shd_settings *settings = setup->settings;
   const shd_list *padded =
       settings->max_padded_rows.count ? &settings->max_padded_rows : &settings->pad;
-  const shd_budget *budget = &setup->rules.budget;
+  shd_budget without_pad = shd_budget_without_pad(&setup->rules.budget);
+  uint64_t sorted_by = padded->count ? hash_level(setup, padded->names[0]) : 0;
   shd_regrouping *regrouping = &setup->rules.regrouping;
-  *regrouping = (shd_regrouping){.run = settings->regroup, .epoch = -1};
-  for (const shd_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++) {
-    const int64_t words[] = {limit->most, limit->extra, limit->is_padded};
-    regrouping->key += shd_hash(hash_level(setup, limit->level), hash_words(words, 3));
-  }
+  *regrouping = (shd_regrouping){.run = settings->regroup,
+                                 .key = sorted_by + hash_budget(setup, &setup->rules.budget),
+                                 .key_without_pad = sorted_by + hash_budget(setup, &without_pad),
+                                 .epoch = -1};
   if (!padded->count) return SHARDEAL_OK;
-  regrouping->key += hash_level(setup, padded->names[0]);
   return shd_setup_row_counts(setup, padded->names[0], &regrouping->lengths, error);
 }
 

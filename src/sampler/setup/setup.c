@@ -87,18 +87,6 @@ static shardeal_status describe_samples(shd_setup *setup, shardeal_error *error)
                    error);
 }
 
-/* Released steps must stay as they are, so the budget can't count the padding. */
-static void note_padded_budgets(const shd_setup *setup) {
-  const shd_list *padded = &setup->settings->pad;
-  for (int i = 0; i < padded->count; i++)
-    if (shd_list_find(&setup->settings->max_rows, padded->names[i]) >= 0 &&
-        shd_list_find(&setup->settings->max_padded_rows, padded->names[i]) < 0)
-      shd_note(shd_dataset_notes(setup->view),
-               "the budget on level '%s' counts its rows without their padding, so a padded batch "
-               "can be many times as large; --max-padded-rows counts the padding",
-               padded->names[i]);
-}
-
 static shardeal_status resume_from_file(shd_setup *setup, shd_team *job, shardeal_status status,
                                         shardeal_error *error) {
   const char *path = setup->settings->state;
@@ -142,7 +130,6 @@ shardeal_status shd_setup_bind(shd_setup *setup, shardeal_dataset *dataset, int 
   status = resume_from_file(setup, job, status, error);
   if (!status) status = try_first_step(rules, error);
   if (!status) status = shd_recipe_start(&setup->recipe, &setup->delivered, error);
-  if (!status) note_padded_budgets(setup);
   return shd_agree(job, status, WHAT, error);
 }
 
@@ -172,7 +159,8 @@ shd_state shd_setup_state(const shd_setup *setup, const shd_rules *rules, shd_cu
                      .step = (uint64_t)cursor.step,
                      .run_step = (uint64_t)cursor.run_step,
                      .regroup = (uint64_t)regrouping->run,
-                     .regroup_key = regrouping->key,
+                     .regroup_key =
+                         grid.ignores_pad ? regrouping->key_without_pad : regrouping->key,
                      .group = (uint64_t)grid.group,
                      .base = (uint64_t)grid.base,
                      .cut = (uint64_t)grid.cut};
@@ -192,11 +180,13 @@ shardeal_status shd_setup_resume(const shd_setup *setup, const void *bytes, size
   rules->origin = (shd_cursor){(int64_t)saved.epoch, (int64_t)saved.position, (int64_t)saved.step,
                                (int64_t)saved.run_step};
   shd_state run = shd_setup_state(setup, rules, rules->origin);
+  bool ignores_pad = saved.regroup_key != rules->regrouping.key;
+  run.regroup_key = ignores_pad ? rules->regrouping.key_without_pad : rules->regrouping.key;
   status = shd_state_check(&saved, &run, error);
   if (!status && rules->regrouping.run)
     shd_regrouping_resume(
         &rules->regrouping, &rules->order, rules->origin.epoch, rules->origin.position,
-        (shd_grid){(int64_t)saved.group, (int64_t)saved.base, (int64_t)saved.cut});
+        (shd_grid){(int64_t)saved.group, (int64_t)saved.base, (int64_t)saved.cut, ignores_pad});
   shd_planner planner = {.rules = rules};
   if (!status) status = shd_settle(&planner, &rules->origin, error);
   shd_planner_free(&planner);
