@@ -157,10 +157,16 @@ def assert_edges_equal_ase(packed, frames, cutoff):
         assert sorted(np.hstack([pairs, shifts]).tolist()) == sorted(expected.tolist())
 
 
-@pytest.mark.parametrize("name", REAL[2:5] + REAL[6:7])
+@pytest.mark.parametrize("name", REAL[3:5] + REAL[6:7])
 def test_cutoff_on_real_periodic_files(pack, real_data, name):
     path = real_data / f"xyz-{name}"
     assert_edges_equal_ase(pack.shared(path, "--cutoff", 3.7), ase.io.read(path, ":"), 3.7)
+
+
+def test_a_real_frame_that_repeats_its_atoms_gets_no_edges(shardeal, real_data, tmp_path):
+    path = real_data / "xyz-chemfiles/extended.xyz"
+    said = shardeal("pack", path, "--cutoff", 3.7, "-o", tmp_path / "a.h5", status=1).stderr
+    assert "sample 2: atoms 0 and 4 are at the same place" in said
 
 
 def test_cutoff_with_cast_and_gzip(pack):

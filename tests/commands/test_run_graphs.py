@@ -101,7 +101,8 @@ def test_real_files_have_ases_edges(check, shardeal, real_data, tmp_path):
             positions = np.split(file["pos"][:], file["offsets/node"][1:-1])
             for number in range(0, len(positions), 1 + len(positions) // 30):
                 box = {name: file[name][number] for name in ("cell", "pbc") if name in file}
-                frames.append(Atoms(positions=positions[number], **box))
+                if len(np.unique(positions[number], axis=0)) == len(positions[number]):
+                    frames.append(Atoms(positions=positions[number], **box))
     assert check(write_frames(tmp_path / "all.h5", frames, "f8"), 6, PLACES) > 50_000
 
 

@@ -71,13 +71,13 @@ def random_frame(rng, count, size, pbc):
     [
         "xyz-metatrain/carbon_reduced_100.xyz",
         "xyz-janus/mlip_train.xyz",
-        "xyz-chemfiles/extended.xyz",
+        "xyz-chemfiles/extended.xyz@:2",  # the third frame repeats its atoms
         "xyz-nequip/Cu-cubic.xyz",
         "xyz-metatrain/qm9_reduced_100.xyz",
     ],
 )
 def test_real_files(find, real_data, name):
-    compare(find, [(atoms, 5.0) for atoms in ase.io.read(real_data / name, ":")])
+    compare(find, [(atoms, 5.0) for atoms in ase.io.iread(str(real_data / name))])
 
 
 @pytest.mark.parametrize(

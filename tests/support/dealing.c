@@ -93,6 +93,10 @@ bool fits_budget(const synthetic *data, const shardeal_options *options, id_list
     const char *budget = option_entry(options, "max-rows", name);
     const char *markers = option_entry(options, "markers", name);
     int64_t rows = rows_in(data, name, samples.ids, samples.count);
+    for (int64_t i = 0; option_entry(options, "pad", name) && i < samples.count; i++) {
+      int64_t padded = samples.count * rows_in(data, name, samples.ids + i, 1);
+      if (padded > rows) rows = padded;
+    }
     if (markers) rows += 2 * strtoll(markers, NULL, 10) * samples.count;
     if (budget && rows > strtoll(budget, NULL, 10)) return false;
   }
