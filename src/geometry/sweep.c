@@ -26,12 +26,15 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
   if (status) return status;
   halo->sieve.simd = rule->simd;
   starts[0] = 0;
-  int64_t cap = shd_cap_of(rule), cut = 0;
+  int64_t cap = shd_cap_of(rule), cut = 0, room = halo->count + SHD_LANES; /* for one atom's hits */
+  int64_t fullest = sweep->hits.capacity / (int64_t)sizeof(uint16_t) - room;
   for (int64_t atom = 0; atom < atoms; atom++) {
-    int64_t room = count + halo->count + SHD_LANES;
-    if (room * (int64_t)sizeof(uint16_t) > sweep->hits.capacity &&
-        !shd_buffer_grow(&sweep->hits, 2 * room, count, sizeof(uint16_t), &status, error))
-      return status;
+    if (count > fullest) {
+      if (!shd_buffer_grow(&sweep->hits, 2 * (count + room), count, sizeof(uint16_t), &status,
+                           error))
+        return status;
+      fullest = sweep->hits.capacity / (int64_t)sizeof(uint16_t) - room;
+    }
     uint16_t *hits = (uint16_t *)sweep->hits.data + count;
     shd_halo_atom run = halo->atoms[atom];
     const float centre[3] = {halo->sieve.x[run.own], halo->sieve.y[run.own],
