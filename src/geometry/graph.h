@@ -8,6 +8,7 @@
 /* It owns none of its arrays. */
 typedef struct shd_graph {
   int64_t atom_count, edge_count, image_count;
+  int64_t cut_count; /* the edges that a cap took away. A list doesn't store it */
   bool periodic[3];
   bool simd;       /* whether to write it with AVX2 */
   int64_t *starts; /* [atom_count + 1]: atom i has the edges from starts[i] up to starts[i + 1] */
@@ -26,6 +27,10 @@ typedef struct shd_graph {
 
 static inline bool shd_graph_is_periodic(const shd_graph *graph) {
   return graph->periodic[0] || graph->periodic[1] || graph->periodic[2];
+}
+
+static inline int64_t shd_graph_degree(const shd_graph *graph, int64_t atom) {
+  return graph->starts[atom + 1] - graph->starts[atom];
 }
 
 /* The atom that an edge ends at. */
@@ -49,11 +54,18 @@ static inline double shd_measure_edge(const double *positions, const double cell
   return shd_dot(vector, vector);
 }
 
+/* Why a frame is refused: `atom` is at the same place as `twin`, or else has too many neighbours.
+ */
+typedef struct shd_flaw {
+  int64_t atom, twin; /* -1 for none */
+} shd_flaw;
+#define SHD_NO_FLAW ((shd_flaw){-1, -1})
+
 /* Decides close calls. Keeps those of an atom's hits that the formula makes edges, and returns
- * their number. The atom itself is not among them. */
+ * their number. The atom itself is not among them. Sets `flaw` if one is at the atom's place. */
 int64_t shd_keep_edges(const double *positions, const shd_lattice *lattice, double cutoff,
                        int64_t atom, shd_image wrap, const shd_image *images, uint16_t *hits,
-                       int64_t count);
+                       int64_t count, shd_flaw *flaw);
 
 /* Copies a graph into an edge list, as shd_edges_find describes, and gives its size. */
 shardeal_status shd_graph_store(const shd_graph *graph, shd_buffer *lists, int64_t at,
