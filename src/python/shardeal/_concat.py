@@ -13,7 +13,8 @@ def concat(parts: Iterable[Dataset] | Mapping[str, Dataset], **options: Any) -> 
 
     Ids count through the parts' whole data sets in order. The fields are the union of the parts',
     by role and else by name, and `source`, the part's number. A field that some part lacks comes
-    with a bool `has_NAME`, and holds NaN or 0 there. The options are those of `open`, and by default the first part's.
+    with a bool `has_NAME`, and holds NaN or 0 there. The options are those of `open`, and by
+    default the first part's.
     """
     _options.refuse_misplaced(options, opens_dataset=True)
     _options.refuse_decode(options)

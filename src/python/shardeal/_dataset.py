@@ -161,7 +161,12 @@ class Dataset(Resource):
         return self._view(_core.dataset_select(self._handle, names, new_names))
 
     def split(
-        self, *weights: float, seed: int = 0, by: str | None = None, stratify: str | None = None, overlap: bool = False
+        self,
+        *weights: float,
+        seed: int = 0,
+        by: str | None = None,
+        stratify: str | None = None,
+        overlap: bool = False,
     ) -> list[Dataset]:
         """Random views that are disjoint and cover this one. Training seeds don't change them.
 

@@ -95,6 +95,7 @@ def make(
     texts = {
         name.encode(): os.fsencode(_text(value))
         for name, value in settings.items()
-        if value is not None and not (isinstance(value, Mapping) and not value and name in ("roles", "units"))
+        if value is not None
+        and not (isinstance(value, Mapping) and not value and name in ("roles", "units"))
     }
     return _core.options(texts, schedule, hook, (allocator, {}) if allocator else None, progress)

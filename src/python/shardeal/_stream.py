@@ -106,7 +106,13 @@ def stream(
     _refuse_without_mpi(group)
     if cutoff is not None and _asks_for_graphs(options):
         options["cutoff"], cutoff, levels = cutoff, None, {"pos": "node", **(levels or {})}
-    records = Records(levels, indexes, cutoff=cutoff, threads=0 if group.size == 1 else 1, roles=_options.text_of(options.get("roles")))
+    records = Records(
+        levels,
+        indexes,
+        cutoff=cutoff,
+        threads=0 if group.size == 1 else 1,
+        roles=_options.text_of(options.get("roles")),
+    )
     with group.together():
         callbacks = Callbacks(schedule, hook, device, allocator)
         rest = iter(samples)

@@ -220,4 +220,4 @@ class Frames:
         field = self.schema[name]
         says_free = "not " in (field.role or "")
         values = self.filled(name, (math.prod(field.shape),), says_free, per_atom=True)
-        return np.equal(values != 0, says_free)
+        return np.asarray((values != 0) == says_free)

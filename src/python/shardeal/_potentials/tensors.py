@@ -83,7 +83,9 @@ class Edges:
             self.shift = tensors(np.zeros((self.ptr[-1], 3)))
         elif (lacks := frames.lacks(f"{self._level}_shift")) is not None:
             for place in np.flatnonzero(lacks & frames.pbc.any(axis=1)):
-                raise DataError(f"sample {frames.ids[place]} is periodic, and its edges lack shifts")
+                raise DataError(
+                    f"sample {frames.ids[place]} is periodic, and its edges lack shifts"
+                )
 
     def _vectors(self, kind: str) -> Any:
         name = f"{self._level}_{kind}"
