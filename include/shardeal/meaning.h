@@ -12,6 +12,9 @@
 extern "C" {
 #endif
 
+/* Where the 9 numbers of a symmetric tensor lie among Voigt's 6: xx yy zz yz xz xy. */
+static const int shardeal_voigt_place[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
+
 /* Such as "total_charge". NULL for SHARDEAL_NO_ROLE, and after the last role. */
 SHARDEAL_API const char *shardeal_field_role_name(shardeal_field_role role);
 

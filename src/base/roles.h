@@ -4,12 +4,11 @@
 
 #include "base/schema.h"
 
+#include <shardeal/meaning.h>
+
 #define SHD_ROLE_COUNT (SHARDEAL_DIPOLE_WEIGHT + 1)
 
 typedef enum shd_direction { SHD_SCALAR, SHD_VECTOR, SHD_TENSOR } shd_direction;
-
-/* Where the 9 numbers of a symmetric tensor lie among Voigt's 6: xx yy zz yz xz xy. */
-static const int shd_voigt_place[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
 
 typedef struct shd_role_rule {
   const char *name;

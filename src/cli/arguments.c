@@ -1,7 +1,7 @@
 #include "arguments.h"
 
 #include "import/buffer.h"
-#include "import/formats.h"
+#include "import/formats/formats.h"
 #include "spelling.h"
 #include "statistics.h"
 
@@ -46,7 +46,7 @@ static bool option_at(const cli_command *command, int number, cli_option *found)
       return true;
     }
   const importer *format;
-  for (int f = 0; command->takes_format_options && (format = import_format_at(f)); f++)
+  for (int f = 0; command->takes_format_options && (format = import_formats[f]); f++)
     for (const import_option *option = format->options; option->name; option++)
       if (number-- == 0) {
         *found = (cli_option){option->name, option->value, option->help, .repeats = option->repeats,

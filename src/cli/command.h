@@ -41,8 +41,6 @@ typedef struct cli_command {
   bool takes_format_options; /* those of each format that pack reads */
   bool shares_samples;       /* among its ranks, so tasks that MPI doesn't join are refused */
   bool catches_signals;      /* see signals.h */
-  /* NULL, or what to do first, with the words after the command's name. MPI has not started. */
-  shardeal_status (*prepare)(const cli_call *call, char *const *arguments, shardeal_error *error);
   /* What to ask of MPI_Init_thread. NULL stands for MPI_THREAD_MULTIPLE. */
   int (*thread_level)(const cli_call *call);
   /* Collective. The frame agrees on the result, so the last step may fail on one rank alone. */

@@ -2,7 +2,7 @@
 
 #include "arguments.h"
 #include "environment.h"
-#include "import/formats.h"
+#include "import/formats/formats.h"
 
 #include <ctype.h>
 #include <hdf5.h>
@@ -129,7 +129,7 @@ static void put_sampler_options(const style *page) {
 
 static void put_formats(const style *page) {
   const importer *format;
-  for (int f = 0; (format = import_format_at(f)); f++) {
+  for (int f = 0; (format = import_formats[f]); f++) {
     char title[64];
     snprintf(title, sizeof title, "Format %s", format->name);
     page->heading(title);

@@ -64,8 +64,6 @@ int main(int argc, char **argv) {
   cli_request request;
   shardeal_error error = {""};
   shardeal_status status = cli_parse(argc, argv, &call, &request, &error);
-  if (!status && request == CLI_RUN && call.command->prepare)
-    status = call.command->prepare(&call, argv + 2, &error);
   bool runs = !status && request == CLI_RUN;
   if (runs && call.command->catches_signals) cli_catch_signals();
 

@@ -1,6 +1,4 @@
-#include "hand_over.h"
-#include "import/buffer.h"
-#include "import/import.h"
+#include "import/formats/formats.h"
 #include "output.h"
 #include "progress.h"
 
@@ -124,9 +122,11 @@ static shardeal_status run(const cli_call *call, shardeal_error *error) {
   display shown = {.call = call};
   shardeal_status status = make_request(call, &request, error);
   if (!status) status = check_output(call, request.output, error);
+  const importer *format = NULL;
+  if (!status) status = import_find_format(&request, &format, error);
   request.context = &shown;
   status = cli_agree(call, status, error);
-  if (!status) status = import_pack(call->comm, &request, &result, error);
+  if (!status) status = import_pack(call->comm, &request, format, &result, error);
   if (!status) {
     end_stage(&shown);
     print_result(call, request.output, &result);
@@ -158,6 +158,5 @@ const cli_command cli_pack = {
     .takes_timeout = true,
     .takes_format_options = true,
     .shares_samples = true,
-    .prepare = cli_hand_over,
     .run = run,
 };

@@ -50,8 +50,8 @@ void shd_rotate_tensors(const shd_rotation *rotation, double *tensors, int64_t c
 void shd_rotate_voigt(const shd_rotation *rotation, double *tensors, int64_t count) {
   for (double *tensor = tensors; count-- > 0; tensor += 6) {
     double full[9];
-    for (int k = 0; k < 9; k++) full[k] = tensor[shd_voigt_place[k]];
+    for (int k = 0; k < 9; k++) full[k] = tensor[shardeal_voigt_place[k]];
     shd_rotate_tensors(rotation, full, 1);
-    for (int k = 0; k < 9; k++) tensor[shd_voigt_place[k]] = full[k];
+    for (int k = 0; k < 9; k++) tensor[shardeal_voigt_place[k]] = full[k];
   }
 }

@@ -1,6 +1,16 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(shardeal_import STATIC ${sources})
-target_include_directories(shardeal_import PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(shardeal_import PUBLIC shardeal
-                      PRIVATE hdf5::hdf5 LibArchive::LibArchive ZLIB::ZLIB Csv::Csv
-                              Utf8proc::Utf8proc m)
+# The way from any format to a file, which needs only the library's headers. Python's `write` takes
+# it too.
+file(GLOB sources CONFIGURE_DEPENDS *.c columns/*.c)
+add_library(shardeal_packing STATIC ${sources})
+target_include_directories(shardeal_packing PUBLIC ${PROJECT_SOURCE_DIR}/src
+                                                   ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(shardeal_packing PUBLIC MPI::MPI_C)
+
+if(build_program)
+  file(GLOB sources CONFIGURE_DEPENDS */*.c)
+  list(FILTER sources EXCLUDE REGEX "/columns/[^/]*$")
+  add_library(shardeal_import STATIC ${sources})
+  target_link_libraries(shardeal_import PUBLIC shardeal_packing shardeal
+                        PRIVATE hdf5::hdf5 LibArchive::LibArchive ZLIB::ZLIB Csv::Csv
+                                Utf8proc::Utf8proc m)
+endif()

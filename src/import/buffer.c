@@ -58,6 +58,12 @@ shardeal_status import_buffer_append(import_buffer *buffer, const void *bytes, s
   return status;
 }
 
+void *import_buffer_resize(import_buffer *buffer, size_t size, shardeal_status *status,
+                           shardeal_error *error) {
+  buffer->size = 0;
+  return grow(buffer, 1, size, status, error);
+}
+
 void import_buffer_free(import_buffer *buffer) {
   free(buffer->data);
   *buffer = (import_buffer){0};

@@ -24,8 +24,12 @@ void import_chunk_free(import_chunk *chunk) {
 
 void import_chunk_clear(import_chunk *chunk) {
   chunk->count = 0;
+  chunk->continues = false;
   for (int l = 0; l < chunk->level_count; l++) chunk->rows[l].size = 0;
-  for (int f = 0; f < chunk->field_count; f++) chunk->fields[f].size = 0;
+  for (int f = 0; f < chunk->field_count; f++) {
+    chunk->fields[f].size = 0;
+    chunk->field_views[f] = NULL;
+  }
 }
 
 shardeal_status import_chunk_add_sample(import_chunk *chunk, const int64_t *rows,
@@ -55,6 +59,7 @@ shardeal_status import_chunk_samples(import_chunk *chunk, shardeal_samples *samp
     for (int64_t i = 0; i < chunk->count; i++) totals[l] += chunk->row_views[l][i];
   }
   for (int f = 0; f < chunk->field_count; f++) {
+    if (chunk->field_views[f]) continue;
     const shardeal_field *field = shardeal_schema_field(chunk->schema, f);
     int64_t rows = field->level == SHARDEAL_PER_SAMPLE ? chunk->count : totals[field->level];
     if (chunk->fields[f].size != (size_t)rows * row_bytes(field))

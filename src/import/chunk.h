@@ -10,10 +10,11 @@ typedef struct import_chunk {
   const shardeal_schema *schema;
   int level_count, field_count;
   int64_t count;
+  bool continues; /* these are not all of its samples */
   import_buffer rows[SHARDEAL_MAX_LEVELS];
   import_buffer *fields;
   const int64_t *row_views[SHARDEAL_MAX_LEVELS];
-  const void **field_views;
+  const void **field_views; /* set one to lend a field's values in place of its buffer */
 } import_chunk;
 
 /* The schema must outlive the chunk, unchanged. A zeroed chunk may be freed. */

@@ -1,14 +1,13 @@
 /* Takes chunks from an importer to the writer, a round of one chunk per rank at a time. */
-#include "import/formats.h"
 #include "import/output.h"
 
 #include <shardeal/writer.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* What a rank has read in a round. It travels as two words. */
+/* What a rank has read, and not yet written. It travels as three words. */
 typedef struct chunk_size {
-  int64_t samples, has_ended;
+  int64_t samples, has_ended, continues;
 } chunk_size;
 
 typedef struct driver {
@@ -25,13 +24,13 @@ typedef struct driver {
 static shardeal_status open_input(driver *self, MPI_Comm comm, const import_request *request,
                                   shardeal_error *error) {
   shardeal_status status = import_job_start(&self->job, comm, request, error);
-  if (!status) status = import_find_format(request, &self->format, error);
-  if (!status) self->state = import_allocate(1, self->format->state_size, &status, error);
+  self->job.format = self->format;
+  self->state = import_allocate(1, self->format->state_size, &status, error);
   self->sizes = import_allocate(self->job.ranks, sizeof *self->sizes, &status, error);
-  const char *name = self->format ? self->format->name : "";
+  const char *name = self->format->name;
   status = shardeal_match(comm, status, "the format of the input", name, strlen(name),
                           request->options, error);
-  if (status || !self->format) return status;
+  if (status) return status;
   status = self->format->open(self->state, &self->job, error);
   if (!status) status = import_chunk_create(&self->chunk, self->job.schema, error);
   if (!status) status = import_output_open(&self->output, &self->job, error);
@@ -55,7 +54,7 @@ static shardeal_status open_writer(driver *self, shardeal_error *error) {
       shardeal_writer_open(job->comm, job->request->output, self->output.schema,
                            job->request->options, &self->writer, error);
   if (status) return status;
-  shardeal_writer_allow_same_samples(self->writer);
+  if (!job->request->is_by_rank) shardeal_writer_allow_same_samples(self->writer);
   status = shardeal_writer_set_gzip(self->writer, job->request->gzip, error);
   if (!status) status = shardeal_writer_set_cutoff(self->writer, job->cutoff, error);
   const import_number *numbers = job->numbers.data;
@@ -64,30 +63,52 @@ static shardeal_status open_writer(driver *self, shardeal_error *error) {
   return import_agree(job, status, error);
 }
 
-/* Collective. SHARDEAL_END if no rank has a chunk left. */
-static shardeal_status pack_round(driver *self, int64_t round, shardeal_error *error) {
-  const import_job *job = &self->job;
-  shardeal_samples samples = {0};
-  double done = 1;
+static shardeal_status read_chunk(driver *self, int64_t round, chunk_size *size, double *done,
+                                  shardeal_error *error) {
   import_chunk_clear(&self->chunk);
-  shardeal_status status =
-      self->format->read(self->state, round * job->ranks + job->rank, &self->chunk, &done, error);
-  bool ended = status == SHARDEAL_END;
-  if (status >= 0) status = import_chunk_samples(&self->chunk, &samples, error);
+  int64_t number = round * self->job.ranks + self->job.rank;
+  shardeal_status status = self->format->read(self->state, number, &self->chunk, done, error);
+  *size = (chunk_size){self->chunk.count, status == SHARDEAL_END, self->chunk.continues};
+  return status == SHARDEAL_END ? SHARDEAL_OK : status;
+}
 
-  status = shardeal_gather(job->comm, status, (int64_t[]){samples.count, ended}, 2,
-                           (int64_t *)self->sizes, job->request->options, error);
-  if (status) return status;
+/* Collective. Writes what the ranks up to `last` have read. */
+static shardeal_status append(driver *self, int last, shardeal_error *error) {
+  const import_job *job = &self->job;
   int64_t first_id = 0, total = 0;
-  for (int rank = 0; rank < job->ranks; rank++) {
+  for (int rank = 0; rank <= last; rank++) {
     if (rank == job->rank) first_id = self->samples + total;
     total += self->sizes[rank].samples;
-    ended |= self->sizes[rank].has_ended;
   }
-  status = import_agree(job, import_output_apply(&self->output, &samples, first_id, error), error);
-  if (!status && total > 0) status = shardeal_writer_append(self->writer, &samples, error);
-  if (status) return status;
+  shardeal_samples samples = {0};
+  shardeal_status status = SHARDEAL_OK;
+  if (job->rank <= last && self->sizes[job->rank].samples) {
+    status = import_chunk_samples(&self->chunk, &samples, error);
+    if (!status) status = import_output_apply(&self->output, &samples, first_id, error);
+  }
+  status = import_agree(job, status, error);
   self->samples += total;
+  return status || total == 0 ? status : shardeal_writer_append(self->writer, &samples, error);
+}
+
+/* Collective. A chunk that continues holds up the ranks after it. SHARDEAL_END after the last. */
+static shardeal_status pack_round(driver *self, int64_t round, shardeal_error *error) {
+  const import_job *job = &self->job;
+  chunk_size own = {0};
+  double done = 1;
+  bool reads = true;
+  for (int last = -1; last < 0 || self->sizes[last].continues;) {
+    shardeal_status status = reads ? read_chunk(self, round, &own, &done, error) : SHARDEAL_OK;
+    status = shardeal_gather(job->comm, status, (int64_t *)&own, 3, (int64_t *)self->sizes,
+                             job->request->options, error);
+    if (status) return status;
+    for (last = 0; last < job->ranks - 1 && !self->sizes[last].continues;) last++;
+    status = append(self, last, error);
+    if (status) return status;
+    reads = job->rank == last;
+    if (job->rank <= last) own.samples = 0;
+  }
+  bool ended = self->sizes[job->ranks - 1].has_ended;
   import_progress(job, "pack", ended ? 1 : done);
   return ended ? SHARDEAL_END : SHARDEAL_OK;
 }
@@ -105,11 +126,7 @@ static shardeal_status write_strings(const driver *self, shardeal_error *error) 
 }
 
 static shardeal_status finish(driver *self, import_result *result, shardeal_error *error) {
-  const import_list *inputs = &self->job.request->inputs;
-  if (self->samples == 0)
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s%s no samples, read as %s",
-                         inputs->items[0], inputs->count > 1 ? " and the others hold" : " holds",
-                         self->format->name);
+  if (self->samples == 0) return import_fail_empty(&self->job, error);
   memcpy(result->rows, self->output.totals, sizeof result->rows);
   shardeal_status status = import_reduce(&self->job, SHARDEAL_OK, result->rows, SHARDEAL_MAX_LEVELS,
                                          SHARDEAL_SUM, error);
@@ -122,9 +139,9 @@ static shardeal_status finish(driver *self, import_result *result, shardeal_erro
   return SHARDEAL_OK;
 }
 
-shardeal_status import_pack(MPI_Comm comm, const import_request *request, import_result *result,
-                            shardeal_error *error) {
-  driver self = {0};
+shardeal_status import_pack(MPI_Comm comm, const import_request *request, const importer *format,
+                            import_result *result, shardeal_error *error) {
+  driver self = {.format = format};
   *result = (import_result){0};
   shardeal_status status = open_input(&self, comm, request, error);
   if (!status) status = open_writer(&self, error);

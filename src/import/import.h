@@ -18,10 +18,12 @@ typedef struct import_list {
 typedef struct import_request {
   import_list inputs;
   const char *output;
-  const char *format; /* --from */
-  const char *cast, *roles, *units;
+  const char *format;               /* --from */
+  const char *cast, *roles, *units; /* as the options of `pack` */
+  const char *given_units;          /* what fields are measured in: "pos=bohr" */
   double cutoff;
   bool drops_edges; /* --cutoff none */
+  bool is_by_rank;  /* each rank has samples of its own, which can't all be the same */
   int gzip;
   int64_t chunk_bytes;
   import_settings settings;        /* for the format's own options; any others are passed over */
@@ -39,8 +41,10 @@ typedef struct import_result {
   int64_t rows[SHARDEAL_MAX_LEVELS];
 } import_result;
 
-/* Collective; the request must match. Writes the output, in place of any file there. */
-shardeal_status import_pack(MPI_Comm comm, const import_request *request, import_result *result,
-                            shardeal_error *error);
+typedef struct importer importer;
+
+/* Collective; the request and the format must match. Writes the output, in place of any file. */
+shardeal_status import_pack(MPI_Comm comm, const import_request *request, const importer *format,
+                            import_result *result, shardeal_error *error);
 
 #endif

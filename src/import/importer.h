@@ -2,7 +2,10 @@
  *
  * An importer cuts its input into chunks of whole samples, numbered from 0. The cuts depend on the
  * input and on `chunk_bytes` alone. Of P ranks, rank r reads the chunks r, r + P, r + 2P, ..., and
- * each round of P chunks is one append. So the file is the same for any number of ranks. */
+ * each round of P chunks is written in order. So the file is the same for any number of ranks.
+ *
+ * A format that knows its fields from the start fills the schema and the chunks itself. One whose
+ * samples may differ gives columns, and leaves the fields to columns/. */
 #ifndef IMPORT_IMPORTER_H
 #define IMPORT_IMPORTER_H
 
@@ -28,6 +31,7 @@ typedef struct import_number {
 
 typedef struct import_job {
   const import_request *request;
+  const importer *format;
   MPI_Comm comm;
   int rank, ranks;
   int64_t chunk_bytes;     /* a chunk is about this large, or holds one sample */
@@ -37,7 +41,7 @@ typedef struct import_job {
   double cutoff;         /* of the edges that are written, or 0 */
 } import_job;
 
-typedef struct importer {
+struct importer {
   const char *name;             /* for --from */
   const char *alias;            /* another name for it, or NULL */
   const char *summary;          /* for the help: what it reads, and which fields it makes */
@@ -52,10 +56,9 @@ typedef struct importer {
   /* NULL, or the endings by which it takes a folder that no other format takes. */
   const char *folder_endings;
 
-  /* NULL, or for a format that the Python package reads, the package's extra for it, or "". Such a
-   * format has no functions. It takes a file with any of its endings, and a folder with its
-   * `endings` even beside plain text. */
-  const char *extra;
+  /* NULL, or for a format that Python reads, its module in shardeal._readers. Such a format takes a
+   * file with any of its endings, and a folder with its `endings` even beside plain text. */
+  const char *module;
 
   /* Bytes in the importer's state. The driver allocates it, zeroed. */
   size_t state_size;
@@ -66,13 +69,13 @@ typedef struct importer {
 
   /* Local. Puts the samples of chunk `number`, possibly none, into the empty `chunk`, and sets
    * *done to the fraction of the input that ends with it. SHARDEAL_END if there is no such chunk.
-   * Numbers rise from call to call. */
+   * Numbers rise from call to call, but one comes again if chunk->continues was set. */
   shardeal_status (*read)(void *state, int64_t number, import_chunk *chunk, double *done,
                           shardeal_error *error);
 
   /* Local. Also runs after `open` failed. */
   void (*close)(void *state);
-} importer;
+};
 
 /* Tells the user something. Only rank 0's calls count. */
 __attribute__((format(printf, 2, 3))) void import_note(const import_job *job, const char *format,
@@ -91,6 +94,9 @@ shardeal_status import_reduce(const import_job *job, shardeal_status status, int
 
 /* Collective. Fails unless all ranks found the same value, such as the size of the input. */
 shardeal_status import_check_same(const import_job *job, int64_t value, shardeal_error *error);
+
+/* The failure of an input without samples. */
+shardeal_status import_fail_empty(const import_job *job, shardeal_error *error);
 
 /* For the driver. A job that failed to start must be freed too. */
 shardeal_status import_job_start(import_job *job, MPI_Comm comm, const import_request *request,

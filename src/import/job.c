@@ -80,3 +80,10 @@ shardeal_status import_check_same(const import_job *job, int64_t value, shardeal
                        job->request->inputs.items[0],
                        job->request->inputs.count > 1 ? ", or of another input" : "");
 }
+
+shardeal_status import_fail_empty(const import_job *job, shardeal_error *error) {
+  const import_list *inputs = &job->request->inputs;
+  if (!inputs->count) return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "there are no samples");
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s%s no samples, read as %s", inputs->items[0],
+                       inputs->count > 1 ? " and the others hold" : " holds", job->format->name);
+}

@@ -43,7 +43,8 @@ static shardeal_status open_units(import_output *output, import_job *job, sharde
 
 shardeal_status import_output_open(import_output *output, import_job *job, shardeal_error *error) {
   *output = (import_output){.job = job, .uncast = job->schema};
-  shardeal_status status = shardeal_schema_declare(job->schema, job->request->roles, NULL, error);
+  shardeal_status status =
+      shardeal_schema_declare(job->schema, job->request->roles, job->request->given_units, error);
   if (!status && job->request->units) status = open_units(output, job, error);
   if (!status && job->request->cutoff > 0) status = open_edges(output, error);
   if (!status) status = cast_schema(output, error);
@@ -103,6 +104,7 @@ shardeal_status import_output_apply(import_output *output, shardeal_samples *sam
   if (status) return shardeal_fail(error, status, "--cutoff, %s", error->message);
   int level_count = shardeal_schema_level_count(output->schema);
   int field_count = shardeal_schema_field_count(output->schema);
+  import_chunk_clear(&output->converted);
   for (int f = 0; f < field_count; f++) output->converted.field_views[f] = samples->fields[f];
   samples->fields = output->converted.field_views;
 
@@ -111,7 +113,6 @@ shardeal_status import_output_apply(import_output *output, shardeal_samples *sam
     for (int64_t i = 0; i < samples->count; i++) rows[l] += samples->rows[l][i];
     output->totals[l] += rows[l];
   }
-  import_chunk_clear(&output->converted);
   for (int f = 0; !status && f < field_count; f++) {
     int level = shardeal_schema_field(output->schema, f)->level;
     status = cast_field(output, f, level < 0 ? samples->count : rows[level], error);

@@ -92,7 +92,8 @@ static void spread(double *numbers, int64_t rows, int64_t from, int64_t to) {
   for (int64_t row = rows - 1; from != to && row >= 0; row--) {
     double given[6];
     memcpy(given, numbers + row * from, (size_t)from * sizeof *given);
-    for (int k = 0; k < to; k++) numbers[row * to + k] = given[from == 1 ? 0 : shd_voigt_place[k]];
+    for (int k = 0; k < to; k++)
+      numbers[row * to + k] = given[from == 1 ? 0 : shardeal_voigt_place[k]];
   }
 }
 

@@ -1,6 +1,6 @@
 /* Faults while packing other formats. A pack that succeeds must equal one without faults. */
 #include "faults.h"
-#include "import/import.h"
+#include "import/formats/formats.h"
 #include "support/collate.h"
 #include "support/trace.h"
 #include "target.h"
@@ -22,7 +22,10 @@ static const char *input(const char *name, const char *content) {
 static shardeal_status pack(import_request request, const char *output) {
   import_result result = {0};
   request.output = output;
-  shardeal_status status = import_pack(job.comm, &request, &result, &failure);
+  const importer *format = NULL;
+  shardeal_status status = import_find_format(&request, &format, &failure);
+  status = shardeal_agree(job.comm, status, NULL, &failure);
+  if (!status) status = import_pack(job.comm, &request, format, &result, &failure);
   shardeal_schema_destroy(result.schema);
   return status;
 }

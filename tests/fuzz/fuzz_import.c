@@ -1,7 +1,7 @@
 /* Runs the importer FUZZED on an input twice: as one chunk, and as many. Both must give the same.
  * The first byte chooses options. For the TU format, form feeds cut the rest into its files. */
 #include "fuzz.h"
-#include "import/formats.h"
+#include "import/formats/formats.h"
 
 #include <limits.h>
 #include <sanitizer/lsan_interface.h>
@@ -76,6 +76,7 @@ static void run(const import_request *request, digest *result) {
   const importer *format = NULL;
   shardeal_status status = import_job_start(&job, MPI_COMM_SELF, request, &error);
   if (status || import_find_format(request, &format, &error)) abort();
+  job.format = format;
   void *state = import_allocate(1, format->state_size, &status, &error);
   if (!status) status = format->open(state, &job, &error);
   if (!status) status = import_chunk_create(&chunk, job.schema, &error);

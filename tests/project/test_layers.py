@@ -19,7 +19,7 @@ MAY_INCLUDE = {f"src/{folder}": LIBRARY[:place] for place, folder in enumerate(L
     "src/launch": [],
     "src/fortran": [],
     "src/cli": ["import", "launch"],
-    "src/python": ["launch"],
+    "src/python": ["import", "launch"],
     "examples": [],
     "include": [],
 }

@@ -1,8 +1,8 @@
 /* Token files in CoNLL style: a token a line, in columns, and a blank line after a sentence. */
 #include "import/conll/layout.h"
 #include "import/importer.h"
+#include "import/tally.h"
 #include "import/text/number.h"
-#include "import/text/tally.h"
 #include "import/text/walk.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 typedef struct conll {
   text_walk walk;
   conll_layout layout;
-  text_tally words; /* grouped by column */
+  import_tally words; /* grouped by column */
   int fields[CONLL_MAX_COLUMNS];
   int64_t first_words[CONLL_MAX_COLUMNS];
   int64_t lines[CONLL_SPAN + 1]; /* by kind */
@@ -23,7 +23,7 @@ typedef struct conll {
 static shardeal_status encode(conll *self, int column, const char *word, int32_t *code,
                               shardeal_error *error) {
   if (column != self->layout.head) {
-    int64_t entry = text_tally_find(&self->words, column, word);
+    int64_t entry = tally_find(&self->words, column, word);
     *code = (int32_t)(entry - self->first_words[column]);
     return entry >= 0
                ? SHARDEAL_OK
@@ -53,7 +53,7 @@ static shardeal_status take_token(conll *self, text_mode mode, char *line, shard
       int32_t *code = import_chunk_extend(self->walk.chunk, self->fields[c], 1, &status, error);
       if (code) status = encode(self, c, columns[c], code, error);
     } else if (c != layout->head) {
-      text_tally_add(&self->words, c, columns[c], &status, error);
+      tally_add(&self->words, c, columns[c], &status, error);
     }
   }
   return status;
@@ -98,18 +98,18 @@ static shardeal_status pass_sentence(void *state, text_mode mode, shardeal_error
 
 static shardeal_status describe(conll *self, import_job *job, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  text_listing sizes = {0};
+  name_listing sizes = {0};
   for (int c = 0; !status && c < self->layout.width; c++) {
     const char *name = self->layout.names[c].text;
     if (!*name) continue;
     self->fields[c] = shardeal_schema_field_count(job->schema);
-    self->first_words[c] = text_tally_start(&self->words, c);
+    self->first_words[c] = tally_start(&self->words, c);
     status = shardeal_schema_add_field(job->schema, name, SHARDEAL_INT32, LEVEL, 0, NULL,
                                        c == self->layout.head ? LEVEL : NULL, error);
     if (status || c == self->layout.head) continue;
-    status = text_tally_keep(&self->words, c, job, "vocabulary", name, error);
-    text_list(&sizes, "%s (%" PRId64 ")", name,
-              text_tally_start(&self->words, c + 1) - self->first_words[c]);
+    status = tally_keep(&self->words, c, job, "vocabulary", name, error);
+    name_list(&sizes, "%s (%" PRId64 ")", name,
+              tally_start(&self->words, c + 1) - self->first_words[c]);
   }
   if (!status && sizes.count) import_note(job, "vocabularies: %s", sizes.text);
   return status;
@@ -119,9 +119,9 @@ static void note_lines(const conll *self, const import_job *job) {
   static const char *const names[] = {[CONLL_COMMENT] = "comments",
                                       [CONLL_DOCUMENT] = "-DOCSTART-",
                                       [CONLL_SPAN] = "multiword tokens and empty nodes"};
-  text_listing lines = {0};
+  name_listing lines = {0};
   for (int kind = CONLL_COMMENT; kind <= CONLL_SPAN; kind++)
-    if (self->lines[kind]) text_list(&lines, "%s (%" PRId64 ")", names[kind], self->lines[kind]);
+    if (self->lines[kind]) name_list(&lines, "%s (%" PRId64 ")", names[kind], self->lines[kind]);
   if (lines.count) import_note(job, "lines left out: %s", lines.text);
 }
 
@@ -131,7 +131,7 @@ static shardeal_status open_tokens(void *state, import_job *job, shardeal_error 
   self->walk = (text_walk){job, self->layout.choice, self, .record = pass_sentence};
   status = text_walk_survey(&self->walk, status, error);
   status = import_reduce(job, status, self->lines, CONLL_SPAN + 1, SHARDEAL_SUM, error);
-  if (!status) status = text_tally_merge(&self->words, job, error);
+  if (!status) status = tally_merge(&self->words, job, error);
   if (status) return status;
   note_lines(self, job);
   return describe(self, job, error);
@@ -145,7 +145,7 @@ static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chu
 static void close_tokens(void *state) {
   conll *self = state;
   text_close(&self->walk.input);
-  text_tally_free(&self->words);
+  tally_free(&self->words);
 }
 
 static const import_option options[] = {

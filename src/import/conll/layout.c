@@ -105,7 +105,7 @@ static shardeal_status take_names(conll_layout *layout, const char *names, shard
   for (const char *name = names; name; count++) {
     int length = (int)strcspn(name, ",");
     if (count < layout->width && strncmp(name, "-", (size_t)length) != 0) {
-      snprintf(layout->names[count].text, sizeof(text_name), "%.*s", length, name);
+      snprintf(layout->names[count].text, sizeof(plain_name), "%.*s", length, name);
       kept++;
     }
     name = name[length] ? name + length + 1 : NULL;
@@ -120,9 +120,9 @@ static void choose_names(conll_layout *layout) {
   for (int c = layout->numbered; c < layout->width; c++) {
     char *name = layout->names[c].text;
     if (c == layout->numbered || c == layout->width - 1)
-      snprintf(name, sizeof(text_name), "%s", c == layout->numbered ? "tokens" : "tags");
+      snprintf(name, sizeof(plain_name), "%s", c == layout->numbered ? "tokens" : "tags");
     else
-      snprintf(name, sizeof(text_name), "column_%d", c + 1);
+      snprintf(name, sizeof(plain_name), "column_%d", c + 1);
   }
 }
 

@@ -18,7 +18,7 @@ typedef struct conll_layout {
   bool numbered; /* whether the first column counts a sentence's tokens */
   int first_id;  /* from which it counts: 0 or 1 */
   int head;      /* the column with the number of another token, or -1 */
-  text_name names[CONLL_MAX_COLUMNS]; /* empty for a column that is left out */
+  plain_name names[CONLL_MAX_COLUMNS]; /* empty for a column that is left out */
 } conll_layout;
 
 typedef enum conll_line {

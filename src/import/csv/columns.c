@@ -63,9 +63,9 @@ static shardeal_status find_column(const table_columns *columns, const table_lay
     count = 1;
   }
   if (count) return SHARDEAL_OK;
-  text_listing names = {0};
+  name_listing names = {0};
   for (int c = 0; c < layout->needed; c++)
-    text_list(&names, "%s", table_column_title(columns, c).text);
+    name_list(&names, "%s", table_column_title(columns, c).text);
   return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s: %s has no column '%s'%s%s", option,
                        layout->sample.file, name,
                        layout->header ? "; its columns are: "
@@ -122,11 +122,11 @@ shardeal_status table_columns_open(table_columns *columns, const table_layout *l
 void table_columns_free(table_columns *columns) {
   free(columns->items);
   free(columns->counts);
-  text_tally_free(&columns->categories);
+  tally_free(&columns->categories);
 }
 
 static int64_t most_categories(const table_column *column) {
-  return column->chosen ? TEXT_MAX_CATEGORIES : TABLE_MAX_CATEGORIES;
+  return column->chosen ? IMPORT_MAX_CATEGORIES : TABLE_MAX_CATEGORIES;
 }
 
 shardeal_status table_columns_survey(table_columns *columns, const table_row *row,
@@ -144,11 +144,11 @@ shardeal_status table_columns_survey(table_columns *columns, const table_row *ro
     if (kind == TABLE_MISSING || counts[TABLE_OVERFLOWS] ||
         (table_is_number(kind) && column->use != TABLE_CATEGORIES))
       continue;
-    text_entry *entry = strlen(cell) > TEXT_MAX_CATEGORY_BYTES
-                            ? NULL
-                            : text_tally_add(&columns->categories, c, cell, &status, error);
-    if (entry) column->distinct += entry->count++ == 0;
-    counts[TABLE_OVERFLOWS] = !entry || column->distinct > most_categories(column);
+    int64_t known = columns->categories.count;
+    bool is_short = strlen(cell) <= IMPORT_MAX_CATEGORY_BYTES;
+    if (is_short)
+      column->distinct += tally_add(&columns->categories, c, cell, &status, error) == known;
+    counts[TABLE_OVERFLOWS] = !is_short || column->distinct > most_categories(column);
   }
   return status;
 }
@@ -161,12 +161,12 @@ static int64_t count_numbers(const int64_t *counts) {
 
 void table_columns_forget(table_columns *columns) {
   memset(columns->counts, 0, (size_t)columns->count * sizeof *columns->counts);
-  text_tally_free(&columns->categories);
+  tally_free(&columns->categories);
   for (int c = 0; c < columns->count; c++) columns->items[c].distinct = 0;
 }
 
 static int64_t count_distinct(const table_columns *columns, int c) {
-  return text_tally_start(&columns->categories, c + 1) - text_tally_start(&columns->categories, c);
+  return tally_start(&columns->categories, c + 1) - tally_start(&columns->categories, c);
 }
 
 /* A column is words if it has hardly any numbers, or if they are integers among many different
@@ -195,9 +195,9 @@ int table_truth(const char *cell) {
   return text_is_among(cell, "true|yes") ? 1 : text_is_among(cell, "false|no") ? 0 : -1;
 }
 
-static bool holds_truth(const text_tally *categories, int64_t first, int64_t count) {
+static bool holds_truth(const import_tally *categories, int64_t first, int64_t count) {
   for (int64_t i = first; i < first + count; i++)
-    if (table_truth(text_tally_text(categories, i)) < 0) return false;
+    if (table_truth(tally_text(categories, i)) < 0) return false;
   return count > 0;
 }
 
@@ -205,7 +205,7 @@ static bool holds_truth(const text_tally *categories, int64_t first, int64_t cou
 static shardeal_status settle_words(table_columns *columns, int c, shardeal_error *error) {
   table_column *column = &columns->items[c];
   const int64_t *counts = columns->counts[c];
-  column->first_category = text_tally_start(&columns->categories, c);
+  column->first_category = tally_start(&columns->categories, c);
   int64_t distinct = count_distinct(columns, c);
   int64_t cells = counts[TABLE_DASH] + counts[TABLE_TEXT] + count_numbers(counts);
   column->distinct = distinct;
@@ -213,8 +213,8 @@ static shardeal_status settle_words(table_columns *columns, int c, shardeal_erro
   if (too_many && column->chosen)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                          "'%s' is past the limit of %d categories, or of %d bytes in one",
-                         table_column_title(columns, c).text, TEXT_MAX_CATEGORIES,
-                         TEXT_MAX_CATEGORY_BYTES);
+                         table_column_title(columns, c).text, IMPORT_MAX_CATEGORIES,
+                         IMPORT_MAX_CATEGORY_BYTES);
   column->is_truth = !too_many && !column->literal &&
                      holds_truth(&columns->categories, column->first_category, distinct);
   bool rare =

@@ -4,7 +4,7 @@
 
 #include "import/csv/cell.h"
 #include "import/csv/layout.h"
-#include "import/text/tally.h"
+#include "import/tally.h"
 
 /* A column of words with more is free text, unless --label or --category names it. */
 #define TABLE_MAX_CATEGORIES 1000
@@ -38,7 +38,7 @@ typedef struct table_columns {
   int count;
   table_column *items;
   int64_t (*counts)[TABLE_COUNTS]; /* of each column's cells, by kind */
-  text_tally categories;           /* grouped by column */
+  import_tally categories;         /* grouped by column */
   int widths[TABLE_TARGETS];
   bool whole_labels; /* whether y is int64 */
 } table_columns;

@@ -89,7 +89,7 @@ static shardeal_status parse_cell(const table *self, int c, const char *cell, te
                                   shardeal_error *error) {
   const table_column *column = &self->columns.items[c];
   if (column->use == TABLE_CATEGORIES) {
-    int64_t entry = text_tally_find(&self->columns.categories, c, cell);
+    int64_t entry = tally_find(&self->columns.categories, c, cell);
     int64_t code = column->is_truth ? table_truth(cell) : entry - column->first_category;
     *value = (text_number){(double)code, code, true};
     if (entry >= 0) return SHARDEAL_OK;
@@ -211,7 +211,7 @@ static shardeal_status survey(table *self, shardeal_status status, shardeal_erro
   status = count_rows(self, status, error);
   status = import_reduce(self->walk.job, status, (int64_t *)columns->counts,
                          (int64_t)columns->count * TABLE_COUNTS, SHARDEAL_SUM, error);
-  if (!status) status = text_tally_merge(&columns->categories, self->walk.job, error);
+  if (!status) status = tally_merge(&columns->categories, self->walk.job, error);
   return import_agree(self->walk.job, status, error);
 }
 
@@ -239,9 +239,9 @@ static shardeal_status check_totals(table *self, const import_job *job, shardeal
 static void note_rows(const table *self, const import_job *job) {
   static const char *const names[] = {"empty or only dashes", "remarks", "repeated headers",
                                       "totals"};
-  text_listing rows = {0};
+  name_listing rows = {0};
   for (int kind = 0; kind < TOTALS + self->drops_totals; kind++)
-    if (self->counts[kind]) text_list(&rows, "%s (%" PRId64 ")", names[kind], self->counts[kind]);
+    if (self->counts[kind]) name_list(&rows, "%s (%" PRId64 ")", names[kind], self->counts[kind]);
   if (rows.count) import_note(job, "rows left out: %s", rows.text);
 }
 

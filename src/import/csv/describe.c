@@ -39,7 +39,7 @@ static shardeal_status keep_truth(const table_columns *columns, const table_colu
                                   import_job *job, const char *name, shardeal_error *error) {
   const char *words[2] = {"False", "True"};
   for (int64_t i = column->distinct - 1; i >= 0; i--) {
-    const char *word = text_tally_text(&columns->categories, column->first_category + i);
+    const char *word = tally_text(&columns->categories, column->first_category + i);
     words[table_truth(word) > 0] = word;
   }
   char path[2 * SHARDEAL_MAX_NAME];
@@ -52,22 +52,22 @@ static shardeal_status keep_truth(const table_columns *columns, const table_colu
 static shardeal_status keep_categories(const table_columns *columns, import_job *job,
                                        shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  text_tally taken = {0};
+  import_tally taken = {0};
   for (int c = 0; !status && c < columns->count; c++) {
     const table_column *column = &columns->items[c];
     if (column->use != TABLE_CATEGORIES) continue;
     char name[SHARDEAL_MAX_NAME + 1];
-    text_name plain = text_plain_name(*column->name ? column->name : "column");
+    plain_name plain = name_plain(*column->name ? column->name : "column");
     snprintf(name, sizeof name, "%s", plain.text);
     for (int number = c + 1;
-         (!*column->name && number == c + 1) || text_tally_find(&taken, 0, name) >= 0; number++)
+         (!*column->name && number == c + 1) || tally_find(&taken, 0, name) >= 0; number++)
       snprintf(name, sizeof name, "%s_%d", plain.text, number);
-    if (text_tally_add(&taken, 0, name, &status, error))
+    if (tally_add(&taken, 0, name, &status, error) >= 0)
       status = column->is_truth
                    ? keep_truth(columns, column, job, name, error)
-                   : text_tally_keep(&columns->categories, c, job, "categories", name, error);
+                   : tally_keep(&columns->categories, c, job, "categories", name, error);
   }
-  text_tally_free(&taken);
+  tally_free(&taken);
   return status;
 }
 
@@ -87,27 +87,27 @@ static char *fold(const char *text) {
 /* "Male" and "male" are most often one category, but "Co" and "CO" are two. */
 static shardeal_status refuse_lookalikes(const table_columns *columns, const char *file,
                                          shardeal_error *error) {
-  const text_tally *categories = &columns->categories;
+  const import_tally *categories = &columns->categories;
   shardeal_status status = SHARDEAL_OK;
-  text_tally seen = {0};
+  import_tally seen = {0};
   for (int64_t i = 0; !status && i < categories->count; i++) {
-    int c = text_tally_entry(categories, i)->group;
+    int c = tally_group(categories, i);
     const table_column *column = &columns->items[c];
     if (column->use != TABLE_CATEGORIES || column->is_truth || column->literal) continue;
-    char *folded = fold(text_tally_text(categories, i));
+    char *folded = fold(tally_text(categories, i));
     if (!folded) status = shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "out of memory for a word");
-    text_entry *entry = folded ? text_tally_add(&seen, c, folded, &status, error) : NULL;
+    int64_t place = i - column->first_category;
+    if (place == 0) tally_free(&seen);
+    int64_t first = tally_add(&seen, 0, folded, &status, error);
     free(folded);
-    if (entry && entry->count++ == 0)
-      entry->low = i;
-    else if (entry)
+    if (!status && first < place)
       status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
                              "%s: '%.40s' and '%.40s' in '%s' could be one category; spell them "
                              "alike, or give the column to --category, which keeps them apart",
-                             file, text_tally_text(categories, entry->low),
-                             text_tally_text(categories, i), table_column_title(columns, c).text);
+                             file, tally_text(categories, column->first_category + first),
+                             tally_text(categories, i), table_column_title(columns, c).text);
   }
-  text_tally_free(&seen);
+  tally_free(&seen);
   return status;
 }
 
@@ -131,7 +131,7 @@ static void note_layout(const table_layout *layout, const import_job *job) {
 }
 
 static void note_columns(const table_columns *columns, const import_job *job) {
-  text_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, numbering = {0},
+  name_listing coded = {0}, free_text = {0}, missing = {0}, grouped = {0}, numbering = {0},
                dressed = {0}, commas = {0}, truths = {0};
   bool knows_decimal = import_value(job->request->settings, "decimal");
   for (int c = 0; c < columns->count; c++) {
@@ -140,20 +140,20 @@ static void note_columns(const table_columns *columns, const import_job *job) {
     table_title title = table_column_title(columns, c);
     bool numbers = column->use == TABLE_NUMBERS;
     int64_t gaps = counts[TABLE_MISSING] + (numbers ? counts[TABLE_DASH] : 0);
-    if (column->use == TABLE_FREE_TEXT) text_list(&free_text, "%s", title.text);
-    if (column->use == TABLE_ROW_NUMBERS) text_list(&numbering, "%s", title.text);
+    if (column->use == TABLE_FREE_TEXT) name_list(&free_text, "%s", title.text);
+    if (column->use == TABLE_ROW_NUMBERS) name_list(&numbering, "%s", title.text);
     if (column->is_truth)
-      text_list(&truths, "%s", title.text);
+      name_list(&truths, "%s", title.text);
     else if (column->use == TABLE_CATEGORIES)
-      text_list(&coded, "%.80s (%" PRId64 ")", title.text, column->distinct);
+      name_list(&coded, "%.80s (%" PRId64 ")", title.text, column->distinct);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
-    if (numbers && counts[TABLE_DRESSED]) text_list(&dressed, "%s", title.text);
+    if (numbers && counts[TABLE_DRESSED]) name_list(&dressed, "%s", title.text);
     if (is_stored(column) && gaps)
-      text_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps, whole ? ", as -1" : "");
-    if (numbers && column->decimal == ',' && !knows_decimal) text_list(&commas, "%s", title.text);
+      name_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps, whole ? ", as -1" : "");
+    if (numbers && column->decimal == ',' && !knows_decimal) name_list(&commas, "%s", title.text);
     if (numbers && column->decimal && !knows_decimal &&
         counts[column->decimal == '.' ? TABLE_COMMA_OR_GROUP : TABLE_POINT_OR_GROUP])
-      text_list(&grouped, "%s", title.text);
+      name_list(&grouped, "%s", title.text);
   }
   if (coded.count) import_note(job, "categories, stored as codes: %s", coded.text);
   if (truths.count) import_note(job, "truth values, stored as 1 and 0: %s", truths.text);

@@ -2,7 +2,7 @@
 #include "import/hdf5/samples.h"
 #include "import/hdf5/survey.h"
 #include "import/hdf5/whole.h"
-#include "import/text/tally.h"
+#include "import/tally.h"
 #include "import/text/words.h"
 
 #include <stdlib.h>
@@ -20,7 +20,7 @@ typedef struct hdf5_import {
   int64_t samples, chunk_bytes;
   place next; /* where the next chunk starts */
   h5in_scratch scratch;
-  text_tally group_names; /* for --group-field; else empty */
+  import_tally group_names; /* for --group-field; else empty */
 } hdf5_import;
 
 static bool recognises(const char *path) {
@@ -66,18 +66,18 @@ static shardeal_status add_group_field(hdf5_import *state, import_job *job, cons
       shardeal_schema_add_field(job->schema, name, SHARDEAL_INT64, NULL, 0, NULL, NULL, error);
   if (status) status = shardeal_fail(error, status, "--group-field: %s", error->message);
   for (int64_t g = job->rank; !status && g < state->inputs.groups.count; g += job->ranks)
-    text_tally_add(&state->group_names, 0, group_name(state, g), &status, error);
+    tally_add(&state->group_names, 0, group_name(state, g), &status, error);
   status = import_agree(job, status, error);
-  if (!status) status = text_tally_merge(&state->group_names, job, error);
-  return status ? status
-                : text_tally_keep(&state->group_names, 0, job, "categories", name + (*name == '/'),
-                                  error);
+  if (!status) status = tally_merge(&state->group_names, job, error);
+  return status
+             ? status
+             : tally_keep(&state->group_names, 0, job, "categories", name + (*name == '/'), error);
 }
 
 static shardeal_status mark_group(const hdf5_import *state, int64_t count, import_chunk *chunk,
                                   shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  int64_t code = text_tally_find(&state->group_names, 0, group_name(state, state->next.group));
+  int64_t code = tally_find(&state->group_names, 0, group_name(state, state->next.group));
   if (code < 0)
     return shardeal_fail(error, SHARDEAL_ERROR_MISMATCH, "the ranks see different groups");
   int64_t *codes =
@@ -166,7 +166,7 @@ static void close_inputs(void *context) {
   h5in_whole_close(&state->whole);
   h5in_scratch_free(&state->scratch);
   h5in_inputs_close(&state->inputs);
-  text_tally_free(&state->group_names);
+  tally_free(&state->group_names);
   free(state->sizes);
 }
 

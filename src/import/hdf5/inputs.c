@@ -34,7 +34,7 @@ static bool reads_only_attributes(const h5in_mapping *mapping) {
 
 /* Adds a file and its groups, unless it has none. */
 static shardeal_status add_file(h5in_inputs *inputs, const char *path, const char *pattern,
-                                text_listing *empty, shardeal_error *error) {
+                                name_listing *empty, shardeal_error *error) {
   hid_t file;
   int64_t before = inputs->groups.count;
   shardeal_status status = shardeal_foreign_open_file(path, &file, error);
@@ -44,7 +44,7 @@ static shardeal_status add_file(h5in_inputs *inputs, const char *path, const cha
   h5in_release(file);
   if (status) return shardeal_fail(error, status, "%s: %s", path, error->message);
   if (inputs->groups.count == before) {
-    text_list(empty, "%s", path);
+    name_list(empty, "%s", path);
     return SHARDEAL_OK;
   }
   status = import_buffer_append(&inputs->paths, (const void *)&path, sizeof path, error);
@@ -74,10 +74,10 @@ shardeal_status h5in_inputs_list(h5in_inputs *inputs, const import_job *job,
   int64_t count = 0;
   while (text_files_path(&inputs->found, (size_t)count)) count++;
   inputs->ends = import_allocate(count, sizeof *inputs->ends, &status, error);
-  text_listing empty = {0};
+  name_listing empty = {0};
   for (size_t i = 0; !status && (path = text_files_path(&inputs->found, i)); i++)
     if (is_same_file(path, request->output))
-      text_list(&inputs->found.left_out, "%.90s (the output)", path);
+      name_list(&inputs->found.left_out, "%.90s (the output)", path);
     else
       status = add_file(inputs, path, pattern, &empty, error);
   if (status) return status;

@@ -2,7 +2,7 @@
 
 #include "import/hdf5/meanings.h"
 #include "import/hdf5/paths.h"
-#include "import/text/tally.h"
+#include "import/tally.h"
 #include "import/text/words.h"
 
 #include <shardeal/meaning.h>
@@ -21,7 +21,7 @@ static bool is_same_list(char *const *first, char *const *other) {
 
 /* Opening has merged the lists that say what a field holds, and the writer stores the result. */
 static bool belongs_to_a_field(const char *name) {
-  text_name folder;
+  plain_name folder;
   snprintf(folder.text, sizeof folder.text, "%.*s", (int)strcspn(name, "/"), name);
   return text_is_exactly_among(folder.text, "categories|vocabulary|columns");
 }
@@ -117,17 +117,17 @@ static shardeal_status check_replaceable(const shardeal_schema *schema, const sh
 
 /* Adds the names of a schema's fields to `kept`, and those of the edges to `dropped`. */
 static shardeal_status list_all_but_edges(const import_job *job, const shardeal_schema *schema,
-                                          text_tally *kept, text_listing *dropped,
+                                          import_tally *kept, name_listing *dropped,
                                           shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   int edge = shardeal_schema_find_level(schema, EDGE);
   for (int f = 0; !status && f < shardeal_schema_field_count(schema); f++) {
     const shardeal_field *field = shardeal_schema_field(schema, f);
     if (rests_on(field, edge) && !strstr(dropped->text, field->name))
-      text_list(dropped, "%s", field->name);
+      name_list(dropped, "%s", field->name);
     if (rests_on(field, edge) && !job->request->drops_edges)
       status = check_replaceable(schema, field, error);
-    if (!rests_on(field, edge)) text_tally_add(kept, 0, field->name, &status, error);
+    if (!rests_on(field, edge)) tally_add(kept, 0, field->name, &status, error);
   }
   return status;
 }
@@ -135,10 +135,10 @@ static shardeal_status list_all_but_edges(const import_job *job, const shardeal_
 /* Collective. For files that don't open together, perhaps only for their edges: opens them with
  * every other field that any of them has. */
 static shardeal_status open_without_edges(const import_job *job, import_list files,
-                                          text_listing *dropped, shardeal_dataset **dataset,
+                                          name_listing *dropped, shardeal_dataset **dataset,
                                           shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  text_tally kept = {0};
+  import_tally kept = {0};
   for (int i = 0; !status && i < files.count; i++) {
     shardeal_dataset *one;
     status = open_files(job, MPI_COMM_SELF, (import_list){&files.items[i], 1}, NULL, &one, error);
@@ -148,30 +148,30 @@ static shardeal_status open_without_edges(const import_job *job, import_list fil
   }
   import_buffer names = {0};
   for (int64_t f = 0; !status && f < kept.count; f++) {
-    const char *name = text_tally_text(&kept, f);
+    const char *name = tally_text(&kept, f);
     status = import_buffer_append(&names, name, strlen(name), error);
     if (!status) status = import_buffer_append(&names, f + 1 < kept.count ? "," : "", 1, error);
   }
   status = import_agree(job, status, error);
   if (!status) status = open_files(job, job->comm, files, names.data, dataset, error);
   import_buffer_free(&names);
-  text_tally_free(&kept);
+  tally_free(&kept);
   return status;
 }
 
 static shardeal_status take_all_but_edges(import_job *job, const shardeal_schema *schema,
-                                          text_listing *dropped, shardeal_error *error) {
-  text_tally kept = {0};
+                                          name_listing *dropped, shardeal_error *error) {
+  import_tally kept = {0};
   shardeal_status status = list_all_but_edges(job, schema, &kept, dropped, error);
   const char **names = import_allocate(kept.count, sizeof *names, &status, error);
-  for (int64_t f = 0; names && f < kept.count; f++) names[f] = text_tally_text(&kept, f);
+  for (int64_t f = 0; names && f < kept.count; f++) names[f] = tally_text(&kept, f);
   if (names)
     status = shardeal_schema_select(schema, names, NULL, (int)kept.count, &job->schema, error);
   for (int l = 0; !status && l < shardeal_schema_level_count(schema); l++)
     if (strcmp(shardeal_schema_level(schema, l), EDGE) != 0)
       status = shardeal_schema_add_level(job->schema, shardeal_schema_level(schema, l), error);
   free((void *)names);
-  text_tally_free(&kept);
+  tally_free(&kept);
   return status;
 }
 
@@ -231,7 +231,7 @@ shardeal_status h5in_whole_open(h5in_whole *whole, import_job *job, import_list 
                                 shardeal_error *error) {
   const char *fields = import_value(job->request->settings, "fields");
   bool loses_edges = job->request->cutoff > 0 || job->request->drops_edges;
-  text_listing dropped = {0};
+  name_listing dropped = {0};
   whole->job = job;
   shardeal_status status = open_files(job, job->comm, files, fields, &whole->dataset, error);
   if (status == SHARDEAL_ERROR_DATA && loses_edges && !fields && files.count > 1)

@@ -48,7 +48,7 @@ static bool takes_member(text_files *files, const char *path) {
       text_has_ending(name, ".txt .dat .data") || !memchr(name, '.', without_compression(name));
   if (!endings || (plain && files->choice.leniency == TEXT_ANY_PLAIN)) return true;
   /* The output may be in the folder too, and comes into being between two passes. */
-  if (!text_has_ending(name, ".h5 .partial")) text_list(&files->left_out, "%s", name);
+  if (!text_has_ending(name, ".h5 .partial")) name_list(&files->left_out, "%s", name);
   return false;
 }
 
@@ -65,7 +65,7 @@ static bool takes_entry(text_files *files, struct archive_entry *entry, const ch
   if (archive_entry_filetype(entry) == AE_IFDIR || !takes_member(files, path)) return false;
   bool is_link = archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry);
   if (!is_link && !has_hidden_part(path)) return true;
-  text_list(&files->left_out, "%.90s (%s)", base_name(path),
+  name_list(&files->left_out, "%.90s (%s)", base_name(path),
             is_link ? "a link" : "in a hidden folder");
   return false;
 }
@@ -88,8 +88,12 @@ static shardeal_status add_file(text_files *files, const char *path, int64_t siz
   return SHARDEAL_OK;
 }
 
+/* fairchem numbers the rows of .aselmdb files in plain order, and so do we. */
 static int compare_naturally(const struct dirent **a, const struct dirent **b) {
-  return text_compare_naturally((*a)->d_name, (*b)->d_name);
+  const char *one = (*a)->d_name, *other = (*b)->d_name;
+  bool is_plain = text_has_ending(one, ".aselmdb");
+  if (is_plain != text_has_ending(other, ".aselmdb")) return is_plain ? -1 : 1;
+  return is_plain ? strcmp(one, other) : text_compare_naturally(one, other);
 }
 
 static int is_visible(const struct dirent *entry) {
@@ -133,7 +137,7 @@ static shardeal_status add_path(text_files *files, const char *path, int depth,
 /* A folder that holds one archive and nothing else stands for that archive. */
 static shardeal_status add_input(text_files *files, const char *path, shardeal_error *error) {
   size_t size = files->paths.size;
-  text_listing before = files->left_out;
+  name_listing before = files->left_out;
   shardeal_status status = add_path(files, path, 0, error);
   if (status || files->paths.size > size || files->left_out.count != before.count + 1)
     return status;

@@ -38,7 +38,7 @@ typedef struct text_files {
   locale_t utf8;
   int64_t inflated;        /* from this archive */
   int64_t total, finished; /* bytes on disk */
-  text_listing left_out;   /* so far, but for hidden files, READMEs and licences */
+  name_listing left_out;   /* so far, but for hidden files, READMEs and licences */
   char name[1536];         /* of the current file, for messages */
 } text_files;
 

@@ -36,7 +36,7 @@ static shardeal_status restart(text_walk *walk, shardeal_error *error) {
   return text_open(&walk->input, walk->job->request, walk->choice, error);
 }
 
-void text_note_left_out(const text_listing *left_out, const import_job *job) {
+void text_note_left_out(const name_listing *left_out, const import_job *job) {
   if (left_out->count) import_note(job, "files left out: %s", left_out->text);
 }
 
@@ -45,6 +45,7 @@ shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, sharde
   if (!status) status = restart(walk, error);
   for (int64_t number = job->rank; !status; number += job->ranks) {
     status = walk_chunk(walk, number, TEXT_SURVEY, error);
+    if (!status && walk->end_chunk) status = walk->end_chunk(walk->state, error);
     import_progress(job, "survey", text_files_fraction(&walk->input.files));
   }
   if (status == SHARDEAL_END) {

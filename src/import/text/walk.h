@@ -21,6 +21,8 @@ typedef struct text_walk {
   shardeal_status (*begin_file)(void *state, shardeal_error *error);
   /* Handles the file's next record. SHARDEAL_END if there is none. */
   shardeal_status (*record)(void *state, text_mode mode, shardeal_error *error);
+  /* NULL, or what to do after a chunk of the survey. */
+  shardeal_status (*end_chunk)(void *state, shardeal_error *error);
 
   text_input input;
   import_chunk *chunk; /* for TEXT_READ */
@@ -38,7 +40,7 @@ shardeal_status text_walk_read(text_walk *walk, int64_t number, import_chunk *ch
                                shardeal_error *error);
 
 /* For files that have been gone through to their end. */
-void text_note_left_out(const text_listing *left_out, const import_job *job);
+void text_note_left_out(const name_listing *left_out, const import_job *job);
 
 /* Opens the first file that `choice` takes, for a look at its start. The caller closes `input`. */
 shardeal_status text_peek(text_input *input, const import_request *request, text_choice choice,

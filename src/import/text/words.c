@@ -1,8 +1,5 @@
 #include "import/text/words.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -51,17 +48,18 @@ bool text_is_exactly_among(const char *text, const char *list) {
 
 int text_compare_naturally(const char *a, const char *b) {
   int by_bytes = strcmp(a, b);
-  while (*a && *b) {
+  for (const char *start = a; *a && *b;) {
     if (!strspn(a, DIGITS) || !strspn(b, DIGITS)) {
       if (*a != *b) break;
       a++, b++;
       continue;
     }
+    bool is_negative = a - start >= 2 && strncmp(a - 2, "=-", 2) == 0;
     a += strspn(a, "0");
     b += strspn(b, "0");
     size_t digits = strspn(a, DIGITS), others = strspn(b, DIGITS);
     int order = digits == others ? strncmp(a, b, digits) : (digits > others) - (digits < others);
-    if (order) return order;
+    if (order) return is_negative ? -order : order;
     a += digits, b += digits;
   }
   return *a == *b ? by_bytes : (unsigned char)*a - (unsigned char)*b;
@@ -76,33 +74,4 @@ bool text_is_utf8(const char *text) {
   for (size_t size; *text; text += size)
     if (!(size = text_measure_character(text, &(uint32_t){0}))) return false;
   return true;
-}
-
-text_name text_plain_name(const char *name) {
-  text_name plain = {"_"};
-  if (!*name || strcmp(name, ".") == 0) return plain;
-  for (size_t length = 0, size; name[length]; length += size) {
-    size = text_measure_character(name + length, &(uint32_t){0});
-    if (!size || length + size >= sizeof plain.text) break;
-    bool unsafe = (unsigned char)name[length] < ' ' || strchr("/,=\x7f", name[length]);
-    memcpy(plain.text + length, unsafe ? "_" : name + length, size);
-  }
-  return plain;
-}
-
-void text_list(text_listing *listing, const char *format, ...) {
-  enum { ENTRY = 120, TAIL = 40 };
-  char *end = listing->text + listing->length;
-  size_t room = sizeof listing->text - listing->length;
-  listing->count++;
-  if (room < ENTRY + TAIL) {
-    snprintf(end, room, " and %" PRId64 " more", listing->count - listing->shown);
-    return;
-  }
-  char entry[ENTRY];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(entry, sizeof entry, format, arguments);
-  va_end(arguments);
-  listing->length += (size_t)snprintf(end, room, "%s%s", listing->shown++ ? ", " : "", entry);
 }

@@ -2,7 +2,7 @@
 #ifndef IMPORT_TEXT_WORDS_H
 #define IMPORT_TEXT_WORDS_H
 
-#include <shardeal/schema.h>
+#include "import/names.h"
 
 static inline bool text_is_space(char c) {
   return c == ' ' || c == '\t' || c == '\f' || c == '\v';
@@ -44,28 +44,12 @@ char *text_trim(char *text);
 bool text_is_among(const char *text, const char *list);
 bool text_is_exactly_among(const char *text, const char *list);
 
-/* As strcmp, but runs of digits compare as numbers. Bytes settle a tie, as between "7" and "007".
- */
+/* As strcmp, but runs of digits compare as numbers. In "charge=-1" one has a sign. Bytes settle a
+ * tie, as between "7" and "007". */
 int text_compare_naturally(const char *a, const char *b);
 
 /* The bytes of the character that the text starts with, or 0 if they are not UTF-8. */
 size_t text_measure_character(const char *text, uint32_t *code);
 bool text_is_utf8(const char *text);
-
-/* A name from a user's file, made safe for an HDF5 path and for lists in options. It leaves room
- * for a prefix and a number. */
-typedef struct text_name {
-  char text[SHARDEAL_MAX_NAME - 32];
-} text_name;
-text_name text_plain_name(const char *name);
-
-/* A list for a note, such as "a, b, c and 7 more". It starts out zeroed. */
-typedef struct text_listing {
-  char text[640];
-  size_t length;
-  int64_t count, shown;
-} text_listing;
-__attribute__((format(printf, 2, 3))) void text_list(text_listing *listing, const char *format,
-                                                     ...);
 
 #endif

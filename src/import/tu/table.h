@@ -18,7 +18,7 @@ typedef struct tu_table {
   int64_t rows, width;
   int64_t next; /* the number of the row that comes next */
   text_input input;
-  text_listing left_out; /* the files beside it that are no part of a set, if it is present */
+  name_listing left_out; /* the files beside it that are no part of a set, if it is present */
 } tu_table;
 
 /* Finds the file, if it is there, and counts its rows. Close the table in any case. */

@@ -255,6 +255,8 @@ static shardeal_status take_tokens(parser *self) {
   if (status || !loose.kinds) return status;
   loose.first = comment->values.size / sizeof(text_number);
   if (find_item(comment->keys, comment->key_count, loose.name) >= 0) loose.name = "comment_rest";
+  if (find_item(comment->keys, comment->key_count, loose.name) >= 0)
+    return text_fail(self->input, self->error, "the loose words have no name left: comment_rest");
   comment->keys[comment->key_count++] = loose;
   return import_buffer_append(&comment->values, comment->loose_numbers.data,
                               comment->loose_numbers.size, self->error);

@@ -5,17 +5,9 @@
 #include "import/text/input.h"
 #include "import/text/number.h"
 
-#define XYZ_MAX_NAMES 2000 /* distinct keys and columns, over all frames */
+#define XYZ_MAX_NAMES 2000 /* keys, and groups of columns, in one frame */
 
-enum {
-  XYZ_BOOL = 1,
-  XYZ_INTEGER = 2,
-  XYZ_REAL = 4,
-  XYZ_TEXT = 8,
-  XYZ_NESTED = 16,
-  XYZ_CATEGORY = 32, /* a key whose text has become a code */
-  XYZ_NO_TENSOR = 64 /* it has neither 6 nor 9 values */
-};
+enum { XYZ_BOOL = 1, XYZ_INTEGER = 2, XYZ_REAL = 4, XYZ_TEXT = 8, XYZ_NESTED = 16 };
 
 /* A key, or a group of columns. */
 typedef struct xyz_item {

@@ -1,10 +1,11 @@
 /* XYZ and extended XYZ. A frame is a count, a comment, a line per atom, and whatever follows before
  * the next count. */
-#include "import/importer.h"
+#include "import/columns/builder.h"
+#include "import/columns/fields.h"
 #include "import/text/walk.h"
 #include "import/text/words.h"
+#include "import/xyz/comment.h"
 #include "import/xyz/elements.h"
-#include "import/xyz/fields.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,22 +14,15 @@
 #define CHOICE ((text_choice){ENDINGS, .leniency = TEXT_ANY_PLAIN})
 
 enum { PROBED_LINES = 100, USUAL_GROWTH = 8 /* bytes written for a byte of text, at most */ };
-enum { FRAMES, ATOMS, STRAY_LINES, COUNTS };
-
-/* Where a group of columns of the current frame goes. */
-typedef struct target {
-  const xyz_slot *slot; /* NULL if it is left out */
-  void *values;
-  int64_t next;
-} target;
 
 typedef struct xyz {
   text_walk walk;
   xyz_comment comment;
-  xyz_fields fields;
-  target targets[XYZ_MAX_NAMES + 1]; /* by group of columns */
-  int64_t counts[COUNTS];
   xyz_labels labels;
+  column_builder builder;
+  column_fields fields;
+  void *targets[XYZ_MAX_NAMES + 1]; /* by group of columns: its next value, or NULL if left out */
+  int64_t stray_lines;
 } xyz;
 
 /* The number of atoms, if the line holds that alone; else -1. */
@@ -98,7 +92,7 @@ static shardeal_status pass_trailer(xyz *self, text_mode mode, int64_t words,
       return text_fail(input, error, "an atom outside any frame: %s",
                        words ? "the count of atoms above it is too small, or a count is damaged"
                              : "a frame starts with a line that holds only its count of atoms");
-    self->counts[STRAY_LINES] += mode == TEXT_SURVEY;
+    self->stray_lines += mode == TEXT_SURVEY;
   }
   if (!status) text_unread(input);
   return status == SHARDEAL_END ? SHARDEAL_OK : status;
@@ -125,56 +119,69 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
   return text_fail(input, error, "the file ends without a frame: no line holds a count of atoms");
 }
 
-static shardeal_status fail_atom(const xyz *self, const char *word, const xyz_item *column,
+static shardeal_status fail_atom(const xyz *self, const char *word, const xyz_item *item,
                                  const char *expected, shardeal_error *error) {
   word = text_skip_spaces(word);
   if (*word)
     return text_fail(&self->walk.input, error, "'%.*s' is not %s, for the column '%.40s'",
-                     text_shown(word), word, expected, column->name);
+                     text_shown(word), word, expected, item->name);
   return text_fail(&self->walk.input, error,
                    "the line ends before the column '%.40s': an atom of this frame has %" PRId64
                    " columns",
-                   column->name, self->comment.words);
+                   item->name, self->comment.words);
+}
+
+static shardeal_type type_of(const xyz_item *item) {
+  return item->kinds & XYZ_REAL      ? SHARDEAL_FLOAT64
+         : item->kinds & XYZ_INTEGER ? SHARDEAL_INT64
+                                     : SHARDEAL_BOOL;
+}
+
+/* Returns the place after it. */
+static void *store(void *to, const xyz_item *item, const text_number *number) {
+  if (item->kinds & XYZ_REAL) return (double *)memcpy(to, &number->real, 8) + 1;
+  if (item->kinds & XYZ_INTEGER) return (int64_t *)memcpy(to, &number->integer, 8) + 1;
+  *(bool *)to = number->integer != 0;
+  return (bool *)to + 1;
 }
 
 /* Reads a group of numeric columns into the target's next row, and moves *rest past it. */
-static shardeal_status read_numbers(const xyz *self, const xyz_item *column, target *to,
+static shardeal_status read_numbers(const xyz *self, const xyz_item *item, void **to,
                                     const char **rest, shardeal_error *error) {
-  for (int64_t i = 0; i < column->count; i++) {
+  for (int64_t i = 0; i < item->count; i++) {
     text_number number;
     const char *end = text_scan_padded(*rest, &number);
-    if (column->kinds == XYZ_BOOL && !(end && (number.real == 0 || number.real == 1)))
+    if (item->kinds == XYZ_BOOL && !(end && (number.real == 0 || number.real == 1)))
       end = xyz_scan_bool(text_skip_spaces(*rest), &number);
     if (!end ||
-        (!(column->kinds & XYZ_REAL) && !(text_ends_word(*end) && text_make_integer(&number))))
-      return fail_atom(self, *rest, column,
-                       column->kinds == XYZ_BOOL      ? "T or F"
-                       : column->kinds == XYZ_INTEGER ? "an integer"
-                                                      : "a number",
+        (!(item->kinds & XYZ_REAL) && !(text_ends_word(*end) && text_make_integer(&number))))
+      return fail_atom(self, *rest, item,
+                       item->kinds == XYZ_BOOL      ? "T or F"
+                       : item->kinds == XYZ_INTEGER ? "an integer"
+                                                    : "a number",
                        error);
-    xyz_slot_store(to->slot, to->values, to->next + i, &number);
+    *to = store(*to, item, &number);
     *rest = end;
   }
-  if (to->slot->is_tensor) xyz_slot_end_row(to->slot, to->values, to->next, column->count);
-  to->next += to->slot->width;
   return SHARDEAL_OK;
 }
 
-static shardeal_status read_species(xyz *self, const xyz_item *column, target *to,
-                                    const char **rest, shardeal_error *error) {
+static shardeal_status read_species(xyz *self, const xyz_item *item, void **to, const char **rest,
+                                    shardeal_error *error) {
   const char *word = text_skip_spaces(*rest);
-  int64_t *z = (int64_t *)to->values + to->next++;
+  int64_t *z = *to;
+  *to = z + 1;
   shardeal_status status =
       xyz_labels_read(&self->labels, word, self->comment.has_types, &self->walk.input, z, error);
   *rest = text_skip_word(word);
-  return !status && *z < 0 ? fail_atom(self, word, column, "an element", error) : status;
+  return !status && *z < 0 ? fail_atom(self, word, item, "an element", error) : status;
 }
 
-static shardeal_status skip_columns(const xyz *self, const xyz_item *column, const char **rest,
+static shardeal_status skip_columns(const xyz *self, const xyz_item *item, const char **rest,
                                     shardeal_error *error) {
   *rest = text_skip_spaces(*rest);
-  for (int64_t i = 0; i < column->count; i++, *rest = xyz_next_column(*rest))
-    if (!**rest) return fail_atom(self, *rest, column, "", error);
+  for (int64_t i = 0; i < item->count; i++, *rest = xyz_next_column(*rest))
+    if (!**rest) return fail_atom(self, *rest, item, "", error);
   return SHARDEAL_OK;
 }
 
@@ -182,11 +189,11 @@ static shardeal_status read_atom(xyz *self, const char *rest, shardeal_error *er
   const xyz_comment *comment = &self->comment;
   shardeal_status status = SHARDEAL_OK;
   for (int c = 0; !status && c < comment->column_count; c++) {
-    const xyz_item *column = &comment->columns[c];
-    target *to = &self->targets[c];
-    status = c == comment->species ? read_species(self, column, to, &rest, error)
-             : to->slot            ? read_numbers(self, column, to, &rest, error)
-                                   : skip_columns(self, column, &rest, error);
+    const xyz_item *item = &comment->columns[c];
+    void **to = &self->targets[c];
+    status = c == comment->species ? read_species(self, item, to, &rest, error)
+             : *to                 ? read_numbers(self, item, to, &rest, error)
+                                   : skip_columns(self, item, &rest, error);
   }
   text_number number;
   if (!status && *rest && text_scan_padded(rest, &number))
@@ -196,24 +203,38 @@ static shardeal_status read_atom(xyz *self, const char *rest, shardeal_error *er
   return status;
 }
 
+/* Returns room for an item's numbers, or NULL if it has none or this is the survey. */
+static void *add_item(xyz *self, const xyz_item *item, column form, shardeal_status *status,
+                      shardeal_error *error) {
+  column text = {item->name, COLUMN_TEXT, .place = COLUMN_LEFT_OUT, .rows = -1};
+  if (item->kinds & XYZ_TEXT) column_builder_add(&self->builder, &text, status, error);
+  form.name = item->name;
+  form.type = type_of(item);
+  return item->kinds & ~(unsigned)XYZ_TEXT
+             ? column_builder_add(&self->builder, &form, status, error)
+             : NULL;
+}
+
 /* `first_atom` is NULL for a frame without atoms. Room for the atoms is made only when reading, as
  * by then the survey has seen that they are there. */
-static shardeal_status begin_atoms(xyz *self, text_mode mode, int64_t atoms, const char *first_atom,
+static shardeal_status begin_atoms(xyz *self, int64_t atoms, const char *first_atom,
                                    shardeal_error *error) {
-  static const xyz_slot species = {.field = XYZ_Z, .type = SHARDEAL_INT64, .width = 1};
-  static const xyz_slot positions = {.field = XYZ_POS, .type = SHARDEAL_FLOAT64, .width = 3};
+  static const xyz_item species = {"z", XYZ_INTEGER, .count = 1};
   xyz_comment *comment = &self->comment;
   if (first_atom) xyz_comment_add_extra(comment, first_atom);
-  if (mode == TEXT_SURVEY)
-    return xyz_fields_survey(&self->fields, comment, &self->walk.input, error);
   shardeal_status status = SHARDEAL_OK;
   for (int c = 0; c < comment->column_count; c++) {
-    const xyz_slot *slot = c == comment->species ? &species
-                           : c == comment->positions
-                               ? &positions
-                               : xyz_fields_claim(&self->fields, XYZ_COLUMN, &comment->columns[c]);
-    void *values = slot ? xyz_slot_extend(slot, self->walk.chunk, atoms, &status, error) : NULL;
-    self->targets[c] = (target){slot, values, 0};
+    xyz_item *item = &comment->columns[c];
+    if (c == comment->positions) *item = (xyz_item){"pos", XYZ_REAL, .count = 3};
+    column form = {
+        .detail = "node", .ndim = item->count > 1, .shape = {item->count}, .rows = atoms};
+    bool is_own = c == comment->positions || c == comment->species;
+    if (!is_own && text_is_exactly_among(item->name, "z|pos")) /* so that it is another key */
+      form.place = COLUMN_KEY, form.detail = NULL;
+    bool is_spare = c != comment->species && strcmp(item->name, "species") == 0;
+    self->targets[c] =
+        is_spare ? NULL
+                 : add_item(self, c == comment->species ? &species : item, form, &status, error);
   }
   return status;
 }
@@ -224,9 +245,7 @@ static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shar
   char *line;
   shardeal_status status = text_next_line(input, &line, error);
   if (!status && mode != TEXT_SKIP) status = xyz_comment_parse(&self->comment, input, line, error);
-  if (!status && mode != TEXT_SKIP)
-    status = xyz_categories_apply(&self->fields.categories, &self->comment, input, error);
-  if (!status && mode != TEXT_SKIP && atoms == 0) return begin_atoms(self, mode, 0, NULL, error);
+  if (!status && mode != TEXT_SKIP && atoms == 0) return begin_atoms(self, 0, NULL, error);
   int64_t atom = 0;
   while (!status && atom < atoms && !(status = text_next_filled_line(input, &line, error))) {
     /* Every mode stops at the same line, so that the first fault is the one that is reported. */
@@ -234,7 +253,7 @@ static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shar
       status = SHARDEAL_END;
       break;
     }
-    if (atom++ == 0 && mode != TEXT_SKIP) status = begin_atoms(self, mode, atoms, line, error);
+    if (atom++ == 0 && mode != TEXT_SKIP) status = begin_atoms(self, atoms, line, error);
     if (!status && mode == TEXT_READ) status = read_atom(self, line, error);
   }
   if (status != SHARDEAL_END) return status;
@@ -243,30 +262,72 @@ static shardeal_status pass_atoms(xyz *self, text_mode mode, int64_t atoms, shar
                    count_line, atom, atoms);
 }
 
-static shardeal_status store_frame(xyz *self, int64_t atoms, shardeal_error *error) {
-  const xyz_comment *comment = &self->comment;
-  import_chunk *chunk = self->walk.chunk;
-  shardeal_status status = import_chunk_add_sample(chunk, &atoms, error);
-  void *cell = import_chunk_extend(chunk, XYZ_CELL, 1, &status, error);
-  void *periodic = import_chunk_extend(chunk, XYZ_PBC, 1, &status, error);
-  if (!cell || !periodic) return status;
-  memcpy(cell, comment->cell, sizeof comment->cell);
-  memcpy(periodic, comment->periodic, sizeof comment->periodic);
-  for (const xyz_item *key = comment->keys; key < comment->keys + comment->key_count; key++) {
-    const xyz_slot *slot = xyz_fields_claim(&self->fields, XYZ_KEY, key);
-    void *row = slot ? xyz_slot_extend(slot, chunk, 1, &status, error) : NULL;
-    for (int64_t i = 0; row && i < key->count; i++) {
-      const text_number *value = &xyz_comment_values(comment, key)[i];
-      if (slot->type == SHARDEAL_FLOAT64 && text_is_rounded(value))
-        return text_fail(&self->walk.input, error,
-                         "in the frame that ends here, '%.40s' has more digits than float64 holds, "
-                         "and the key's other values need that type; --category stores it as codes",
-                         key->name);
-      xyz_slot_store(slot, row, i, value);
-    }
-    if (row) xyz_slot_end_row(slot, row, 0, key->count);
+static bool is_category(const xyz *self, const xyz_item *key) {
+  const char *named;
+  import_settings settings = self->walk.job->request->settings;
+  for (int use = 0; key->text && (named = import_value_at(settings, "category", use)); use++)
+    if (strcmp(named, key->name) == 0) return true;
+  return false;
+}
+
+/* A key `cell` is not the frame's own. */
+static column_place place_of(const xyz_item *key) {
+  return strcmp(key->name, "cell") == 0 ? COLUMN_KEY : COLUMN_PER_SAMPLE;
+}
+
+/* An empty value counts as none. */
+static shardeal_status add_category(xyz *self, const xyz_item *key, shardeal_error *error) {
+  if (strlen(key->text) > IMPORT_MAX_CATEGORY_BYTES)
+    return text_fail(&self->walk.input, error,
+                     "the value of '%.40s' is past the limit of %d bytes in a category", key->name,
+                     IMPORT_MAX_CATEGORY_BYTES);
+  column form = {key->name, .place = place_of(key), .type = SHARDEAL_INT64, .rows = -1,
+                 .labels = key->text};
+  shardeal_status status = SHARDEAL_OK;
+  if (*key->text) column_builder_add(&self->builder, &form, &status, error);
+  return status;
+}
+
+static shardeal_status add_key(xyz *self, xyz_item *key, shardeal_error *error) {
+  if (is_category(self, key)) return add_category(self, key, error);
+  shardeal_status status = SHARDEAL_OK;
+  column form = {.place = place_of(key),
+                 .is_flat = (key->kinds & XYZ_NESTED) && !key->width,
+                 .ndim = key->width > 0,
+                 .shape = {key->width},
+                 .rows = key->width       ? key->count / key->width
+                         : key->count > 1 ? key->count
+                                          : -1};
+  void *to = add_item(self, key, form, &status, error);
+  for (int64_t i = 0; to && i < key->count; i++) {
+    const text_number *value = &xyz_comment_values(&self->comment, key)[i];
+    if ((key->kinds & XYZ_REAL) && text_is_rounded(value))
+      return text_fail(&self->walk.input, error,
+                       "in the frame that ends here, '%.40s' has more digits than float64 holds",
+                       key->name);
+    to = store(to, key, value);
   }
-  return status ? status : xyz_fields_finish(&self->fields, chunk, atoms, error);
+  return status;
+}
+
+static shardeal_status end_frame(xyz *self, int64_t line, shardeal_error *error) {
+  static const column cell = {
+      "cell",   .place = COLUMN_PER_SAMPLE, .type = SHARDEAL_FLOAT64, .ndim = 1, .shape = {3},
+      .rows = 3};
+  static const column periodic = {
+      "pbc",     .place = COLUMN_PER_SAMPLE, .type = SHARDEAL_BOOL, .ndim = 1, .shape = {3},
+      .rows = -1};
+  xyz_comment *comment = &self->comment;
+  shardeal_status status = SHARDEAL_OK;
+  void *to = column_builder_add(&self->builder, &cell, &status, error);
+  if (to) memcpy(to, comment->cell, sizeof comment->cell);
+  to = column_builder_add(&self->builder, &periodic, &status, error);
+  if (to) memcpy(to, comment->periodic, sizeof comment->periodic);
+  for (int k = 0; !status && k < comment->key_count; k++)
+    status = add_key(self, &comment->keys[k], error);
+  return status
+             ? status
+             : column_builder_end_sample(&self->builder, self->walk.input.files.name, line, error);
 }
 
 static shardeal_status pass_frame(void *state, text_mode mode, shardeal_error *error) {
@@ -274,60 +335,57 @@ static shardeal_status pass_frame(void *state, text_mode mode, shardeal_error *e
   char *line;
   shardeal_status status = text_next_line(&self->walk.input, &line, error);
   if (status) return status;
-  int64_t atoms = parse_count(line);
-  status = pass_atoms(self, mode, atoms, error);
+  int64_t comment_line = self->walk.input.line_number + 1;
+  self->builder.keeps_values = mode == TEXT_READ;
+  status = pass_atoms(self, mode, parse_count(line), error);
   if (!status) status = pass_trailer(self, mode, self->comment.words, error);
-  if (status || mode == TEXT_SKIP) return status;
-  if (mode == TEXT_READ) return store_frame(self, atoms, error);
-  self->counts[FRAMES]++;
-  self->counts[ATOMS] += atoms;
-  return SHARDEAL_OK;
+  return status || mode == TEXT_SKIP ? status : end_frame(self, comment_line, error);
 }
 
-/* A wide field that few frames have is filled in for all, so little text can make large chunks. */
-static shardeal_status bound_growth(const xyz *self, import_job *job, shardeal_error *error) {
-  double bytes = 0, text_bytes = (double)self->walk.text_bytes;
-  for (int f = 0; f < shardeal_schema_field_count(job->schema); f++) {
-    const shardeal_field *field = shardeal_schema_field(job->schema, f);
-    bytes += (double)self->counts[field->level == SHARDEAL_PER_SAMPLE ? FRAMES : ATOMS] *
-             (double)field->row_elements * (double)shardeal_type_size(field->type);
-  }
-  if (bytes > TEXT_FREE_INFLATION && bytes > TEXT_MAX_INFLATION * text_bytes)
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "%s: filling in what only some frames have would pass the limit of %d "
-                         "times the size of the text",
-                         job->request->inputs.items[0], TEXT_MAX_INFLATION);
-  if (bytes > USUAL_GROWTH * text_bytes)
-    job->chunk_bytes = 1 + (int64_t)((double)job->chunk_bytes * USUAL_GROWTH * text_bytes / bytes);
-  return SHARDEAL_OK;
+static shardeal_status survey_chunk(void *state, shardeal_error *error) {
+  xyz *self = state;
+  column_table table;
+  shardeal_status status = column_builder_finish(&self->builder, &table, error);
+  if (!status) status = column_survey_add(&self->fields.survey, &table, error);
+  column_builder_clear(&self->builder);
+  return status;
 }
 
 static shardeal_status open_frames(void *state, import_job *job, shardeal_error *error) {
   xyz *self = state;
   text_choice choice = text_prefer(job->request->inputs, ENDINGS, CHOICE);
-  self->walk = (text_walk){job, choice, self, begin_file, .record = pass_frame};
-  self->fields.categories.settings = job->request->settings;
+  self->walk = (text_walk){job, choice, self, begin_file, pass_frame, .end_chunk = survey_chunk};
   shardeal_status status = xyz_labels_open(&self->labels, job->request->settings, error);
   if (!status) status = xyz_comment_open(&self->comment, job->request->settings, error);
   status = text_walk_survey(&self->walk, status, error);
-  status = import_reduce(job, status, self->counts, COUNTS, SHARDEAL_SUM, error);
+  status = import_reduce(job, status, &self->stray_lines, 1, SHARDEAL_SUM, error);
+  if (!status) status = column_fields_settle(&self->fields, job, status, error);
   if (status) return status;
-  if (self->counts[STRAY_LINES] && self->counts[FRAMES])
-    import_note(job, "lines outside the frames, left out: %" PRId64, self->counts[STRAY_LINES]);
-  status = xyz_fields_describe(&self->fields, job, self->counts[FRAMES], error);
-  return status ? status : bound_growth(self, job, error);
+  if (self->stray_lines)
+    import_note(job, "lines outside the frames, left out: %" PRId64, self->stray_lines);
+  /* A wide field that few frames have is filled in for all, so little text can make large chunks.
+   */
+  double share = USUAL_GROWTH * (double)self->walk.text_bytes / self->fields.bytes;
+  if (share < 1) job->chunk_bytes = 1 + (int64_t)((double)job->chunk_bytes * share);
+  return SHARDEAL_OK;
 }
 
 static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
                                   shardeal_error *error) {
-  return text_walk_read(&((xyz *)state)->walk, number, chunk, done, error);
+  xyz *self = state;
+  column_table table;
+  column_builder_clear(&self->builder);
+  shardeal_status status = text_walk_read(&self->walk, number, chunk, done, error);
+  if (!status) status = column_builder_finish(&self->builder, &table, error);
+  return status ? status : column_fit(&self->fields, &table, chunk, error);
 }
 
 static void close_frames(void *state) {
   xyz *self = state;
   text_close(&self->walk.input);
   xyz_comment_free(&self->comment);
-  xyz_fields_free(&self->fields);
+  column_builder_free(&self->builder);
+  column_fields_free(&self->fields);
 }
 
 static const import_option options[] = {

@@ -17,9 +17,9 @@
 #include <shardeal/neighbours.h>
 #include <shardeal/shardeal.h>
 
-extern PyMethodDef shp_array_functions[], shp_batch_functions[], shp_dataset_functions[],
-    shp_handle_functions[], shp_mpi_functions[], shp_options_functions[], shp_plan_functions[],
-    shp_results_functions[], shp_sampler_functions[], shp_schema_functions[],
+extern PyMethodDef shp_array_functions[], shp_batch_functions[], shp_columns_functions[],
+    shp_dataset_functions[], shp_handle_functions[], shp_mpi_functions[], shp_options_functions[],
+    shp_plan_functions[], shp_results_functions[], shp_sampler_functions[], shp_schema_functions[],
     shp_statistics_functions[], shp_writer_functions[];
 
 /* taker.c. Returns -1 if it has raised an exception. */

@@ -10,23 +10,20 @@ static int add_constants(PyObject *module) {
                    {"NEED_SAMPLES", SHARDEAL_NEED_SAMPLES}};
   for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
     if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value)) return -1;
-  return PyModule_AddStringConstant(module, "VERSION", shardeal_version());
+  PyObject *voigt = shp_array(SHARDEAL_INT32, 1, (int64_t[]){9}, shardeal_voigt_place, NULL);
+  int failed = PyModule_AddObjectRef(module, "VOIGT", voigt);
+  Py_XDECREF(voigt);
+  return failed ? failed : PyModule_AddStringConstant(module, "VERSION", shardeal_version());
 }
 
 static int add_functions(PyObject *module) {
-  PyMethodDef *tables[] = {shp_array_functions,
-                           shp_batch_functions,
-                           shp_dataset_functions,
-                           shp_handle_functions,
-                           shp_mpi_functions,
-                           shp_options_functions,
-                           shp_plan_functions,
-                           shp_results_functions,
-                           shp_sampler_functions,
-                           shp_schema_functions,
-                           shp_statistics_functions,
-                           shp_writer_functions,
-                           NULL};
+  PyMethodDef *tables[] = {shp_array_functions,   shp_batch_functions,
+                           shp_columns_functions, shp_dataset_functions,
+                           shp_handle_functions,  shp_mpi_functions,
+                           shp_options_functions, shp_plan_functions,
+                           shp_results_functions, shp_sampler_functions,
+                           shp_schema_functions,  shp_statistics_functions,
+                           shp_writer_functions,  NULL};
   for (size_t i = 0; tables[i]; i++)
     if (PyModule_AddFunctions(module, tables[i])) return -1;
   return 0;

@@ -132,25 +132,9 @@ static PyObject *set_meaning(PyObject *Py_UNUSED(module), PyObject *args) {
   return shp_none_if(shp_check(status, &error));
 }
 
-static PyObject *declare(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
   shardeal_schema *schema;
-  const char *roles, *units, *casts;
-  shardeal_error error;
-  bool is_done = PyArg_ParseTuple(args, "O&zzz", shp_to_schema, &schema, &roles, &units, &casts) &&
-                 shp_check(shardeal_schema_declare(schema, roles, units, &error), &error) &&
-                 shp_check(shardeal_schema_cast(schema, casts, &error), &error);
-  return is_done ? shp_describe_schema(schema) : NULL;
-}
-
-static PyObject *convert(PyObject *Py_UNUSED(module), PyObject *args) {
-  shardeal_schema *schema;
-  const char *units;
-  shp_values factors;
-  shardeal_error error;
-  bool is_done =
-      PyArg_ParseTuple(args, "O&sO&", shp_to_schema, &schema, &units, shp_to_values, &factors) &&
-      shp_check(shardeal_schema_convert(schema, units, factors.data, &error), &error);
-  return is_done ? shp_describe_schema(schema) : NULL;
+  return shp_to_schema(capsule, &schema) ? shp_describe_schema(schema) : NULL;
 }
 
 static PyObject *role_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
@@ -222,8 +206,7 @@ PyMethodDef shp_schema_functions[] = {
     {"schema_add_level", add_level, METH_VARARGS, NULL},
     {"schema_add_field", add_field, METH_VARARGS, NULL},
     {"schema_set_meaning", set_meaning, METH_VARARGS, NULL},
-    {"schema_declare", declare, METH_VARARGS, NULL},
-    {"schema_convert", convert, METH_VARARGS, NULL},
+    {"schema_describe", describe, METH_O, NULL},
     {"schema_find_role", find_role, METH_VARARGS, NULL},
     {"role_names", role_names, METH_NOARGS, NULL},
     {"scale", scale, METH_VARARGS, NULL},

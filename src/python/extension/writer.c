@@ -29,13 +29,6 @@ static PyObject *open_writer(PyObject *Py_UNUSED(module), PyObject *args) {
   return shp_leave(&call, status) ? shp_wrap(&WRITER, writer) : NULL;
 }
 
-static PyObject *allow_same_samples(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
-  shardeal_writer_allow_same_samples(handle->object);
-  Py_RETURN_NONE;
-}
-
 static PyObject *append(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_handle *handle;
   shardeal_samples *samples;
@@ -84,47 +77,9 @@ static PyObject *read_strings(PyObject *Py_UNUSED(module), PyObject *args) {
   return list;
 }
 
-/* Copies the last level's row counts and the last two fields. */
-static PyObject *describe_edges(const shardeal_edge_maker *maker, const shardeal_samples *samples) {
-  const shardeal_schema *schema = shardeal_edge_maker_schema(maker);
-  const int64_t *counts = samples->rows[shardeal_schema_level_count(schema) - 1];
-  const void *const *fields = samples->fields + shardeal_schema_field_count(schema) - 2;
-  int64_t edges = 0;
-  for (int64_t i = 0; i < samples->count; i++) edges += counts[i];
-  return Py_BuildValue("NzNNN", shp_describe_schema(schema), shardeal_edge_maker_note(maker),
-                       shp_array(SHARDEAL_INT64, 1, &samples->count, counts, NULL),
-                       shp_array(SHARDEAL_INT32, 2, (int64_t[]){edges, 2}, fields[0], NULL),
-                       shp_array(SHARDEAL_INT32, 2, (int64_t[]){edges, 3}, fields[1], NULL));
-}
-
-static PyObject *make_edges(PyObject *Py_UNUSED(module), PyObject *args) {
-  shardeal_schema *schema;
-  shardeal_samples *samples, extended = {0};
-  long long first_id;
-  double cutoff;
-  int threads;
-  if (!PyArg_ParseTuple(args, "O&O&Ldi", shp_to_schema, &schema, shp_to_samples, &samples,
-                        &first_id, &cutoff, &threads))
-    return NULL;
-  shardeal_edge_maker *maker;
-  shp_call call;
-  shp_enter(&call, NULL);
-  shardeal_status status = shardeal_edge_maker_create(schema, cutoff, threads, &maker, &call.error);
-  if (status)
-    shardeal_fail(&call.error, status, "cutoff: %s", call.error.message);
-  else
-    status = shardeal_edge_maker_apply(maker, samples, first_id, &extended, &call.error);
-  PyObject *result =
-      shp_leave(&call, status) && extended.rows ? describe_edges(maker, &extended) : NULL;
-  shardeal_edge_maker_destroy(maker);
-  return result;
-}
-
 PyMethodDef shp_writer_functions[] = {
-    {"make_edges", make_edges, METH_VARARGS, NULL},
     {"read_strings", read_strings, METH_VARARGS, NULL},
     {"writer_open", open_writer, METH_VARARGS, NULL},
-    {"writer_allow_same_samples", allow_same_samples, METH_O, NULL},
     {"writer_append", append, METH_VARARGS, NULL},
     {"writer_add_strings", add_strings, METH_VARARGS, NULL},
     {"writer_commit", commit, METH_O, NULL},

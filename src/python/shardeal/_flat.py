@@ -2,7 +2,7 @@
 every length is checked here."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from ._arrays import Array, convert, integers, plain
 from ._errors import ArgumentError, DataError, note
 from ._schema import Field, Schema
 
-MASKED = "field '{}' has masked values, which become NaN"
+MASKED = "these have masked values, which become NaN"
 
 
 def check_declared(names: Iterable[str], *declarations: Iterable[str]) -> None:
@@ -42,19 +42,11 @@ def unmasked(name: str, values: Any) -> tuple[Any, bool]:
     return whole.filled(np.nan), True
 
 
-def in_type(field: Field, values: Array, *, may_round: bool) -> Array:
-    if values.dtype == field.dtype:
-        return values
+def _in_type(field: Field, values: Array) -> Array:
     try:
-        converted = convert(values, field.dtype)
+        return values if values.dtype == field.dtype else convert(values, field.dtype)
     except (DataError, TypeError) as error:
         raise DataError(f"field '{field.name}': {error}") from None
-    if not may_round and not np.array_equal(converted, values, equal_nan=True):
-        raise DataError(
-            f"field '{field.name}': {values.dtype} values don't fit the {field.dtype} of the "
-            "first samples; to round them, name the field in `cast`"
-        )
-    return converted
 
 
 class Flat(NamedTuple):
@@ -80,19 +72,11 @@ class Flat(NamedTuple):
         for name, given in arrays.items():
             values, was_masked = unmasked(name, given)
             if was_masked:
-                note(MASKED.format(name))
+                note(f"{MASKED}: {name}")
             fields[name] = plain(values)
             if fields[name].ndim == 0:
                 raise DataError(f"field '{name}' is a single value, not an array of rows")
         return cls(fields, rows)
-
-    @classmethod
-    def joined(cls, runs: Sequence[Self]) -> Self:
-        if len(runs) == 1:
-            return runs[0]
-        arrays = {name: np.concatenate([r.arrays[name] for r in runs]) for name in runs[0].arrays}
-        counts = {name: np.concatenate([r.counts[name] for r in runs]) for name in runs[0].counts}
-        return cls(arrays, counts)
 
     def schema(
         self, levels: Mapping[str, str], indexes: Mapping[str, str | Iterable[str]]
@@ -103,10 +87,6 @@ class Flat(NamedTuple):
             for name, values in self.arrays.items()
         )
         return Schema(fields, self.counts)
-
-    def cast(self, schema: Schema) -> "Flat":
-        arrays = {n: in_type(schema[n], plain(v), may_round=True) for n, v in self.arrays.items()}
-        return Flat(arrays, self.counts)
 
     def _size(self, schema: Schema) -> int:
         sizes = {f"level '{level}'": len(rows) for level, rows in self.counts.items()}
@@ -136,5 +116,5 @@ class Flat(NamedTuple):
                 raise DataError(
                     f"field '{name}' has the shape {self.arrays[name].shape}, not {shape}"
                 )
-            fields.append(in_type(field, self.arrays[name], may_round=True))
+            fields.append(_in_type(field, self.arrays[name]))
         return _core.samples(size, tuple(self.counts[n] for n in schema.levels), tuple(fields))

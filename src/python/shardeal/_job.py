@@ -32,7 +32,6 @@ class _Process:
         self.started_mpi = False
         self.is_forked = False
         self.told_of_copies = False
-        self.last_timeout: Timeout = "never"  # at exit, where other ranks may have work left
 
     def start(self) -> None:
         if self.is_forked:
@@ -70,17 +69,12 @@ class _Process:
             sys.stderr.flush()
             _core.mpi_abort()
         if self.started_mpi:
-            _core.mpi_finalize(_options.make({"timeout": self.last_timeout}))
+            _core.mpi_finalize(_options.make({"timeout": "never"}))  # others may have work left
 
 
 _process = _Process()
 atexit.register(_process.exit)
 os.register_at_fork(after_in_child=_process.after_fork)
-
-
-def end_within(timeout: Timeout) -> None:
-    """For a program whose ranks end together: how long its exit waits for the others."""
-    _process.last_timeout = timeout
 
 
 def _check_comm(comm: Comm) -> None:
@@ -154,6 +148,13 @@ def note_without_mpi(of: Group, consequence: str) -> None:
     place = place_without_mpi() if of.is_whole_job else None
     if place:
         note(f"these {place[1]} processes were not started by MPI, so {consequence}")
+
+
+def refuse_lone_write(of: Group) -> None:
+    refuse_lone_task()
+    note_without_mpi(
+        of, "each writes only its own samples: let one write, or give each its own path"
+    )
 
 
 def _place() -> tuple[int, int]:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import Array
 from ._errors import DataError
 
 ROLES = ("ids", "field", "ptr", "counts", "owner", "mask", "columns", "positions")  # shardeal_role
@@ -128,17 +127,9 @@ class Schema(Mapping[str, Field]):
         schema._original = original
         return schema
 
-    def _declared(
-        self, roles: str | None = None, units: str | None = None, casts: str | None = None
-    ) -> Self:
-        """With all roles and flags spelled out. The arguments are the library's options."""
-        return self._read(_core.schema_declare(self._build(), roles, units, casts or None))
-
-    def _converted(self, units: str) -> tuple[Self, dict[str, float]]:
-        """And by field, what its values must be multiplied by."""
-        factors: Array = np.ones(len(self))
-        converted = self._read(_core.schema_convert(self._build(), units, factors))
-        return converted, dict(zip(self, factors.tolist(), strict=True))
+    def _declared(self) -> Self:
+        """With all roles and flags spelled out."""
+        return self._read(_core.schema_describe(self._build()))
 
     def _build(self) -> "_core.Schema":
         schema = _core.schema()

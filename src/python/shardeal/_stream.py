@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar, overload
 
-from . import _core, _job, _options
+from . import _core, _job
 from ._batch import Batch
 from ._callbacks import Allocator, Callbacks, Schedule
+from ._columns.samples import Fitting, Samples
 from ._errors import ArgumentError, DataError, note
 from ._group import Group
 from ._handles import Key
-from ._records import Records
 from ._sampler import Sampler
 from ._schema import Schema
 
@@ -25,16 +25,10 @@ def _refuse_without_mpi(group: Group) -> None:
         raise ArgumentError("a stream's ranks need MPI to end together: use mpirun or srun")
 
 
-def _asks_for_graphs(options: Mapping[str, Any]) -> bool:
-    names = (option.name for option in _options.options() if option.topic == "graphs")
-    return any(options.get(name) is not None for name in names)
-
-
 class _Stream(Sampler[T]):
     _samples: Iterator[Any]
     _chunk: list[Any]  # taken from those, and not yet pushed
-    _records: Records
-    _schema: Schema
+    _fitting: Fitting
     _was_interrupted = False  # inside the caller's iterator
 
     def _share_without_mpi(self) -> None:
@@ -46,7 +40,7 @@ class _Stream(Sampler[T]):
             return
         try:
             has_ended = self._fill(wanted)
-            packed = self._records.pack(self._chunk, self._schema)
+            packed = self._fitting.pack(self._chunk)
             _core.stream_push(self._handle, packed, self._chunk)
         except Exception:  # samples are lost, so no rank may go on as if they weren't
             self.close()
@@ -87,7 +81,6 @@ def stream(
     schema: Schema | None = None,
     levels: Mapping[str, str | None] | None = None,
     indexes: Mapping[str, str | Iterable[str]] | None = None,
-    cutoff: float | None = None,
     hook: Callable[[Batch], Any] | None = None,
     schedule: Schedule | None = None,
     device: object = "cpu",
@@ -97,31 +90,19 @@ def stream(
 ) -> Sampler[Any]:
     """Collective. Batches of each rank's own samples, which are taken as they are needed.
 
-    All ranks end on the same step, however their numbers of samples differ. The samples, `levels`,
-    `indexes` and `cutoff` are as for `write`, and the rest as for `Dataset.sampler`. Without a
-    `schema`, the first sample tells the fields and their types. Together with another option for
-    graphs, such as `triplets`, `cutoff` is the sampler's, and a `schema` leaves the edges out.
+    All ranks end on the same step, however their numbers of samples differ. The samples, `levels`
+    and `indexes` are as for `write`, and the rest as for `Dataset.sampler`. Without a `schema`, the
+    first samples tell the fields and their types.
     """
     group = _job.group(comm).within(options.get("timeout"))
     _refuse_without_mpi(group)
-    if cutoff is not None and _asks_for_graphs(options):
-        options["cutoff"], cutoff, levels = cutoff, None, {"pos": "node", **(levels or {})}
-    records = Records(
-        levels,
-        indexes,
-        cutoff=cutoff,
-        threads=0 if group.size == 1 else 1,
-        roles=_options.text_of(options.get("roles")),
-    )
     with group.together():
         callbacks = Callbacks(schedule, hook, device, allocator)
+        source = Samples(levels, indexes, has_cutoff=options.get("cutoff") is not None)
         rest = iter(samples)
         first = list(itertools.islice(rest, 1))
-        own = records.infer(first) if schema is None else schema
-    agreed = group.first(own) if schema is None else schema
+    agreed = source.infer(group, first) if schema is None else schema
     with group.together():
-        if agreed is None:
-            raise ArgumentError("no rank has a sample to tell the fields by: give a schema")
         built = agreed._build()
 
     def start(made: _core.Options) -> tuple[_core.Handle, Key]:
@@ -130,7 +111,7 @@ def stream(
     with group.lock:
         sampler: _Stream[Any] = _Stream(group, callbacks, options, start, is_stream=True)
     sampler._samples, sampler._chunk = itertools.chain(first, rest), []
-    sampler._records, sampler._schema = records, agreed
+    sampler._fitting = Fitting(agreed, is_given=schema is not None)
     for text in _core.stream_notes(sampler._handle) if group.rank == 0 else ():
         note(text.decode(errors="replace"))
     return sampler

@@ -1,26 +1,18 @@
 """`write`: a file from any iterable of samples."""
 
-import contextlib
-import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from . import _job, _options
-from ._edges import MADE
-from ._errors import ArgumentError, DataError, note
-from ._flat import check_declared
+from . import _core, _job, _options
+from ._columns.samples import Samples
+from ._errors import ArgumentError, note
 from ._group import in_step
-from ._records import Cast, Records, cast_text
 from ._sampler import Path
-from ._schema import level_names
-from ._tables.atoms import add_frame, is_atoms, is_row, refuse_stale
-from ._tables.columns import Columns
-from ._tables.passes import Output, Part, Passes
-from ._tables.table import Choice, Key, Table
 
 _CHUNK = 512  # samples that a rank holds at a time
 
@@ -32,11 +24,11 @@ def write(
     *,
     levels: Mapping[str, str | None] | None = None,
     indexes: Mapping[str, str | Iterable[str]] | None = None,
-    cast: Cast = None,
+    cast: DTypeLike | Mapping[str, DTypeLike] | None = None,
     cutoff: float | None = None,
     roles: Mapping[str, str | None] | None = None,
     units: Mapping[str, str] | None = None,
-    missing: Literal["error", "fill"] = "error",
+    missing: Literal["error", "fill"] | None = None,
     strings: Mapping[str, Iterable[str]] | None = None,
     gzip: int = 0,
     timeout: _job.Timeout = None,
@@ -49,106 +41,58 @@ def write(
     levels   the level of each field that has rows: {"x": "node", "edge_index": "edge"}
     indexes  the level that each index field points into: {"edge_index": "node"}
     cast     a float type for all float fields, or types by field
-    cutoff   makes `edge_index` from `pos`, and with a `cell` also `edge_shift`
+    cutoff   makes `edge_index` and `edge_shift` from the positions and the cell
     roles    the fields whose names don't tell their roles: {"energy": "dft_energy"}
     units    what fields are measured in: {"pos": "bohr"}
-    missing  "fill" takes fields that only some samples have, and atoms, as `pack` does
+    missing  "fill" takes fields that only some samples have, as `pack` does. It is the default
+             for atoms, and "error" for the others
     strings  lists of strings to store beside the samples, by name
     timeout  seconds to wait for a rank that is slow to make its samples
     """
     group = _job.group(comm).within(timeout)
-    declared = _options.text_of(roles), _options.text_of(units)
-    records = Records(levels, indexes, cast, cutoff, 0 if group.size == 1 else 1, *declared)
+    _job.refuse_lone_write(group)
+    casts: Mapping[Any, Any] = cast if isinstance(cast, Mapping) else {None: cast}
     with group.together():
         if isinstance(samples, Mapping):
             raise TypeError("write takes one dict per sample; for flat arrays, use a Writer")
-        if missing not in ("error", "fill"):
+        if missing not in (None, "error", "fill"):
             raise ArgumentError(f"missing is 'error' or 'fill', not {missing!r}")
-        output = Output(
-            os.fsdecode(path), cast_text(cast), cutoff, gzip, strings or {}, timeout, comm
+        if cutoff is not None and not cutoff > 0:
+            raise ArgumentError(f"cutoff must be above 0, not {cutoff}")
+        types = {name: np.dtype(dtype).name for name, dtype in casts.items() if dtype is not None}
+        lists = tuple(tuple(map(str.encode, (n, *texts))) for n, texts in (strings or {}).items())
+        source = Samples(
+            levels, indexes, is_cast=lambda n: n in types or None in types, has_cutoff=bool(cutoff)
         )
-        output.roles, output.units = declared
         rest = iter(samples)
         chunk = list(itertools.islice(rest, _CHUNK))
-    # Whether any rank has samples, any has rows, and any has frames.
-    first = chunk[0] if chunk else None
-    kinds = group.maximum([bool(chunk), is_row(first), is_row(first) or is_atoms(first)])
-    if not kinds[0]:
-        raise ArgumentError("there are no samples to write")
-    if missing == "error" and not kinds[1]:
-        return _write_alike(output, records, chunk, rest)
-    choice = Choice(
-        places={
-            n: Key(n, "level", of) if of else Key(n) for n, of in (levels or {}).items() if kinds[2]
-        },
-        indexes={name: level_names(of) for name, of in (indexes or {}).items()},
-        fills=missing == "fill",
-        reserved=MADE if cutoff else (),
-        keeps_names=not kinds[2],
+    source.agree(group, chunk)
+    fills = source.are_frames if missing is None else missing == "fill"
+    group = group.duplicate()  # the samples may come from a sampler on the same ranks
+
+    def step(wants_table: bool) -> bytes | None:
+        """Once in each round of both passes, so that an exception reaches all ranks."""
+        nonlocal chunk
+        with group.together():
+            if not wants_table or not (chunk := chunk or list(itertools.islice(rest, _CHUNK))):
+                return None
+            table, chunk = source.table(chunk, may_differ=fills), []
+            return b"".join(table.encoded())
+
+    notes = _core.write_samples(
+        group.handle,
+        group._options,
+        os.fsencode(path),
+        step,
+        lists,
+        ",".join(f"{name}={of}" if name else of for name, of in types.items()) or None,
+        _options.text_of(roles),
+        _options.text_of(units),
+        cutoff or 0,
+        gzip,
+        not fills,
+        not source.are_frames,
+        source.settings,
     )
-    with contextlib.closing(Passes(output, choice, note)) as passes:
-        passes.look(_parts(itertools.chain(chunk, rest), choice, records))
-        check_declared((key.name for key in passes.survey.facts), (levels or {}).keys() - MADE)
-        passes.write()
-    return None
-
-
-def _write_alike(output: Output, records: Records, chunk: list[Any], rest: Iterator[Any]) -> None:
-    """In one pass, since the first samples tell the fields."""
-    group = _job.group(output.comm).within(output.timeout)
-    records.advice = '; missing="fill" takes samples that differ'
-    with group.together():
-        own = records.infer(chunk)
-    schema = group.first(own)
-    assert schema is not None
-    with output.writer(schema) as writer, writer._removing_on_error():
-        writer._records = records
-        while group.maximum([len(chunk)]) != [0]:
-            writer.append(chunk)
-            with group.together():
-                chunk = list(itertools.islice(rest, _CHUNK))
-        for name, texts in output.strings.items():
-            writer.add_strings(name, texts)
-
-
-def _parts(samples: Iterator[Any], choice: Choice, records: Records) -> Iterator[Part]:
-    for first in itertools.count(0, _CHUNK):
-        chunk = list(itertools.islice(samples, _CHUNK))
-        if not chunk:
-            return
-        table = (
-            _of_records(chunk, choice, records) if choice.keeps_names else _of_frames(chunk, choice)
-        )
-        table.word, table.numbers = "sample", first
-        for number, atoms in enumerate(chunk, first):
-            try:
-                if is_atoms(atoms):
-                    refuse_stale(atoms)
-            except DataError as error:
-                raise DataError(f"sample {number}: {error}") from None
-        yield Part(functools.partial(iter, [table]))
-
-
-def _of_frames(frames: list[Any], choice: Choice) -> Table:
-    columns = Columns(choice, widens=True)
-    for frame in frames:
-        if not is_row(frame) and not is_atoms(frame):
-            raise TypeError(f"among ASE's atoms and rows there is a {type(frame).__name__}")
-        add_frame(columns, frame)
-    return columns.finish()
-
-
-def _of_records(samples: list[Any], choice: Choice, records: Records) -> Table:
-    read, layout = records.read(samples)
-
-    @functools.cache
-    def key(name: str) -> Key:
-        level, indexes = layout.levels.get(name), ",".join(layout.indexes.get(name, ()))
-        return Key(name, "level" if level else "sample", level or "", indexes)
-
-    columns = Columns(choice)
-    for record in read:
-        columns.add({key(name): values for name, values in record.values.items()})
-    for level in {level for record in read for level in record.counts}:
-        columns.table.counts[level] = np.array([record.counts.get(level, -1) for record in read])
-    return columns.finish()
+    for text in notes.split(b"\0")[:-1]:
+        note(text.decode(errors="replace"))

@@ -1,16 +1,15 @@
-import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from types import TracebackType
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _core, _job, _options
-from ._errors import Error, SilentRankError, note
+from ._columns.samples import Fitting
+from ._errors import SilentRankError, note
 from ._flat import Flat
 from ._handles import Resource
-from ._records import Records
 from ._sampler import Path
 from ._schema import Schema
 
@@ -34,12 +33,9 @@ class Writer(Resource):
         comm: _job.Comm = None,
     ) -> None:
         group = _job.group(comm).within(timeout)
-        _job.refuse_lone_task()
+        _job.refuse_lone_write(group)
         with group.together():
             built = schema._build()
-        _job.note_without_mpi(
-            group, "each writes only its own samples: let one write, or give each its own path"
-        )
         group = group.duplicate()  # so that another thread may use the writer
         options = _options.make({"timeout": timeout})
         handle = _core.writer_open(
@@ -47,13 +43,13 @@ class Writer(Resource):
         )
         super().__init__(handle, group, collective=True)
         self.schema = schema
-        self._records = Records()
+        self._fitting = Fitting(schema, is_given=True)
         self._is_settled = False  # by a commit, or by an exception that says why there is none
 
     def append(self, samples: Iterable[Any]) -> None:
         """Takes samples as `write` does, any number of them. Floats round to the schema's types."""
         with self._group.together():
-            packed = self._records.pack(list(samples), self.schema)
+            packed = self._fitting.pack(list(samples))
         _core.writer_append(self._handle, packed)
 
     def append_arrays(
@@ -73,16 +69,6 @@ class Writer(Resource):
         with self._group.together():
             texts = tuple(text.encode() for text in strings)
         _core.writer_add_strings(self._handle, name, texts)
-
-    @contextlib.contextmanager
-    def _removing_on_error(self) -> Iterator[None]:
-        """For a block of collective calls that are in step: all ranks have learnt of these
-        exceptions, so they can remove the unfinished file together."""
-        try:
-            yield
-        except (Error, KeyboardInterrupt, SystemExit):
-            self._entry.close()
-            raise
 
     def commit(self) -> None:
         self._is_settled = True

@@ -18,8 +18,6 @@ from .meaning import Labels, Meaning
 
 Elements: TypeAlias = Iterable[int | str]
 
-VOIGT = [0, 5, 4, 5, 1, 3, 4, 3, 2]  # where xx yy zz yz xz xy go in a 3 x 3 tensor
-
 
 def atomic_numbers(elements: Elements) -> tuple[int, ...]:
     """Of numbers or symbols, of a model's tensor, or of MACE's table."""
@@ -130,7 +128,7 @@ class Frames:
             )
         values: Array = self._on_host(name)[: len(self.owner) if per_atom else self.size]
         if is_voigt:
-            values = values.reshape(-1, 6)[:, VOIGT]
+            values = values.reshape(-1, 6)[:, _core.VOIGT]
         return values.reshape(len(values), *shape)
 
     def _on_host(self, name: str) -> Any:

@@ -1,0 +1,113 @@
+#include "import/formats/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define VARIABLE "SHARDEAL_PYTHON"
+
+enum { ANSWERS = 3 /* the child's descriptor */, PIPE_BYTES = 1 << 20 };
+
+static shardeal_status fail_start(const child *self, const char *cause, shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_IO,
+                       "%s is read as %s by shardeal's Python package, and %s can't run that: %s. "
+                       "In shardeal's source folder, install it with: %s -m pip install "
+                       "'.[readers]'; or name another Python in " VARIABLE,
+                       self->job->request->inputs.items[0], self->job->format->name, self->python,
+                       cause, self->python);
+}
+
+/* With -P, a folder of data can't supply modules. */
+static int spawn(child *self, int requests, int answers) {
+  const char *words[] = {self->python, "-P", "-m", "shardeal._readers", NULL};
+  const int given[] = {requests, self->log, self->log, [ANSWERS] = answers};
+  posix_spawn_file_actions_t actions;
+  int code = posix_spawn_file_actions_init(&actions);
+  for (int i = 0; !code && i <= ANSWERS; i++)
+    code = posix_spawn_file_actions_adddup2(&actions, given[i], i);
+  if (!code)
+    code = posix_spawnp(&self->process, self->python, &actions, NULL, (char **)words, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return code;
+}
+
+shardeal_status child_start(child *self, const import_job *job, shardeal_error *error) {
+  const char *named = getenv(VARIABLE);
+  int down[2] = {-1, -1}, up[2] = {-1, -1};
+  *self =
+      (child){job, named && *named ? named : "python3", .log = memfd_create("log", MFD_CLOEXEC)};
+  bool is_open = self->log >= 0 && pipe2(down, O_CLOEXEC) == 0 && pipe2(up, O_CLOEXEC) == 0;
+  int code = is_open ? spawn(self, down[0], up[1]) : errno;
+  close(down[0]);
+  close(up[1]);
+  self->requests = down[1];
+  self->answers = up[0];
+  fcntl(self->answers, F_SETPIPE_SZ, PIPE_BYTES);
+  return code ? fail_start(self, strerror(code), error) : SHARDEAL_OK;
+}
+
+static int wait_for(child *self) {
+  int outcome = 0;
+  while (self->process && waitpid(self->process, &outcome, 0) < 0 && errno == EINTR) continue;
+  self->process = 0;
+  return outcome;
+}
+
+void child_stop(child *self) {
+  if (!self->python) return;
+  if (self->process) kill(self->process, SIGKILL);
+  wait_for(self);
+  close(self->requests);
+  close(self->answers);
+  close(self->log);
+}
+
+/* The child has ended without an answer. The last line that it printed says why. */
+static shardeal_status fail_ended(child *self, shardeal_error *error) {
+  int outcome = wait_for(self);
+  if (WIFSIGNALED(outcome))
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s: the library that reads it as %s died: %s",
+                         self->job->request->inputs.items[0], self->job->format->name,
+                         strsignal(WTERMSIG(outcome)));
+  char tail[300] = "";
+  off_t start = lseek(self->log, 0, SEEK_END) - (off_t)sizeof tail + 1;
+  ssize_t size = pread(self->log, tail, sizeof tail - 1, start > 0 ? start : 0);
+  if (size > 0 && tail[size - 1] == '\n') tail[size - 1] = '\0';
+  return fail_start(self, strrchr(tail, '\n') ? strrchr(tail, '\n') + 1 : tail, error);
+}
+
+static shardeal_status move(child *self, bool sends, void *data, size_t size,
+                            shardeal_error *error) {
+  for (char *at = data, *end = at + size; at < end;) {
+    ssize_t moved = sends ? write(self->requests, at, (size_t)(end - at))
+                          : read(self->answers, at, (size_t)(end - at));
+    if (moved > 0)
+      at += moved;
+    else if (moved == 0 || errno != EINTR)
+      return fail_ended(self, error);
+  }
+  return SHARDEAL_OK;
+}
+
+shardeal_status child_send(child *self, const import_buffer *bytes, shardeal_error *error) {
+  shardeal_status status = move(self, true, &(int64_t){(int64_t)bytes->size}, 8, error);
+  return status ? status : move(self, true, bytes->data, bytes->size, error);
+}
+
+shardeal_status child_receive(child *self, int64_t *number, import_buffer *bytes,
+                              shardeal_error *error) {
+  int64_t head[2] = {0};
+  shardeal_status status = move(self, false, head, sizeof head, error);
+  char *data = import_buffer_resize(bytes, (size_t)head[1], &status, error);
+  if (data) status = move(self, false, data, bytes->size, error);
+  *number = head[0];
+  return status || *number >= 0
+             ? status
+             : shardeal_fail(error, (shardeal_status)*number, "%.*s", (int)bytes->size, data);
+}
