@@ -36,7 +36,7 @@ configure_file(cmake/shardeal.pc.in shardeal.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/shardeal.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # Side by side as in the source, so that the links between them hold.
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples slurm TYPE DOC USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE)
 
