@@ -5,7 +5,7 @@
     mpirun -np 2 python train_mace.py crystals.h5 molecules.h5 --repeat 1 4 --checkpoint mace.pt
 
 It also runs alone and under srun. On SIGUSR1 or SIGTERM it saves and exits with 75; the same
-command then goes on from that step, on any number of ranks. docs/potentials.md walks through it.
+command then goes on from that step, on any number of ranks. docs/potentials.md describes it.
 """
 
 import argparse

@@ -26,7 +26,7 @@ def errors(model, batch):
 
 def train(arguments, device):
     name = arguments.field
-    steps = shardeal.open(arguments.data, fields=[name], decode=True)
+    steps = shardeal.open(arguments.data, fields=[name])
     cut = len(steps) * 4 // 5
     early, late = steps[:cut], steps[cut:]
     found = early.statistics()[name]

@@ -101,7 +101,7 @@ def test_the_manuals_ways_in_work(real_data, tmp_path, monkeypatch):
     (tmp_path / "ethanol.npz").symlink_to(real_data / "npz-mlff" / "ethanol.npz")
     (tmp_path / "esol.csv").symlink_to(real_data / "smiles" / "delaney-processed.csv")
     monkeypatch.chdir(tmp_path)
-    manual = (HERE.parent.parent / "docs" / "python.md").read_text()
+    manual = (HERE.parent.parent / "docs" / "writing.md").read_text()
     for block in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         if "ethanol.npz" in block or "esol.csv" in block:
             exec(block, {"shardeal": shardeal})

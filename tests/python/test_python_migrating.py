@@ -6,20 +6,40 @@ section's names, and the values of the row's code as `a`, `b` and `c`; keywords 
 
 import ast
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from sample_graphs import INDEXES, LEVELS, make_graphs, need
+from sample_graphs import INDEXES, LEVELS, make_graphs, need, python_with
 
 import shardeal
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs" / "migrating.md").read_text()
 SECTIONS = {re.match(r"\w+", text)[0]: text for text in PAGE.split("\n## ")[1:]}
 SIZE = 10
+APART = ("MACE", "fairchem")  # these have environments of their own, which run this file
 
 WHOLE = "same(next(a)['x'], x)"
+FITS = "max(counts := [got.rows['node'] for got in a]) <= 12 and sum(counts) == atoms"
 CLAIMS = {
+    "PyG": {
+        "`DataLoader(": "sorted(k for got in a for k in got.y.tolist()) == list(range(10))",
+        "`Batch.": "all(same(a[key], joined(ids)[key]) for key in ('x', 'edge_index', 'batch'))",
+        "`Dynamic": FITS,
+    },
+    "MACE": {
+        "`DataLoader`": "a.num_graphs == 4 and a.edge_index.shape == (2, 24)",
+        "`--energy_key": "a.roles['energy'] == 'dft_energy'",
+        "`--valid": "lengths(a) == [9, 1]",
+        "`--E0s": "np.allclose([a[1], a[8]], [-1, -8])",
+    },
+    "fairchem": {
+        "`atomicdata_": "a.dataset == ['omol'] * 8 and same(a.energy, batch['energy'])",
+        "`MaxAtom": FITS,
+        "`Balanced": "sorted(order(a)) == list(range(10))",
+        "`Concat": "same(np.bincount(np.concatenate([got['source'] for got in a])), [10, 20])",
+    },
     "nfp": {
         "`GraphSequence(": "len(a) == 3 and all(map(is_nfp_item, a))",
         "`y=None`": "len(a[0]) == 1",
@@ -90,6 +110,35 @@ CLAIMS = {
         "`ensure_path": "len(a) == len(b) == 10",
     },
 }
+
+
+def pyg_names(path):
+    need("torch", "torch_geometric")
+    import torch
+    from torch_geometric.data import Batch, Data
+
+    graphs = [
+        Data(torch.rand(3 + k % 3, 2), torch.tensor([[0, 1], [1, 2]]), y=torch.tensor([k]))
+        for k in range(SIZE)
+    ]
+    names = {
+        "path": path,
+        "shardeal": shardeal,
+        "graphs": graphs,
+        "atoms": sum(graph.num_nodes for graph in graphs),
+        "joined": lambda ids: Batch.from_data_list([graphs[k] for k in ids]),
+    }
+    exec(re.search(r"```python\n(.*?)```", SECTIONS["PyG"], re.S)[1], names)
+    return names
+
+
+def atom_names(path):
+    elements = [[8, 1, 1] if k % 2 else [8, 8, 1] for k in range(SIZE)]
+    frames = [
+        {"z": z, "pos": np.eye(3), "energy": -1.0 * sum(z), "dft_energy": 0.5} for z in elements
+    ]
+    shardeal.write(path, frames, levels={"z": "node", "pos": "node"})
+    return {"data": shardeal.open(path), "elements": [1, 8], "atoms": 3 * SIZE}
 
 
 def nfp_names(path):
@@ -169,6 +218,10 @@ def thinc_names(path):
     }
 
 
+NAMES = {"PyG": pyg_names, "nfp": nfp_names, "DGL": dgl_names, "thinc": thinc_names}
+NAMES |= dict.fromkeys(APART, atom_names)
+
+
 def rows_of(section):
     """Each row's first cell, and the code in its second."""
     lines = [line.split(" | ") for line in SECTIONS[section].splitlines() if line.startswith("| ")]
@@ -181,7 +234,7 @@ def run(code, names):
         is_expression = isinstance(ast.parse(code).body[0], ast.Expr)
         return (eval if is_expression else exec)(code, names)
     options = eval(f"dict({code})", names)
-    if options.keys().isdisjoint({"batch_size", "global_batch", "schedule"}):
+    if options.keys().isdisjoint({"batch_size", "global_batch", "schedule", "max_rows"}):
         options["batch_size"] = 4
     if options.get("device") == "cuda" and run('device="auto"', names).device == "cpu":
         with pytest.raises(shardeal.Error, match="cuda"):
@@ -191,14 +244,13 @@ def run(code, names):
 
 
 @pytest.mark.parametrize(
-    ("section", "cell", "codes"), [(name, *row) for name in SECTIONS for row in rows_of(name)]
+    ("section", "cell", "codes"),
+    [(name, *row) for name in SECTIONS if name not in APART for row in rows_of(name)],
 )
 def test_a_row_runs_as_written(section, cell, codes, tmp_path):
     (claim,) = (claim for start, claim in CLAIMS[section].items() if cell.startswith(start))
     path = tmp_path / "data.h5"
-    names = {"nfp": nfp_names, "DGL": dgl_names, "thinc": thinc_names}.get(section, table_names)(
-        path
-    )
+    names = NAMES.get(section, table_names)(path)
     names |= {
         "np": np,
         "shardeal": shardeal,
@@ -214,7 +266,12 @@ def test_a_row_runs_as_written(section, cell, codes, tmp_path):
         "n": 3,
     }
     values = [run(code, names) for code in codes]
-    assert eval(claim, names | dict(zip("abc", values, strict=False)))
+    assert eval(claim, names | dict(zip("abc", values, strict=False))), cell
+
+
+@pytest.mark.parametrize("section", APART)
+def test_a_frameworks_rows_run_in_its_environment(section, launch, tmp_path):
+    launch(python_with(section.lower()), __file__, section, tmp_path, timeout=200)
 
 
 def test_every_claim_has_its_row():
@@ -263,3 +320,8 @@ def test_a_failed_conversion_leaves_a_strided_array_alone():
         shardeal.convert([[1, 2, 3], [4, 5, 0.5]], out=out)
     assert not out.any()
     assert shardeal.convert([[1, 2, 3], [4, 5, 6]], out=out).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+if __name__ == "__main__":
+    for row in rows_of(sys.argv[1]):
+        test_a_row_runs_as_written(sys.argv[1], *row, Path(sys.argv[2]))

@@ -150,3 +150,18 @@ def test_a_field_that_does_not_fit_is_named():
         shardeal.from_arrays({"x": [1]})[0].to_ase()
     with pytest.warns(shardeal.Note, match="no field 'energy'.* one of: REF_energy"):
         assert one_atom(REF_energy=1.0).to_ase()[0].calc is None
+
+
+def test_the_tutorial_trains_and_predicts(launch, program, real_data, tmp_path):
+    page = (HERE.parent.parent / "docs" / "tutorial.md").read_text()
+    frames = (real_data / "xyz-botnet" / "train_eth_meth.xyz").read_text().splitlines(True)
+    (tmp_path / "train_eth_meth.xyz").write_text("".join(frames[: 8 * 40] + frames[-11 * 40 :]))
+    for command in re.findall(r"^shardeal (.*)", page, re.M):
+        program(*command.split(), cwd=tmp_path)
+    (tmp_path / "train.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+    job = {"ranks": 2, "env": ENVIRONMENT, "cwd": tmp_path, "timeout": 300}
+    output = launch(python_with("mace"), "train.py", **job).stdout
+    first, _, last = map(float, re.findall(r"loss (\S+)", output))
+    assert last < first
+    assert (tmp_path / "alcohols.model").exists()
+    assert len(shardeal.open(tmp_path / "predicted.h5")) == 8

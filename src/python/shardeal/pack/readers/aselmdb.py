@@ -24,7 +24,7 @@ class _Database(LMDBDatabase):
         if next_id is None and self.env.stat()["entries"] > 1:
             raise DataError(
                 f"{path} is no ASE database. Such files hold pickles, which can run any code and "
-                "are never loaded; docs/importing-python.md shows how to use shardeal.write instead"
+                "are never loaded; docs/importing-graphs.md shows how to use shardeal.write instead"
             )
         self.deleted_ids = (
             set(map(int, decode_bytestream(deleted, True, True))) if deleted else set()
