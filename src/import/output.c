@@ -101,7 +101,7 @@ shardeal_status import_output_apply(import_output *output, shardeal_samples *sam
   if (status) return status;
   if (output->edges)
     status = shardeal_edge_maker_apply(output->edges, samples, first_id, samples, error);
-  if (status) return shardeal_fail(error, status, "--cutoff, %s", error->message);
+  if (status) return status;
   int level_count = shardeal_schema_level_count(output->schema);
   int field_count = shardeal_schema_field_count(output->schema);
   import_chunk_clear(&output->converted);

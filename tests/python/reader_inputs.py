@@ -1,26 +1,20 @@
-"""Small inputs of the formats that Python reads, and a way to pack them within this process.
+"""Small inputs of the formats that Python reads, and what packed files hold."""
 
-As a program it runs the commands of a JSON file on all ranks, and writes what each gave.
-"""
-
-import contextlib
-import io
-import json
+import os
 import struct
+import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
 
-from shardeal.pack.command import main
-
 
 def run(*words):
-    """The exit status, stdout and stderr."""
-    out, err = io.StringIO(), io.StringIO()
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        return main([*map(str, words)]), out.getvalue(), err.getvalue()
+    """The exit status, stdout and stderr of `pack`."""
+    environment = os.environ | {"SHARDEAL_PYTHON": sys.executable}
+    command = ["shardeal", "pack", *map(str, words)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    return done.returncode, done.stdout, done.stderr
 
 
 def contents(path):
@@ -116,11 +110,3 @@ def write_system(folder, types, names, sets, periodic=True):
         for name, values in arrays.items():
             np.save(folder / f"set.{number:03}" / name, values)
     return folder
-
-
-if __name__ == "__main__":
-    import shardeal
-
-    commands = Path(sys.argv[1])
-    results = [run(*words) for words in json.loads(commands.read_text())]
-    commands.with_suffix(f".{shardeal.rank()}").write_text(json.dumps(results))

@@ -104,6 +104,20 @@ static shardeal_status add_labels(column_survey *survey, const column_table *tab
                      values->name, IMPORT_MAX_CATEGORIES);
 }
 
+/* Names the first sample whose shape is not that of those before it. */
+static shardeal_status check_shapes(column_shapes before, const column_table *table,
+                                    const column *values, shardeal_error *error) {
+  for (int64_t i = 0; values->place == COLUMN_PER_SAMPLE && i < values->count; i++) {
+    add_shape(&before, values, values->lengths ? values->lengths[i] : -1);
+    if (column_shapes_differ(&before))
+      return column_fail(table, column_sample(values, i), error,
+                         "field '%s' has another shape than in the first sample; a field whose "
+                         "length varies needs an entry in `levels`",
+                         values->name);
+  }
+  return SHARDEAL_OK;
+}
+
 /* A key in one table. */
 typedef struct seen {
   int64_t samples;
@@ -131,7 +145,9 @@ static shardeal_status add_column(column_survey *survey, const column_table *tab
                        "field '%s' is not among those of the first sample; missing=\"fill\" takes "
                        "samples that differ",
                        values->name);
-  add_facts(column_facts_of(survey, key), values, table->weight);
+  column_facts *facts = column_facts_of(survey, key);
+  if (survey->is_alike) status = check_shapes(facts->whole, table, values, error);
+  add_facts(facts, values, table->weight);
   seen *own = &keys[key];
   own->samples += values->count;
   bool is_compared = survey->is_alike || values->place != COLUMN_PER_SAMPLE;

@@ -366,6 +366,10 @@ static shardeal_status open_frames(void *state, import_job *job, shardeal_error 
   /* A wide field that few frames have is filled in for all, so little text can make large chunks.
    */
   double share = USUAL_GROWTH * (double)self->walk.text_bytes / self->fields.bytes;
+  if (self->fields.bytes > TEXT_FREE_INFLATION && share * TEXT_MAX_INFLATION < USUAL_GROWTH)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s: its fields would pass the limit of %d times the size of the text",
+                         job->request->inputs.items[0], TEXT_MAX_INFLATION);
   if (share < 1) job->chunk_bytes = 1 + (int64_t)((double)job->chunk_bytes * share);
   return SHARDEAL_OK;
 }

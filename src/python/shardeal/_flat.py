@@ -13,7 +13,7 @@ from ._arrays import Array, convert, integers, plain
 from ._errors import ArgumentError, DataError, note
 from ._schema import Field, Schema
 
-MASKED = "these have masked values, which become NaN"
+MASKED = "what has masked values gets NaN for them"
 
 
 def check_declared(names: Iterable[str], *declarations: Iterable[str]) -> None:
