@@ -26,17 +26,27 @@ import shardeal
 STOPPED = 75
 
 
+def references_of(train, whole):
+    """A head needs a reference for each element of its file."""
+    references = train.fit_references()
+    if lacking := sorted(whole.values(whole.roles["elements"]).keys() - references.keys()):
+        sys.exit(f"no training sample with an energy has the elements {lacking}")
+    return references
+
+
 def load(arguments, options):
     """All that there is to do about the data."""
     data = shardeal.concat({path.stem: shardeal.open(path) for path in arguments.data})
     train, valid = data.split(95, 5)
-    elements, statistics = list(data.values("z")), train.statistics(cutoff=arguments.cutoff)
-    references = [part.fit_references("energy", by="z") for part in train.by_file()]
+    elements = list(data.values(data.roles["elements"]))
+    statistics = train.statistics(cutoff=arguments.cutoff)
+    references = [references_of(*parts) for parts in zip(train.by_file(), data.by_file(), strict=True)]
     samplers = train.sampler(repeat=arguments.repeat, **options), valid.sampler(**options)
     return valid, elements, statistics, references, samplers
 
 
 def make_model(elements, heads, references, force_rms, neighbours, cutoff, channels):
+    """MACE's table needs a number for an element that a head never sees, too."""
     return modules.ScaleShiftMACE(
         atomic_numbers=elements,
         num_elements=len(elements),
@@ -110,7 +120,8 @@ def set_up(arguments, device):
     torch.set_default_dtype(torch.float64)
     torch.manual_seed(0)
     heads = [path.stem for path in arguments.data]
-    sizes = statistics["forces"].rms, statistics.mean_neighbours_of_connected
+    forces = statistics[valid.schema.field_for("forces")]
+    sizes = forces.rms, statistics.mean_neighbours_of_connected
     network = make_model(elements, heads, references, *sizes, arguments.cutoff, arguments.channels)
     return network.to(device), elements, valid, *samplers
 

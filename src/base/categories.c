@@ -53,20 +53,6 @@ shardeal_status shd_categories_set(shardeal_field *field, const char *const *nam
   return SHARDEAL_OK;
 }
 
-shardeal_status shardeal_schema_set_categories(shardeal_schema *schema, const char *field,
-                                               const char *const *names, int64_t count,
-                                               shardeal_error *error) {
-  int number;
-  shardeal_status status = shd_schema_need_field(schema, field, &number, error);
-  if (status) return status;
-  bool is_whole = count == 0 || (count > 0 && names);
-  for (int64_t i = 0; is_whole && i < count; i++) is_whole = names[i] != NULL;
-  if (!is_whole)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "field '%s': a category has no name",
-                         field);
-  return shd_categories_set(&schema->fields[number], names, count, error);
-}
-
 bool shd_categories_cover(const shardeal_field *all, const shardeal_field *field) {
   int64_t bytes = shd_categories_bytes(field);
   return bytes <= shd_categories_bytes(all) &&

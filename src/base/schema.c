@@ -204,6 +204,20 @@ shardeal_status shardeal_schema_set_grid(shardeal_schema *schema, const char *fi
   return status;
 }
 
+shardeal_status shardeal_schema_set_categories(shardeal_schema *schema, const char *field,
+                                               const char *const *names, int64_t count,
+                                               shardeal_error *error) {
+  int number;
+  shardeal_status status = shd_schema_need_field(schema, field, &number, error);
+  if (status) return status;
+  bool is_whole = count == 0 || (count > 0 && names);
+  for (int64_t i = 0; is_whole && i < count; i++) is_whole = names[i] != NULL;
+  if (!is_whole)
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "field '%s': a category has no name",
+                         field);
+  return shd_categories_set(&schema->fields[number], names, count, error);
+}
+
 shardeal_status shd_schema_adopt(shardeal_schema *schema, const shardeal_schema *from, int field,
                                  const char *name, shardeal_error *error) {
   shardeal_field copy = from->fields[field];

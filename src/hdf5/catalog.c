@@ -301,9 +301,9 @@ static shardeal_status check_matlab_axis(const survey *found, shardeal_error *er
   }
   if (last <= 1) return SHARDEAL_OK;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                       "MATLAB stores axes reversed, so it may have %" PRId64 " samples or %" PRId64
-                       ". For MATLAB's last axis give --sample-axis FIELD; for its first, use "
-                       "shardeal pack with --field NAME=PATH:_,sample",
+                       "MATLAB stores axes reversed, so the samples may run along either end. For "
+                       "MATLAB's last axis, of %" PRId64 ", give --sample-axis FIELD; for its "
+                       "first, of %" PRId64 ", use shardeal pack with --field NAME=PATH:_,sample",
                        found->samples, last);
 }
 

@@ -177,6 +177,9 @@ static shardeal_status name_by_role(const shardeal_dataset *dataset, shardeal_fi
                 !shd_dataset_find(dataset, *name, &(shd_whereabouts){0}, NULL)))
     return SHARDEAL_OK;
   shardeal_status status = shd_dataset_find_role(dataset, role, name, error);
+  /* Frames of one size may hold their elements in one row, which fills no role. */
+  if (!status && !*name && role == SHARDEAL_ELEMENTS && shd_field_named(dataset->schema, "z"))
+    *name = "z";
   return status || *name ? status : shd_schema_need_role(dataset->schema, role, &(int){0}, error);
 }
 

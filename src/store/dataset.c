@@ -59,6 +59,8 @@ static shardeal_status load_if_it_fits(shardeal_dataset *dataset, shardeal_error
 
 shardeal_status shardeal_dataset_load(shardeal_dataset *dataset, shardeal_error *error) {
   shardeal_status status = shd_dataset_enter(dataset, NULL, "to load the data set", error);
+  /* Samplers need the digest, and the files may be gone by then. */
+  if (!status) status = shd_dataset_digest(dataset, &(shd_digest){0}, error);
   if (!status && !shd_dataset_store(dataset)) status = load_if_it_fits(dataset, error);
   return shd_dataset_leave(dataset, status);
 }

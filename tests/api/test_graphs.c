@@ -70,8 +70,6 @@ static void a_stream_makes_graphs(void) {
   stream.data = derived_from(stream.data, stream.options);
   assert_equal(ids_of_epoch(record(stream, TO_THE_END), 0).count, SIZE / job.size);
   assert_null(shardeal_stream_note(stream.sampler, 0));
-  const char *note = shardeal_stream_note(stream_of(frames(), "batch-size=3 rotate").sampler, 0);
-  assert_true(note && strstr(note, "forces=vector"));
 }
 
 static void count_pass(void *passes, const char *pass, double fraction) {
@@ -92,7 +90,7 @@ static void edges_are_counted_when_needed_and_once(void) {
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 triplets"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=node"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=edge"), 1);
-  assert_equal(passes_for(data, "cutoff=2.5 max-rows=near=500 edge-level=near rotate"), 0);
+  assert_equal(passes_for(data, "cutoff=2.5 max-rows=near=500 edge-level=near rotate=axes=vector"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 max-rows=edge=500 split=1,1 part=1 shuffle=block"), 0);
   assert_equal(passes_for(data, "cutoff=2.6 batch-size=4 cost=edge"), 1);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=edge max-neighbours=2"), 1);
@@ -195,6 +193,7 @@ static void bad_requests_are_refused_with_the_cause(void) {
       {"cutoff=2 keep-ties", bad_use, "max-neighbours"},
       {"max-neighbours=2", bad_use, "cutoff"},
       {"triplets", bad_use, "cutoff&edge_index"},
+      {"rotate", bad_use, "'axes' may have a direction&axes=scalar"},
       {"rotate=z=vector", bad_use, "'z'&floats"},
       {"rotate=weight=vector", bad_use, "'weight' is no vector"},
       {"rotate=forces=tensor", bad_use, "'forces' is no tensor"},

@@ -197,7 +197,7 @@ def test_inputs_that_cannot_be_packed(pack, tmp_path):
     pack.refuses(("a.xyz.gz", gzip.compress(TEXT.encode())[:-99]), saying="can't read .*a.xyz.gz")
     changed = gzip.compress(TEXT.encode(), compresslevel=0).replace(b"=7.5", b"=8.5")
     pack.refuses(("a.xyz.gz", changed), saying="can't read .*a.xyz.gz: it is damaged")
-    pack.refuses(("a.csv", "a,b\n1,2\n"), "--cutoff", 3, saying="--cutoff: it needs a field 'pos'")
+    pack.refuses(("a.csv", "a,b\n1,2\n"), "--cutoff", 3, saying="--cutoff: .* role positions")
     os.mkfifo(tmp_path / "pipe.xyz")
     pack.refuses(tmp_path / "pipe.xyz", saying="no regular file")
 

@@ -59,8 +59,7 @@ def test_the_cutoff_is_no_part_of_the_fingerprint(shardeal, files, tmp_path):
         del file.attrs["shardeal_cutoff"]
     for source in path, older:
         shardeal("run", source, "--batch-size", 1, "--steps", 3, "--state", tmp_path / "state")
-    report = describe(shardeal, path, older)
-    assert report["cutoff"] is None and "older.h5 records none" in report["notes"][0]
+    assert "older.h5 records none" in shardeal("inspect", path, older, status=1).stderr
 
 
 def test_new_edges_replace_no_other_data(pack, files, tmp_path):

@@ -238,8 +238,10 @@ def test_data_sets_are_joined_with_their_strings(check, shardeal, tmp_path):
     check([first, first], "--gzip", {name: samples * 2 for name, samples in load(first).items()})
     assert len(strings(first)) == 2
     assert strings(tmp_path / "out.h5") == strings(first)
-    refused = shardeal("pack", first, tmp_path / "b.h5", "-o", tmp_path / "c.h5", status=1)
-    assert "store different lists" in refused.stderr
+    shardeal("pack", first, tmp_path / "b.h5", "-o", tmp_path / "c.h5")
+    with h5py.File(tmp_path / "c.h5") as file:
+        words = file["vocabulary/tokens"].asstr()[:][file["tokens"][:]]
+    assert " ".join(words) == "the cat sat a dog"
 
 
 @pytest.mark.parametrize(
@@ -278,14 +280,28 @@ def test_a_wrong_mapping_is_named(shardeal, tmp_path, options, status, words):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-def test_values_that_were_never_written_are_noted(shardeal, tmp_path, compression):
+def test_values_that_were_never_written_are_refused(shardeal, tmp_path, compression):
     path, warning = tmp_path / "in.h5", "were never written"
     with h5py.File(path, "w") as file:
         for name, written in ("a/y", 100), ("b/y", 50):
             array = file.create_dataset(name, (100,), "f4", chunks=(10,), compression=compression)
             array[:written] = 1
     mapping = ("--groups", "/*", "--field", "y=y:sample")
-    assert warning in shardeal("pack", path, "-o", tmp_path / "out.h5", *mapping, ranks=2).stderr
-    for name in "a/y", "b/y":
-        told = shardeal("run", path, "--fields", name, "--batch-size", 8).stderr
-        assert (warning in told) == (name == "b/y")
+    command = "pack", path, "-o", tmp_path / "out.h5"
+    assert warning in shardeal(*command, *mapping, ranks=2, status=1).stderr
+    shardeal("run", path, "--fields", "a/y", "--batch-size", 8)
+    assert warning in shardeal("run", path, "--fields", "b/y", "--batch-size", 8, status=1).stderr
+    shardeal("run", path, "--fields", "b/y", "--batch-size", 8, "--unwritten", "fill")
+    shardeal(*command, *mapping, "--unwritten", "fill")
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert file["y"][:].tolist() == [1] * 150 + [0] * 50
+
+
+@pytest.mark.parametrize(("cut", "shape"), [("mask", (4, 3)), ("counts", (4,))])
+def test_a_level_is_not_cut_by_values_that_were_never_written(shardeal, tmp_path, cut, shape):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file["x"] = np.ones((4, 3))
+        file.create_dataset("n", shape, "u1", chunks=(2, *shape[1:]))[:2] = 1
+    words = "--field", "x=x:sample,node", f"--{cut}", "node=n", "-o", tmp_path / "out.h5"
+    assert "'n': some of its" in shardeal("pack", tmp_path / "in.h5", *words, status=1).stderr
+    assert "4 samples" in shardeal("pack", tmp_path / "in.h5", *words, "--unwritten=fill").stdout

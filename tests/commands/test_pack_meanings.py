@@ -121,7 +121,7 @@ def test_each_attribute_that_is_not_applied_is_named(shardeal, tmp_path):
         "c": {"_FillValue": np.nan, "_Unsigned": "true"},
     }
     path = write(tmp_path / "a.nc", dict.fromkeys("abc", np.zeros(2, "f4")), attributes)
-    notes = describe(shardeal, path)["notes"]
+    notes = describe(shardeal, path, "--decode=off")["notes"]
     named = [("a", "_FillValue"), ("b", "missing_value"), ("b", "valid_max"), ("c", "_Unsigned")]
     for note, (field, attribute) in zip(notes, named, strict=True):
         assert f": '{field}': " in note and attribute in note
@@ -133,19 +133,22 @@ def test_a_field_keeps_what_holds_for_all_its_files(pack, shardeal, tmp_path):
         attributes = {"t": packing | changed, "gap": {"missing_value": 1e20}}
         return write(tmp_path / name, {"t": np.int16([500]), "gap": [1e20]}, attributes)
 
-    packed = pack(year("a.nc"), year("b.nc"), "--cast", "float32", ranks=2)
+    packed = pack(year("a.nc"), year("b.nc"), "--decode=off", "--cast", "float32", ranks=2)
     with h5py.File(tmp_path / "a.nc") as file:
         assert packed.attributes["t"] == dict(file["t"].attrs)
     assert packed.attributes["gap"] == {"missing_value": float(packed["gap"][0])}
     assert describe(shardeal, pack.output)["fields"]["t"]["units"] == "K"
 
-    packed = pack(tmp_path / "a.nc", year("c.nc", units="degC", _FillValue=-8), ranks=2)
-    assert set(packed.attributes["t"]) == {"scale_factor", "add_offset"}
-    assert "differ in their units" in packed.notes and "their _FillValue" in packed.notes
+    first = "--decode=off", tmp_path / "a.nc"
+    pack.refuses(*first, year("c.nc", units="degC"), saying="'degC' in .* but 'K'", ranks=2)
+    packed = pack(*first, year("c.nc", _FillValue=-8), ranks=2)
+    assert set(packed.attributes["t"]) == {"scale_factor", "add_offset", "units"}
+    assert "their _FillValue" in packed.notes
     other = year("d.nc", add_offset=290.0)
     saying = r"d.nc: 't' has scale_factor 0.01 and add_offset 290 here, but 0.01 and 280 in .*a.nc"
-    pack.refuses(tmp_path / "a.nc", other, saying=saying, ranks=2)
-    pack.refuses(tmp_path / "a.nc", other, "--field", "t=t:sample", saying=saying)
+    pack.refuses(*first, other, saying=saying, ranks=2)
+    pack.refuses(*first, other, "--field", "t=t:sample", saying=saying)
+    assert pack(tmp_path / "a.nc", other)["t"].tolist() == [285, 295]
 
 
 def test_units_are_named_beside_the_cutoff(pack, shardeal, tmp_path):
@@ -246,10 +249,10 @@ def test_only_arrays_along_the_same_netcdf_dimension_are_chosen(shardeal, tmp_pa
     shardeal("run", path, *options[:4], *options[6:])
     with h5py.File(path, "a") as file:
         file.move("time", "member")
-    report = describe(shardeal, path)
-    assert len(report["fields"]) == 4 and "different netCDF dimensions" in report["notes"][0]
+    assert "different netCDF dimensions" in shardeal("run", path, *options[:4], status=1).stderr
 
 
-def test_files_in_other_units_get_a_note(shardeal, tmp_path):
+def test_files_in_other_units_do_not_open_as_one(shardeal, tmp_path):
     paths = [write(tmp_path / f"{u}.h5", {"t": [1]}, {"t": {"units": u}}) for u in ("K", "degC")]
-    assert "'t' has the units 'K' in the first file" in describe(shardeal, *paths)["notes"][0]
+    assert "it has the units 'degC'" in shardeal("inspect", *paths, status=1).stderr
+    assert describe(shardeal, *paths, "--units", "t=K")["samples"] == 2

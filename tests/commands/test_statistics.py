@@ -90,7 +90,7 @@ def test_run_takes_its_tables_from_the_json(shardeal, path, saved, tmp_path, ref
         ("run --lookup pos={}", "has no values of the field 'pos'"),
         ("run --lookup numbers=absent.json", "can't take 'absent.json' for statistics"),
         ("statistics --values q", "there is no field 'q'"),
-        ("statistics --references energy", "unknown field 'z'"),
+        ("statistics --references energy --references-by z", "unknown field 'z'"),
         ("statistics --batch-size 3", "unknown option --batch-size"),
     ],
 )

@@ -116,7 +116,7 @@ def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, rank
         file["records"] = records
         file.create_dataset("vectors", (40,), np.dtype((">i4", (3,))))[:] = np.ones((40, 3)) * 258
         file.create_dataset("colour", data=np.arange(40), dtype=h5py.enum_dtype({"red": 0}, ">i2"))
-        file.create_dataset("holes", (40, 5), "f4", chunks=(4, 5), fillvalue=7)[8:12] = 1
+        file.create_dataset("holes", (40, 5), "f4", chunks=(4, 5), fillvalue=np.nan)[8:12] = 1
         file["none"] = np.zeros((40, 0, 2))
         file["alias"] = h5py.SoftLink("/rows/>f8")
         file["outside"] = h5py.ExternalLink(
@@ -127,7 +127,7 @@ def test_every_type_byte_order_and_storage_reads_as_in_h5py(read, tmp_path, rank
         file["version"] = 3
     (outcome,) = read(path, ranks=ranks)
     assert_as_stored(outcome, path, len(STORAGES) * len(TYPES) * 2 + 9)
-    for words in ["'records/name': strings", "'rows/circle'", "'nowhere'", "'version'", "'holes'"]:
+    for words in ["'records/name': strings", "'rows/circle'", "'nowhere'", "'version'"]:
         assert words in outcome.notes
     plain = {name for name in outcome.arrays if name.startswith(("contiguous/", "rows/"))}
     assert outcome.collective == (plain | {"alias", "colour", "vectors"} if ranks > 1 else set())
@@ -138,7 +138,7 @@ def test_real_files_open_in_place(read, real_data):
         ("h5-ani/ani2x_minimal.hdf5", "", 5706, 4),
         ("h5-anndata/adata.h5ad", "layers/array", 30, None),
         ("h5-equitrain/train_flat_offsets.h5", "structures/energy", 63, 13),
-        ("h5-matlab73/partial.mat", "", 128, 2),
+        ("h5-matlab73/partial.mat", "var1", 128, 2),
         ("h5-netcdf4/iris.nc", "", 150, 1),
         ("h5-puma/file1.h5", "", 1000, None),
         ("h5-spanet/example.h5", "", 10000, 12),

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811 (the fixtures are imported)
 
+import chains
 import numpy as np
 import pytest
 import torch
@@ -88,3 +89,15 @@ def test_sources_name_the_tasks(sources):
     assert batch.to_fairchem(dataset="omc").dataset == ["omc"] * 5
     with pytest.raises(shardeal.ArgumentError, match="source 1 has no name"):
         batch.to_fairchem(dataset=["omat"])
+
+
+def test_a_batch_holds_what_the_frames_had_or_the_chain_is_refused(tmp_path):
+    def held(batch):
+        graphs = batch.to_fairchem(dtype=torch.float64)
+        found = {key: graphs[key] for key in ("pos", "pbc", "charge")}
+        for key in "energy", "forces", "stress":
+            found[key] = graphs[key].nan_to_num(nan=0, posinf=np.nan)
+        cells = graphs.cell.view(-1, 9) * graphs.pbc.any(1, keepdim=True)
+        return found | {"z": graphs.atomic_numbers, "cell": cells}
+
+    chains.try_chains(tmp_path, held, 40)

@@ -8,6 +8,7 @@ import pickle
 from types import SimpleNamespace
 
 import mace.data
+import chains
 import numpy as np
 import pytest
 import torch
@@ -313,3 +314,20 @@ def test_statistics_equal_maces_own(case):
     ours = view.statistics(cutoff=CUTOFF)
     assert ours[forces].rms == pytest.approx(rms.item(), rel=1e-12)
     assert ours.mean_neighbours_of_connected == pytest.approx(neighbours, rel=1e-12)
+
+
+def test_a_batch_holds_what_the_frames_had_or_the_chain_is_refused(tmp_path):
+    def held(batch):
+        graphs = batch.to_mace(chains.ELEMENTS)
+
+        def label(name, owners=slice(None)):
+            values, weights = np.array(graphs[name].tolist()), graphs[f"{name}_weight"][owners]
+            values[weights.numpy() == 0] = np.nan
+            return values
+
+        found = {"z": graphs.atomic_numbers, "pos": graphs.positions, "pbc": graphs.pbc}
+        found |= {"energy": label("energy"), "forces": label("forces", graphs.batch)}
+        found |= {"stress": label("stress"), "charge": graphs.total_charge}
+        return found | {"cell": graphs.cell.view(-1, 9) * graphs.pbc.any(1, keepdim=True)}
+
+    chains.try_chains(tmp_path, held, 40)

@@ -190,3 +190,14 @@ def test_the_modules_statistics_equal_nequips_own(mixed):
         assert ours[name] == pytest.approx(theirs[name], rel=1e-12), name
     module = shardeal.nequip.DataModule(mixed.data[[1, *places]], elements=SYMBOLS, cutoff=CUTOFF)
     assert module.get_statistics()["per_atom_energy_mean"] == ours["per_atom_energy_mean"]
+
+
+def test_a_batch_holds_what_the_frames_had_or_the_chain_is_refused(tmp_path):
+    def held(batch):
+        graphs = batch.to_nequip(chains.ELEMENTS, dtype=torch.float64)
+        keys = {"z": "atomic_numbers", "energy": "total_energy"}
+        keys |= {key: key for key in ("pos", "cell", "pbc", "forces", "stress")}
+        found = {key: graphs[theirs].tolist() for key, theirs in keys.items()}
+        return found | {"charge": graphs.get("charge", np.zeros(len(batch)))}
+
+    chains.try_chains(tmp_path, held, 40)

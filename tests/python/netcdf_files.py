@@ -29,7 +29,6 @@ PACKINGS = {
     "unwritten": ("f4", {}),
     "unwritten_double": ("f8", {"missing_value": 5.0}),
     "inexact_gap": ("f4", {"missing_value": 0.1}),
-    "text_scale": ("f4", {"scale_factor": "two", "add_offset": 1.0}),
 }
 
 

@@ -23,6 +23,7 @@ def files():
             write_year(YEARS[0], "i2", scale_factor=np.float32(0.01), add_offset=np.float32(280))
             write_year(YEARS[1], "u1", scale_factor=0.25, add_offset=260.0)
             write_year(YEARS[2], "f4")
+            write_year(FOLDER / "text.nc", "f4", scale_factor="two")
             write_values(FOLDER / "plain.nc", np.arange(8))
             write_values(FOLDER / "huge.nc", np.array([2**53 + 2]), fill_value=-1)
 
@@ -41,21 +42,19 @@ def temperatures(paths):
 def test_each_packing_gives_the_values_and_the_type_of_netcdf4(opening, options):
     expected = meant(FOLDER / "packings.nc")
     assert len(expected) == len(PACKINGS)
-    with shardeal.open(FOLDER / "packings.nc", decode=True, **opening) as data:
+    with shardeal.open(FOLDER / "packings.nc", **opening) as data:
         check(data, expected, **options)
-        (note,) = (note for note in data.notes if "applied" in note)
-        assert ": 'inexact_gap', 'text_scale': " in note
 
 
 @pytest.mark.parametrize(("opening", "options"), WAYS)
 @pytest.mark.parametrize("missing", ["refuse", "fill"])
 def test_files_with_other_packings_and_types_open_together(opening, options, missing):
-    with shardeal.open(YEARS, decode=True, missing=missing, **opening) as data:
+    with shardeal.open(YEARS, missing=missing, **opening) as data:
         check(data, {"t": temperatures(YEARS)}, **options)
 
 
 def test_parts_and_statistics_see_decoded_values():
-    data = shardeal.concat([shardeal.open(path, decode=True) for path in YEARS])
+    data = shardeal.concat([shardeal.open(path) for path in YEARS])
     expected = temperatures(YEARS)
     found = data.statistics(keep={"t": 1})["t"]
     assert found.mean == pytest.approx(np.nanmean(expected, axis=(0, 2)))
@@ -65,12 +64,17 @@ def test_parts_and_statistics_see_decoded_values():
 
 
 def test_without_decode_values_stay_as_stored_and_a_note_names_it():
-    with netCDF4.Dataset(YEARS[0]) as file, shardeal.open(YEARS[0]) as data:
+    with netCDF4.Dataset(YEARS[0]) as file, shardeal.open(YEARS[0], decode=False) as data:
         file.set_auto_maskandscale(False)
         check(data, {"t": file["t"][:]})
         assert any("scale_factor" in note and "decode=True" in note for note in data.notes)
     with pytest.raises(shardeal.Error, match="another type"):
-        shardeal.open(YEARS)
+        shardeal.open(YEARS, decode=False)
+
+
+def test_an_attribute_that_cannot_be_applied_is_refused():
+    with pytest.raises(shardeal.DataError, match=r"'scale_factor' can't be applied.*decode=False"):
+        shardeal.open(FOLDER / "text.nc")
 
 
 def test_a_state_knows_whether_values_were_decoded():
@@ -85,14 +89,14 @@ def test_a_state_knows_whether_values_were_decoded():
 
 def test_an_integer_that_no_float_holds_is_refused():
     with pytest.raises(shardeal.Error, match=r"'t'.*9007199254740994"):
-        shardeal.open(FOLDER / "huge.nc", decode=True)[0]
+        shardeal.open(FOLDER / "huge.nc")[0]
 
 
 @pytest.mark.parametrize(
     ("picks", "axis", "numbers"), [([2, 0], 1, [2, 0]), ("3/3/1@1", 2, [3, 3, 1])]
 )
 def test_channels_are_picked_before_they_are_normalized(picks, axis, numbers):
-    data = shardeal.open(YEARS, decode=True)
+    data = shardeal.open(YEARS)
     picked = temperatures(YEARS).take(numbers, axis)
     check(data, {"t": picked}, channels={"t": picks})
     means = np.arange(len(numbers)).reshape(-1, *[1] * (2 - axis))

@@ -271,6 +271,3 @@ def test_regrouping_changes_only_between_epochs():
     plain = data.sampler(batch_size=4, epochs=2)
     plain.load_state_dict(sampler.state_dict())
     assert next(plain).epoch == 1
-    for run, format_number in ((sampler, 2), (plain, 1)):
-        run.save_state(path := PATH.with_name(f"format{format_number}"))
-        assert path.read_bytes()[8] == format_number

@@ -180,8 +180,9 @@ def test_types_are_widened_without_loss(a, b, joined):
 
 
 def test_what_cannot_be_joined_is_named(parts):
-    with pytest.raises(shardeal.DataError, match=r"field 'energy'.*shape in b than in a"):
-        shardeal.concat({"a": parts[0], "b": parts[1].select(energy="pos")})
+    a, b = parts[0].assign(gap=np.ones(41)), parts[1].assign(gap=np.ones((17, 2)))
+    with pytest.raises(shardeal.DataError, match=r"field 'gap'.*shape in b than in a"):
+        shardeal.concat({"a": a, "b": b})
     with pytest.raises(shardeal.DataError, match="part 1 has a field 'source'"):
         shardeal.concat([parts[0], parts[1].select(source="charge")])
     wide = shardeal.from_arrays({"energy": np.array([2**53 + 1 + 2 * RANK])})

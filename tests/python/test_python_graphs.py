@@ -102,20 +102,16 @@ def test_vectors_and_tensors_turn_with_the_atoms(crystals, samples):
     assert len(set(turns)) == 4 * len(samples)
 
 
-def test_fields_that_are_left_alone_get_a_note(samples, tmp_path):
+def test_a_field_that_may_have_a_direction_must_be_named(samples, tmp_path):
     shardeal.write(tmp_path / "a.h5", samples, levels=LEVELS)
     for start in (
         lambda **options: shardeal.stream(samples, levels=LEVELS, **options),
         lambda **options: shardeal.open(tmp_path / "a.h5").sampler(**options),
         lambda **options: shardeal.open(tmp_path / "a.h5").plan(2, **options),
     ):
-        with warnings.catch_warnings(record=True) as notes:
-            warnings.simplefilter("always")
+        with pytest.raises(shardeal.ArgumentError, match="'flat' may have a direction"):
             start(batch_size=2, rotate=True)
-        named = {
-            str(note.message).split("'")[1] for note in notes if note.category is shardeal.Note
-        }
-        assert named == set(TURNS)
+        start(batch_size=2, rotate={"flat": "scalar"})
 
 
 def test_statistics_count_the_cut_edges_and_still_unpack_into_ten(crystals, frames):

@@ -10,6 +10,8 @@ need("lightning")
 from lightning.pytorch.callbacks import ModelCheckpoint  # noqa: E402
 from lightning_fit import Recorder, trainer  # noqa: E402
 
+import shardeal  # noqa: E402
+
 BUDGET = {"max_rows": {"node": 17}, "seed": 2}
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -92,6 +94,16 @@ def test_a_resume_with_other_sizes_loses_nothing(data, tmp_path, before, after):
         resumed, _ = fit(data.sampler(batch_size=after), start=start, max_epochs=2)
         rest = joined(joined(whole.trained.values())[done:])
         assert joined(joined(resumed.trained.values())) == rest, done
+
+
+def test_a_resume_on_other_data_is_refused_at_the_end_of_an_epoch_too(data, tmp_path):
+    fit(data[:8].sampler(batch_size=4), max_epochs=1, **checkpoints(tmp_path))
+    resume = {"start": tmp_path / "step=2.ckpt", "max_epochs": 2}
+    with pytest.raises(shardeal.StateError, match=r"another split.*only the weights"):
+        fit(data[8:16].sampler(batch_size=4), **resume)
+    other = data[8:16].sampler(batch_size=4)
+    resumed, _ = fit(other, reload_dataloaders_every_n_epochs=1, **resume)
+    assert sorted(joined(resumed.trained[1])) == list(range(8, 16))
 
 
 def test_a_fit_that_max_steps_ended_goes_on_where_it_was(data, tmp_path):

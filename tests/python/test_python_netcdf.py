@@ -57,7 +57,7 @@ def test_windows_over_real_files(run_cases, program, real_data, tmp_path, ranks)
     run_cases("series_on_ranks.py", ranks=ranks, env={"PACKED": tmp_path / "days.h5"})
 
 
-def test_a_note_says_that_time_is_no_first_axis(program, real_data):
+def test_a_time_that_is_no_first_axis_is_refused(program, real_data):
     (days,) = (real_data / "netcdf-series").glob("daily_*.nc")
-    result = program("inspect", days, "--json")
-    assert "'time' is no variable's first axis" in result.stdout
+    result = program("run", days, "--batch-size", 1, status=1)
+    assert "'time' is no variable's first axis" in result.stderr

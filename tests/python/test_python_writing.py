@@ -144,7 +144,7 @@ def test_without_pbc_the_vectors_that_are_not_zero_are_periodic(path):
 
 def test_a_cutoff_names_the_sample_that_it_fails_on(path):
     samples = [{"pos": [[0, 0, 0.0]], "pbc": n == 600} for n in range(700)]
-    with pytest.raises(shardeal.DataError, match=r"sample 600: .* no field 'cell'"):
+    with pytest.raises(shardeal.DataError, match="sample 600: it is periodic, but has no cell"):
         shardeal.write(path, samples, cutoff=1)
 
 
@@ -162,12 +162,12 @@ def test_masked_values_become_nan_or_are_refused(path):
 
 
 @pytest.mark.parametrize("missing", ["error", "fill"])
-def test_frames_that_share_a_calculator_are_noted(path, missing):
+def test_frames_that_share_a_calculator_are_refused(path, missing):
     frames, calculator = [ase.build.bulk("Cu", a=a) for a in (3.6, 3.9)], EMT()
     for atoms in frames:
         atoms.calc = calculator
         atoms.get_potential_energy()
-    with pytest.warns(shardeal.Note, match="sample 0.*made for other cell"):
+    with pytest.raises(shardeal.DataError, match=r"sample 0.*made for other cell"):
         shardeal.write(path, frames, missing=missing)
 
 

@@ -84,9 +84,9 @@ def test_a_python_float_reaches_float64_whole(tmp_path, missing):
     assert data[0]["energy"].tolist() == [-145879.56]
 
 
-def test_a_label_that_is_taken_as_an_index_is_noted(tmp_path):
+def test_a_label_is_not_taken_for_an_index(tmp_path):
     graphs = [pyg.Data(x=torch.ones(3, 2), class_index=torch.tensor([1]))] * 3
-    with pytest.warns(shardeal.Note, match="'class_index' .* row number"):
+    with pytest.raises(shardeal.DataError, match=r"'class_index' .* row number"):
         written(tmp_path, graphs)
     data = written(tmp_path, graphs, indexes={"class_index": ()})
     assert first_batch(data)["class_index"].tolist() == [1, 1, 1]

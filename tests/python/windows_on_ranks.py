@@ -140,7 +140,7 @@ def test_edges_are_those_of_the_anchor():
 
 def test_views_of_windows_keep_them():
     view = shardeal.open(PATHS, fields=["grid"]).windows(**WINDOWS)
-    part = view.split(1, 1)[0]
+    part = view.split(1, 1, overlap=True)[0]
     part = part.assign(w=np.arange(len(part)) % 2).select("y", "x", "w")
     for batch in part.sampler(batch_size=4, weights="w"):
         check(batch)

@@ -9,6 +9,13 @@ bool h5in_array_is_empty(const h5in_array *array) {
   return false;
 }
 
+static shardeal_status check_written(const h5in_source *source, const h5in_mapping *mapping,
+                                     shardeal_error *error) {
+  if (mapping->fills_unwritten || !shardeal_foreign_check_written(source->caveats, error))
+    return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "'%s': %s", source->path, error->message);
+}
+
 static shardeal_status open_array(hid_t handle, const h5in_mapping *mapping,
                                   const h5in_field *field, h5in_array *array,
                                   shardeal_error *error) {
@@ -18,9 +25,7 @@ static shardeal_status open_array(hid_t handle, const h5in_mapping *mapping,
     status = h5in_source_turn(&array->source, handle, field->first_axis, error);
   if (!status && mapping->decodes && !field->indexes)
     status = h5in_source_decode(&array->source, mapping->fills_unwritten, error);
-  if (!status && !mapping->fills_unwritten &&
-      shardeal_foreign_check_written(array->source.caveats, error))
-    return shardeal_fail(error, bad, "'%s': %s", field->path, error->message);
+  if (!status) status = check_written(&array->source, mapping, error);
   if (status) return status;
   h5in_shape *shape = &array->source.shape;
   bool has_level = field->level != SHARDEAL_PER_SAMPLE;
@@ -39,13 +44,15 @@ static shardeal_status open_array(hid_t handle, const h5in_mapping *mapping,
   return SHARDEAL_OK;
 }
 
-static shardeal_status open_cutter(hid_t handle, const h5in_level *level, h5in_cutter *cutter,
+static shardeal_status open_cutter(hid_t handle, const h5in_mapping *mapping,
+                                   const h5in_level *level, h5in_cutter *cutter,
                                    shardeal_error *error) {
   cutter->flat_rows = -1;
   for (h5in_cut cut = 0; cut < H5IN_CUTS; cut++) {
     if (!level->cuts[cut]) continue;
     shardeal_status status =
         h5in_source_open(handle, level->cuts[cut], &cutter->sources[cut], error);
+    if (!status) status = check_written(&cutter->sources[cut], mapping, error);
     if (status) return status;
     h5in_shape *shape = &cutter->sources[cut].shape;
     if (cut != H5IN_MASK && shape->ndim == 0) shape->length[shape->ndim++] = 1;
@@ -131,7 +138,7 @@ shardeal_status h5in_group_open(hid_t file, const char *path, const h5in_mapping
   for (int f = 0; !status && f < mapping->field_count; f++)
     status = open_array(handle, mapping, &mapping->fields[f], &group->arrays[f], error);
   for (int l = 0; !status && l < mapping->level_count; l++) {
-    status = open_cutter(handle, &mapping->levels[l], &group->cutters[l], error);
+    status = open_cutter(handle, mapping, &mapping->levels[l], &group->cutters[l], error);
     if (!status) status = count_flat_rows(group, l, error);
   }
   h5in_release(handle);

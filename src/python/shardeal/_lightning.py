@@ -90,8 +90,13 @@ class _Training:
             return
         try:
             run.load_state_dict(state)
-        except StateError:  # other data or another seed, so only the epoch's number carries over
-            return
+        except StateError as error:
+            if self._loop.trainer.reload_dataloaders_every_n_epochs:
+                return  # each sampler may have its own data or seed
+            raise StateError(
+                f"{error}. To go on with other data or another seed, load only the weights, or "
+                "give the trainer reload_dataloaders_every_n_epochs=1"
+            ) from None
         if not run._loops_by_epoch and self._steps_left() == 0:
             run.seek(0)  # one that is made anew for each of the trainer's epochs
 
