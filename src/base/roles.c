@@ -145,8 +145,9 @@ static void fill_role(shardeal_schema *schema, shardeal_field_role role, int fie
 void shd_role_by_new_name(shardeal_schema *schema, int number) {
   const shardeal_field *field = &schema->fields[number];
   shardeal_field_role role = usual_role(schema, field);
-  if (role && (!field->role || shd_role_filled(field->role) == shd_role_filled(role)))
-    fill_role(schema, field->role ? field->role : role, number);
+  bool is_alike = shd_role_filled(field->role) == shd_role_filled(role);
+  if (role && (is_alike || !field->role || field->is_spare))
+    fill_role(schema, is_alike ? field->role : role, number);
 }
 
 void shd_roles_inherit(shardeal_schema *schema, const shardeal_schema *parent) {

@@ -143,14 +143,19 @@ bool shd_units_agree(const shardeal_field *a, const shardeal_field *b) {
          (!has_both || (one.length == other.length && one.energy == other.energy));
 }
 
-/* What the field that fills a role is in. `atomic` stands in for "a.u.", which has no powers. */
+/* What the field that fills a role is in, or else its look-alike. `atomic` stands in for "a.u.",
+ * which has no powers. */
 static const char *unit_of_role(const shardeal_schema *schema, shardeal_field_role role,
                                 const char *usual, const char *atomic) {
   int first;
   shd_role_holders(schema, role, &first);
+  for (int f = 0; first < 0 && f < schema->field_count; f++) {
+    const char *units = schema->fields[f].units;
+    if (*units && shd_role_resembled(schema, f) == role && !isnan(scale_of(units, role))) first = f;
+  }
   if (first < 0) return usual;
   const shardeal_field *field = &schema->fields[first];
-  double scale = shardeal_field_scale(field);
+  double scale = scale_of(field->units, role);
   return scale == 1 ? usual : scale == scale_of(atomic, role) ? atomic : field->units;
 }
 

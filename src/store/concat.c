@@ -2,6 +2,7 @@
 #include "store/concat.h"
 
 #include "base/hash.h"
+#include "base/roles.h"
 #include "base/units.h"
 #include "source/files/files.h"
 #include "source/joined.h"
@@ -34,7 +35,7 @@ static shardeal_status check_parts(shardeal_dataset *const *parts, const char *c
     if (likeness != MPI_IDENT && likeness != MPI_CONGRUENT)
       return shardeal_fail(error, BAD, "part %d was opened on other ranks than part 0", p);
     *hash = shd_hash(shd_hash(*hash, shd_dataset_hash(parts[p])),
-                     shardeal_dataset_fingerprint(parts[p]));
+                     parts[p]->root->source->fingerprints[SHD_AS_OPENED]);
   }
   return SHARDEAL_OK;
 }
@@ -151,23 +152,85 @@ static shardeal_status keep_named(const shardeal_schema *schema, const char *con
   return status;
 }
 
-/* `brought` names the fields that each file brings if it has them; none for all. */
 static shardeal_status open_part(shd_root *root, const char *path, const shd_settings *settings,
-                                 const shd_list *brought, shardeal_schema **schema,
-                                 shardeal_error *error) {
+                                 shardeal_schema **schema, shardeal_error *error) {
   shd_opened_files opened = {0};
   shardeal_status status = shd_files_open(&root->cluster, &path, 1, settings,
                                           shd_slab_bytes(settings), &opened, &root->notes, error);
   root->files[root->part_count++] = opened.source;
-  if (!status && brought->count)
-    status = keep_named(settings->fields.count ? opened.source->catalog : opened.chosen,
-                        brought->names, brought->count, schema, error);
-  else if (!status)
-    status = shardeal_schema_copy(opened.chosen, schema, error);
+  if (!status)
+    status = shardeal_schema_copy(settings->fields.count ? opened.source->catalog : opened.chosen,
+                                  schema, error);
   shardeal_schema_destroy(opened.chosen);
   return shd_agree(&root->cluster.job, status, WHAT, error);
 }
 
+/* The role that a field fills in the first file that has it. */
+static shardeal_field_role role_in_files(const shd_part *parts, int count, const char *name) {
+  for (int p = 0; p < count; p++) {
+    const shardeal_field *field = shd_field_named(parts[p].schema, name);
+    if (field) return field->is_spare ? SHARDEAL_NO_ROLE : shd_role_filled(field->role);
+  }
+  return SHARDEAL_NO_ROLE;
+}
+
+/* What a file brings for a name: that field, or else the one with its role, or NULL. */
+static const char *find_brought(shardeal_schema *schema, const char *name, shardeal_field_role role,
+                                const shd_list *brought) {
+  int field;
+  if (shd_field_named(schema, name)) return name;
+  if (!role) return NULL;
+  if (shardeal_schema_find_role(schema, role, &field, NULL)) {
+    schema->left_out |= 1u << role; /* in doubt, so it must not pass for a file without labels */
+    return NULL;
+  }
+  name = field < 0 ? NULL : schema->fields[field].name;
+  return name && shd_list_find(brought, name) < 0 ? name : NULL;
+}
+
+/* Replaces a file's schema by one of the brought fields, each with its flag. */
+static shardeal_status narrow_part(shd_part *part, shardeal_schema **schema,
+                                   const shd_list *brought, const shardeal_field_role *roles,
+                                   shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  shardeal_schema *whole = *schema, *kept = NULL;
+  int64_t most = brought->count;
+  shd_list had = {.names = shd_allocate(most, sizeof(char *), &status, error)};
+  const char **new_names = shd_allocate(most, sizeof *new_names, &status, error);
+  int *origins = shd_allocate(2 * most, sizeof *origins, &status, error);
+  shd_part_field *fields = shd_allocate(2 * most, sizeof *fields, &status, error);
+  for (int i = 0; !status && i < brought->count; i++) {
+    const char *name = find_brought(whole, brought->names[i], roles[i], brought);
+    if (!name || shd_list_find(&had, name) >= 0) continue;
+    new_names[had.count] = brought->names[i];
+    had.names[had.count++] = name;
+  }
+  if (!status)
+    status = shd_schema_select(whole, had.names, new_names, had.count, &kept, origins, error);
+  for (int f = 0; !status && f < kept->field_count; f++)
+    fields[f].stored = shd_field_named(part->source->catalog, whole->fields[origins[f]].name)->name;
+  part->schema = *schema = kept;
+  part->fields = fields;
+  shardeal_schema_destroy(whole);
+  shd_list_free(&had);
+  free((void *)new_names);
+  free(origins);
+  return status;
+}
+
+static shardeal_status narrow_parts(shd_part *parts, shardeal_schema **schemas, int count,
+                                    const shd_list *brought, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  shardeal_field_role *roles = shd_allocate(brought->count, sizeof *roles, &status, error);
+  for (int i = 0; roles && i < brought->count; i++)
+    roles[i] = role_in_files(parts, count, brought->names[i]);
+  for (int p = 0; !status && p < count; p++)
+    status = narrow_part(&parts[p], &schemas[p], brought, roles, error);
+  free(roles);
+  return status;
+}
+
+/* `brought` names the fields that each file brings if it has them; none for all. */
 static shardeal_status join_files(shd_root *root, shardeal_status status, const char *const *paths,
                                   int count, const shd_settings *settings, const shd_list *brought,
                                   shardeal_error *error) {
@@ -177,10 +240,11 @@ static shardeal_status join_files(shd_root *root, shardeal_status status, const 
   root->files = shd_allocate(count, sizeof(shd_source *), &status, error);
   status = shd_match(&root->cluster.job, status, "the list of files", (uint64_t)count, error);
   for (int p = 0; !status && paths && p < count; p++) {
-    status = open_part(root, paths[p], settings, brought, &schemas[p], error);
+    status = open_part(root, paths[p], settings, &schemas[p], error);
     parts[p] = (shd_part){paths[p], root->files[p], schemas[p], NULL};
     if (!status) schemas[count + p] = root->files[p]->catalog;
   }
+  if (!status && brought->count) status = narrow_parts(parts, schemas, count, brought, error);
   if (!status)
     status = shd_check_declared(schemas + count, count, &settings->roles, &settings->units, error);
   if (!status)
@@ -196,7 +260,10 @@ static shardeal_status join_files(shd_root *root, shardeal_status status, const 
     status = chosen->count ? keep_named(root->source->catalog, chosen->names, chosen->count,
                                         &root->schema, error)
                            : shardeal_schema_copy(root->source->catalog, &root->schema, error);
-  for (int p = 0; schemas && p < count; p++) shardeal_schema_destroy(schemas[p]);
+  for (int p = 0; parts && schemas && p < count; p++) {
+    free((void *)parts[p].fields);
+    shardeal_schema_destroy(schemas[p]);
+  }
   free(schemas);
   free(parts);
   return status;

@@ -98,7 +98,7 @@ static void edges_are_counted_when_needed_and_once(void) {
 }
 
 static void other_positions_have_counts_of_their_own(void) {
-  source data = open_source(frames(), 1, "");
+  source data = open_source(frames(), 1, "roles=forces=none");
   const char *stored[] = {"pos", "forces"}, *ways[] = {"", "shuffle=block"};
   for (int way = 0; way < COUNT(ways); way++)
     for (int k = 0; k < COUNT(stored); k++) {

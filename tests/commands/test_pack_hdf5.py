@@ -240,7 +240,7 @@ def test_data_sets_are_joined_with_their_strings(check, shardeal, tmp_path):
     assert strings(tmp_path / "out.h5") == strings(first)
     shardeal("pack", first, tmp_path / "b.h5", "-o", tmp_path / "c.h5")
     with h5py.File(tmp_path / "c.h5") as file:
-        words = file["vocabulary/tokens"].asstr()[:][file["tokens"][:]]
+        words = file["shardeal_strings/vocabulary/tokens"].asstr()[:][file["tokens"][:]]
     assert " ".join(words) == "the cat sat a dog"
 
 

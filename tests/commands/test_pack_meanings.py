@@ -114,17 +114,15 @@ def test_the_user_settles_which_row_is_the_header(pack):
         assert len(pack(("a.csv", f"{header}\n{rows}"), *options.split())["x"]) == 10
 
 
-def test_each_attribute_that_is_not_applied_is_named(shardeal, tmp_path):
+def test_each_field_that_is_not_decoded_is_named(shardeal, tmp_path):
     attributes = {
         "a": {"_FillValue": np.float32(1e20)},
         "b": {"missing_value": [-1, -2], "valid_max": 5},
         "c": {"_FillValue": np.nan, "_Unsigned": "true"},
     }
     path = write(tmp_path / "a.nc", dict.fromkeys("abc", np.zeros(2, "f4")), attributes)
-    notes = describe(shardeal, path, "--decode=off")["notes"]
-    named = [("a", "_FillValue"), ("b", "missing_value"), ("b", "valid_max"), ("c", "_Unsigned")]
-    for note, (field, attribute) in zip(notes, named, strict=True):
-        assert f": '{field}': " in note and attribute in note
+    (note,) = describe(shardeal, path, "--decode=off")["notes"]
+    assert ": 'a', 'b', 'c': values come as stored" in note
 
 
 def test_a_field_keeps_what_holds_for_all_its_files(pack, shardeal, tmp_path):
@@ -141,11 +139,9 @@ def test_a_field_keeps_what_holds_for_all_its_files(pack, shardeal, tmp_path):
 
     first = "--decode=off", tmp_path / "a.nc"
     pack.refuses(*first, year("c.nc", units="degC"), saying="'degC' in .* but 'K'", ranks=2)
-    packed = pack(*first, year("c.nc", _FillValue=-8), ranks=2)
-    assert set(packed.attributes["t"]) == {"scale_factor", "add_offset", "units"}
-    assert "their _FillValue" in packed.notes
+    saying = r"d.nc: 't' has another scale_factor, add_offset or missing value here than in .*a.nc"
+    pack.refuses(*first, year("d.nc", _FillValue=-8), saying=saying)
     other = year("d.nc", add_offset=290.0)
-    saying = r"d.nc: 't' has scale_factor 0.01 and add_offset 290 here, but 0.01 and 280 in .*a.nc"
     pack.refuses(*first, other, saying=saying, ranks=2)
     pack.refuses(*first, other, "--field", "t=t:sample", saying=saying)
     assert pack(tmp_path / "a.nc", other)["t"].tolist() == [285, 295]

@@ -257,7 +257,7 @@ static void a_warm_sampler_allocates_nothing(void) {
 
 static void making_graphs_allocates_nothing_once_warm(void) {
   const char *kinds[] = {"max-rows=edge=400 cutoff=2.5 max-neighbours=9 triplets "
-                         "edge-fields=vector rotate cast=float16",
+                         "edge-fields=vector rotate=axes=vector cast=float16",
                          "batch-size=16 edge-level=bond triplets"};
   check_warm_samplers(atoms(22, 500, SHARDEAL_FLOAT32), kinds, COUNT(kinds));
 }

@@ -152,7 +152,7 @@ def test_real_files_open_in_place(read, real_data):
     for (path, _, samples, fields), outcome in zip(cases, outcomes, strict=True):
         assert_as_stored(outcome, real_data / path, fields or len(outcome.arrays))
         assert {len(array) for array in outcome.arrays.values()} == {samples}, path
-    assert "MATLAB stores axes reversed" in outcomes[3].notes
+    assert "MATLAB stores axes reversed" in read(real_data / cases[3][0])[0].error
 
 
 def test_a_choice_settles_the_sample_axis_and_not_the_fields(read, tmp_path):

@@ -9,10 +9,12 @@ import dataclasses
 import itertools
 import os
 import random
+import re
 import subprocess
 import warnings
 from pathlib import Path
 
+import h5py
 import numpy as np
 from ase import units as ase_units
 from ase.data import chemical_symbols
@@ -83,10 +85,8 @@ def as_text(frame, names, own_flag):
 
 
 def pack(*words):
-    # Under a launcher's variables the command would take itself for one of the job's ranks.
-    alone = {k: v for k, v in os.environ.items() if not k.startswith(("PMI", "OMPI_COMM", "OMPI_MCA_ess"))}
     done = subprocess.run(
-        [PROGRAM, "pack", "-q", *map(str, words)], env=alone, capture_output=True, text=True, timeout=60
+        [PROGRAM, "pack", "-q", *map(str, words)], capture_output=True, text=True, timeout=60
     )
     assert done.returncode in (0, 1, 2), done.stderr
     if done.returncode:
@@ -121,8 +121,6 @@ def make_file(dice, path):
 
 
 def record_units(path, names, units):
-    import h5py
-
     with h5py.File(path, "a") as file:
         file["pos"].attrs["units"] = units[0]
         if "energy" in names:
@@ -160,19 +158,19 @@ class Chain:
         self.dice, self.files = dice, files
         self.paths = (folder / f"{number}.h5" for number in itertools.count())
 
-    def some_files(self):
+    def some_files(self, more):
         """Mostly in one set of units."""
         first = self.dice.choice(self.files)
         alike = [f for f in self.files if f.frames[0]["units"] == first.frames[0]["units"]]
         others = alike if self.dice.random() < 0.9 else self.files
-        links = [first, *self.dice.choices(others, k=self.dice.choice([0, 0, 1, 2]))]
+        links = [first, *self.dice.choices(others, k=self.dice.choice(more))]
         frames = [frame for link in links for frame in link.frames]
         return Link([link.data for link in links], frames, " + ".join(x.story for x in links))
 
     def pack(self, link):
         path, frames, words = next(self.paths), link.frames, []
         if self.dice.random() < 0.4:
-            with shardeal.open(link.data, missing="fill") as data:
+            with shardeal.open(link.data) as data:
                 kept, frames = choose_fields(self.dice, data.schema, frames)
             words += ["--fields", ",".join(kept)]
         if self.dice.random() < 0.5:
@@ -183,9 +181,7 @@ class Chain:
         return Link([path], frames, f"pack({link.story}, {words})")
 
     def open(self):
-        link = self.some_files()
-        if self.dice.random() < 0.15:
-            link = self.pack(link)
+        link = self.pack(self.some_files([0] * 9 + [1])) if self.dice.random() < 0.12 else self.some_files([0, 0, 1, 2])
         options = {"missing": "fill", "shared_memory": self.dice.choice(["auto", "off"])}
         data, frames = shardeal.open(link.data, **options), link.frames
         if self.dice.random() < 0.3:
@@ -206,7 +202,8 @@ class Chain:
         kept, frames = choose_fields(self.dice, schema, link.frames)
         renamed = {}
         for name in [name for name in kept if schema[name].role and self.dice.random() < 0.3]:
-            usual = [n for n in NAMES.get(schema[name].role, [])[:2] if n not in kept]
+            usual = NAMES.get(schema[name].role, [])[:2] if name in schema.roles.values() else []
+            usual = [other for other in usual if other not in kept]
             new_name = self.dice.choice([f"my_{name}", *usual])
             if new_name not in renamed:
                 renamed[new_name] = name
@@ -255,7 +252,7 @@ class Chain:
     def run(self):
         link = self.views(self.open(), self.dice.randint(0, 4))
         link = self.windows(link) if self.dice.random() < 0.3 else link
-        return self.in_units(link, STANDARD) if self.dice.random() < 0.8 else link
+        return self.in_units(link, STANDARD) if self.dice.random() < 0.9 else link
 
 
 def check_kinds(link, batch):
@@ -295,7 +292,7 @@ def try_chains(folder, adapt, count):
                 batch = link.data.sampler(cutoff=cutoff, prefetch=0).fetch(link.data.ids)
             found = adapt(batch)
         except (shardeal.DataError, shardeal.ArgumentError) as error:
-            refusals["".join(str(error).split("'")[::2]).replace(str(folder), "")[:90]] += 1
+            refusals[re.sub(r"/\S+\.h5|'\w+'|\d+", "_", str(error))[:100]] += 1
             continue
         try:
             check(link, batch, found)

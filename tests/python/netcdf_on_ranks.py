@@ -67,7 +67,7 @@ def test_without_decode_values_stay_as_stored_and_a_note_names_it():
     with netCDF4.Dataset(YEARS[0]) as file, shardeal.open(YEARS[0], decode=False) as data:
         file.set_auto_maskandscale(False)
         check(data, {"t": file["t"][:]})
-        assert any("scale_factor" in note and "decode=True" in note for note in data.notes)
+        assert any("'t': values come as stored" in note for note in data.notes)
     with pytest.raises(shardeal.Error, match="another type"):
         shardeal.open(YEARS, decode=False)
 

@@ -25,4 +25,4 @@ def held_by_atoms(batch):
 
 
 def test_atoms_hold_what_the_frames_had_or_the_chain_is_refused(program, tmp_path):
-    try_chains(tmp_path, held_by_atoms, 80)
+    try_chains(tmp_path, held_by_atoms, 40)

@@ -1,4 +1,4 @@
-foreach(name convert options schema status)
+foreach(name convert meaning options schema status)
   shardeal_add_test(${name} SOURCES test_${name}.c LIBRARIES test_support)
 endforeach()
 foreach(name permutation routes)
