@@ -35,7 +35,7 @@ const shd_role_rule shd_role_rules[] = {
     [SHARDEAL_DIPOLE] = {"dipole", "dipole REF_dipole", "", .sizes = {3}, SHD_VECTOR, .length = 1},
     [SHARDEAL_TOTAL_CHARGE] = {"total_charge", "total_charge charge", "charge", .sizes = {1}},
     [SHARDEAL_SPIN] = {"spin", "spin total_spin", "spin multiplicity", .sizes = {1}},
-    [SHARDEAL_TIME] = {"time", "time", "", .sizes = {1}},
+    [SHARDEAL_TIME] = {"time", "time timestamp datetime", "", .sizes = {1}},
     [SHARDEAL_WEIGHT] = {"weight", "config_weight", "", .sizes = {1}},
     [SHARDEAL_ENERGY_WEIGHT] = {"energy_weight", "config_energy_weight", "", .sizes = {1}},
     [SHARDEAL_FORCES_WEIGHT] = {"forces_weight", "config_forces_weight", "", .sizes = {1}},
@@ -151,7 +151,7 @@ void shd_role_by_new_name(shardeal_schema *schema, int number) {
 }
 
 void shd_roles_inherit(shardeal_schema *schema, const shardeal_schema *parent) {
-  uint32_t misleading = 1u << SHARDEAL_CELL | 1u << SHARDEAL_PERIODIC;
+  uint32_t misleading = 1u << SHARDEAL_CELL | 1u << SHARDEAL_PERIODIC | 1u << SHARDEAL_TIME;
   for (int f = 0; f < schema->field_count; f++)
     if (schema->fields[f].is_spare) misleading |= 1u << shd_role_filled(schema->fields[f].role);
   int first;

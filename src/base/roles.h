@@ -51,7 +51,7 @@ void shd_role_by_name(shardeal_schema *schema, int field);
 void shd_role_by_new_name(shardeal_schema *schema, int field);
 
 /* Remembers the roles that `parent` fills and the schema doesn't, where that would mislead: the
- * cell's, the periodicity's, and those of which a spare field is left. */
+ * cell's, the periodicity's, the time's, and those of which a spare field is left. */
 void shd_roles_inherit(shardeal_schema *schema, const shardeal_schema *parent);
 
 /* As shardeal_schema_find_role, but the data must have it. */

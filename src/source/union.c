@@ -144,7 +144,7 @@ static shardeal_status join_levels(joining *self, int part, shardeal_error *erro
     if (status) return status;
     self->all->levels[part][shardeal_schema_find_level(self->joined, own->levels[l])] = (int8_t)l;
   }
-  if (positions >= 0) self->joined->left_out |= own->left_out;
+  self->joined->left_out |= own->left_out & (positions >= 0 ? ~0u : 1u << SHARDEAL_TIME);
   return SHARDEAL_OK;
 }
 

@@ -288,9 +288,10 @@ shardeal_status shd_dataset_find_flag(const shardeal_dataset *dataset, const cha
 
 shardeal_status shd_dataset_find_role(const shardeal_dataset *dataset, shardeal_field_role role,
                                       const char **name, shardeal_error *error) {
-  const shardeal_schema *schema = dataset->schema;
+  const shardeal_schema *schema = dataset->schema, *catalog = dataset->root->source->catalog;
   int field;
-  if (!shd_role_holders(schema, role, &field)) schema = dataset->root->source->catalog;
+  bool is_lost = schema->left_out >> role & 1 && !shd_role_holders(catalog, role, &field);
+  if (!is_lost && !shd_role_holders(schema, role, &field)) schema = catalog;
   shardeal_status status = shardeal_schema_find_role(schema, role, &field, error);
   *name = status || field < 0 ? NULL : schema->fields[field].name;
   return status;

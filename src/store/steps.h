@@ -6,7 +6,8 @@
 
 /* Starts out zeroed. Free its region also after a failure. */
 typedef struct shd_steps {
-  shd_region times; /* doubles, by id, and NaN where one is missing. Empty if no field is a time */
+  shd_region times; /* by id. Empty if no field is a time */
+  bool are_whole;   /* integers stay so, since a double rounds today's nanoseconds */
   int64_t samples;
   double longest; /* step that is no gap */
 } shd_steps;

@@ -120,12 +120,14 @@ def test_the_forms_of_a_role_join(opened):
     assert batch["fixed"].tolist() == [*fixed, *~fixed]
 
 
-def test_edges_are_refused_once_the_cell_is_left_out():
+def test_edges_and_atoms_are_refused_once_the_cell_is_left_out():
     path = stored(ATOMS | {"cell": CELL})
-    view = shardeal.open(path).select("pos")
-    for data in view, shardeal.open(path, fields=["pos"]), shardeal.concat([view, view]):
+    view = shardeal.open(path).select("z", "pos")
+    for data in view, shardeal.open(path, fields=["z", "pos"]), shardeal.concat([view, view]):
         with pytest.raises(DataError, match="leave out the one with the role cell"):
             data.sampler(cutoff=3)
+        with pytest.raises(DataError, match="leave out the one with the role cell"):
+            whole(data).to_ase()
 
 
 # Units
@@ -263,6 +265,27 @@ def test_no_window_spans_a_gap_or_a_step_back(opened, fields, times, anchors):
     assert opened(path, fields=fields).windows(x=("t", [0, 1])).ids.tolist() == anchors
     untimed = opened(path, fields=fields, roles={"time": None})
     assert len(untimed.windows(x=("t", [0, 1]))) == len(times) - 1
+
+
+@pytest.mark.parametrize("name", ["time", "timestamp"])
+def test_nanoseconds_are_not_rounded(name):
+    times = 1_700_000_000_123_456_789 + 100 * np.array([0, 1, 2, 4, 5, 6, 7])
+    path = stored({"x": np.zeros(7), name: times, f"has_{name}": np.arange(7) != 5})
+    assert shardeal.open(path).windows(w=("x", [0, 1])).ids.tolist() == [0, 1, 3]
+
+
+def test_windows_are_refused_where_the_time_is_out_of_reach():
+    path = series([0, 1, 2, 4, 5])
+    untimed = shardeal.open(stored({"t": ENERGY}))
+    for data in (
+        shardeal.concat([shardeal.open(path).select("t")]),
+        shardeal.open(path, fields=["t"], missing="fill"),
+        untimed.assign(time=ENERGY).select("t"),
+    ):
+        with pytest.raises(DataError, match="leave out the one with the role time"):
+            data.windows(x=("t", [0, 1]))
+    joined = shardeal.concat([shardeal.open(path).select("t")], roles={"time": None})
+    assert len(joined.windows(x=("t", [0, 1]))) == 4
 
 
 def test_files_out_of_order_share_no_window():

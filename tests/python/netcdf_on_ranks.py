@@ -77,14 +77,16 @@ def test_an_attribute_that_cannot_be_applied_is_refused():
         shardeal.open(FOLDER / "text.nc")
 
 
-def test_a_state_knows_whether_values_were_decoded():
-    """No value of this field changes."""
-    plain, decoded = (
-        shardeal.open(FOLDER / "plain.nc", decode=decode).sampler(global_batch=4)
-        for decode in (False, True)
-    )
-    with pytest.raises(shardeal.Error, match="decode"):
+def test_a_state_resumes_with_or_without_decode_only_if_no_value_changes():
+    def resume(path):
+        plain, decoded = (
+            shardeal.open(path, decode=decode).sampler(global_batch=4) for decode in (False, True)
+        )
         decoded.load_state_dict(plain.state_dict())
+
+    resume(FOLDER / "plain.nc")
+    with pytest.raises(shardeal.StateError, match="decode"):
+        resume(YEARS[0])
 
 
 def test_an_integer_that_no_float_holds_is_refused():

@@ -3,6 +3,7 @@
 import pytest
 from sample_graphs import need
 
+need("ase")
 need("netCDF4")
 
 

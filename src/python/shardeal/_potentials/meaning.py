@@ -43,6 +43,8 @@ class Meaning:
                     f"{adapter}: there is no field '{name}' for the {role}; the fields are: "
                     f"{', '.join(schema)}"
                 )
+        for role in "cell", "periodic":  # else a crystal would pass for a molecule
+            self.field_for(role, is_needed=True)
         for role, usual in (("elements", "z"), ("positions", "pos")):
             if not self.field_for(role, is_needed=True):
                 raise DataError(
