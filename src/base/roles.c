@@ -104,8 +104,17 @@ static void give_role(shardeal_field *field, shardeal_field_role role) {
   field->is_spare = false;
 }
 
-void shd_role_by_name(shardeal_schema *schema, int field) {
-  give_role(&schema->fields[field], usual_role(schema, &schema->fields[field]));
+shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *name,
+                                          shardeal_type type, const char *level, int ndim,
+                                          const int64_t *shape, const char *indexes,
+                                          shardeal_error *error) {
+  int number = schema->field_count;
+  shardeal_status status =
+      shd_schema_add_plain_field(schema, name, type, level, ndim, shape, indexes, error);
+  if (status) return status;
+  give_role(&schema->fields[number], usual_role(schema, &schema->fields[number]));
+  shd_link_by_name(schema, number);
+  return SHARDEAL_OK;
 }
 
 shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int number) {

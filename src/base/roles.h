@@ -43,9 +43,6 @@ bool shd_role_fits(shardeal_field_role role, const shardeal_field *field);
 /* The role that a field without one may have been meant for, or SHARDEAL_NO_ROLE. */
 shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int field);
 
-/* Gives a new field the role of its name. */
-void shd_role_by_name(shardeal_schema *schema, int field);
-
 /* A field that the user has given a usual name takes that role from all others, unless it fills
  * another role. */
 void shd_role_by_new_name(shardeal_schema *schema, int field);

@@ -3,7 +3,6 @@
 #include "base/arithmetic.h"
 #include "base/categories.h"
 #include "base/hash.h"
-#include "base/roles.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -174,10 +173,10 @@ static shardeal_status parse_indexes(shardeal_schema *schema, shardeal_field *fi
   return status;
 }
 
-shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *name,
-                                          shardeal_type type, const char *level, int ndim,
-                                          const int64_t *shape, const char *indexes,
-                                          shardeal_error *error) {
+shardeal_status shd_schema_add_plain_field(shardeal_schema *schema, const char *name,
+                                           shardeal_type type, const char *level, int ndim,
+                                           const int64_t *shape, const char *indexes,
+                                           shardeal_error *error) {
   shardeal_field field = {.type = type, .level = SHARDEAL_PER_SAMPLE, .presence = -1};
   shardeal_status status = name_field(&field, name, error);
   if (status) return status;
@@ -186,13 +185,8 @@ shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *n
   if (!status && level) status = number_level(schema, level, &field.level, error);
   if (!status) status = parse_indexes(schema, &field, indexes, error);
   if (!status) status = append_field(schema, &field, error);
-  if (status) {
-    schema->level_count = levels_before;
-    return shd_in_context(error, status, "field '%s'", field.name);
-  }
-  shd_role_by_name(schema, schema->field_count - 1);
-  shd_link_by_name(schema, schema->field_count - 1);
-  return SHARDEAL_OK;
+  if (status) schema->level_count = levels_before;
+  return shd_in_context(error, status, "field '%s'", field.name);
 }
 
 shardeal_status shardeal_schema_set_grid(shardeal_schema *schema, const char *field,

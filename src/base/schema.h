@@ -40,6 +40,12 @@ shardeal_status shd_schema_end(shardeal_schema **schema, shardeal_status status)
 shardeal_status shd_schema_adopt(shardeal_schema *schema, const shardeal_schema *from, int field,
                                  const char *name, shardeal_error *error);
 
+/* As shardeal_schema_add_field, but the name gives it no role and no flag. */
+shardeal_status shd_schema_add_plain_field(shardeal_schema *schema, const char *name,
+                                           shardeal_type type, const char *level, int ndim,
+                                           const int64_t *shape, const char *indexes,
+                                           shardeal_error *error);
+
 /* selection.c */
 
 /* Just the named fields of `from`, in the order given, and the levels that they need. */

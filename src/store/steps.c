@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define WHAT "to read the times"
-#define LONGEST_STEP 1.5 /* times the median: a month of 31 days follows one of 28 */
+#define LONGEST_STEP 1.5        /* times the median: a month of 31 days follows one of 28 */
 #define NO_WHOLE_TIME INT64_MIN /* as NumPy's NaT */
 
 typedef union instant {

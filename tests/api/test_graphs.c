@@ -90,7 +90,8 @@ static void edges_are_counted_when_needed_and_once(void) {
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 triplets"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=node"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=edge"), 1);
-  assert_equal(passes_for(data, "cutoff=2.5 max-rows=near=500 edge-level=near rotate=axes=vector"), 0);
+  assert_equal(passes_for(data, "cutoff=2.5 max-rows=near=500 edge-level=near rotate=axes=vector"),
+               0);
   assert_equal(passes_for(data, "cutoff=2.5 max-rows=edge=500 split=1,1 part=1 shuffle=block"), 0);
   assert_equal(passes_for(data, "cutoff=2.6 batch-size=4 cost=edge"), 1);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=edge max-neighbours=2"), 1);
@@ -182,8 +183,8 @@ static void bad_requests_are_refused_with_the_cause(void) {
       {"cutoff=200 cost=edge", bad_data, "sample &neighbours"},
       {"cutoff=0", bad_use, "cutoff"},
       {"cutoff=nan", bad_use, "cutoff"},
-      {"cutoff=2 fields=z", bad_use, "'pos'&leave out"},
-      {"cutoff=2 fields=pos,pbc", bad_use, "'cell'&leave out"},
+      {"cutoff=2 fields=z", bad_data, "role positions"},
+      {"cutoff=2 fields=pos,pbc", bad_data, "leave out&role cell"},
       {"cutoff=2 edge-level=bond", bad_use, "'bond' already&edge-level"},
       {"cutoff=2 edge-level=triplet triplets", bad_use, "'triplet' already"},
       {"cutoff=2 edge-level=sample", bad_use, "sample"},

@@ -97,7 +97,8 @@ static void flags_and_categories_are_checked_and_can_be_taken_away(void **state)
   assert_ok(shardeal_schema_set_presence(*state, "REF_energy", NULL, &failure));
   assert_equal(shardeal_schema_field(*state, ENERGY)->presence, -1);
   const char *names[] = {"bulk", NULL};
-  assert_status(shardeal_schema_set_categories(*state, "kind", names, 2, &failure), BAD_USE, "name");
+  assert_status(shardeal_schema_set_categories(*state, "kind", names, 2, &failure), BAD_USE,
+                "name");
   assert_ok(shardeal_schema_set_categories(*state, "kind", names, 1, &failure));
   assert_ok(shardeal_schema_set_categories(*state, "kind", NULL, 0, &failure));
   assert_null(shardeal_schema_field(*state, KIND)->categories);

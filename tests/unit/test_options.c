@@ -10,8 +10,8 @@ static const struct {
 } syntax[] = {
     {"fields", {"x", "a,b/c,/d"}, {"", "a,,b", "a,"}},
     {"sample-axis", {"y"}, {""}},
-    {"roles", {"energy=dft_energy", "energy=e,stress=none"}, {"", "energy="}},
-    {"units", {"pos=bohr", "pos=nm,energy=kcal/mol"}, {"", "pos="}},
+    {"roles", {"energy=dft_energy", "energy=e,stress=none"}, {"", "energy=a,energy=b"}},
+    {"units", {"pos=bohr", "pos=nm,energy=kcal/mol"}, {"", "=bohr"}},
     {"decode", {"on", "off"}, {"2"}},
     {"unwritten", {"refuse", "fill"}, {"zero"}},
     {"missing", {"refuse", "fill"}, {"drop"}},
