@@ -40,7 +40,9 @@ def load(arguments, options):
     train, valid = data.split(95, 5)
     elements = list(data.values(data.roles["elements"]))
     statistics = train.statistics(cutoff=arguments.cutoff)
-    references = [references_of(*parts) for parts in zip(train.by_file(), data.by_file(), strict=True)]
+    references = [
+        references_of(*parts) for parts in zip(train.by_file(), data.by_file(), strict=True)
+    ]
     samplers = train.sampler(repeat=arguments.repeat, **options), valid.sampler(**options)
     return valid, elements, statistics, references, samplers
 

@@ -7,8 +7,8 @@ import inspect
 import pickle
 from types import SimpleNamespace
 
-import mace.data
 import chains
+import mace.data
 import numpy as np
 import pytest
 import torch

@@ -4,7 +4,9 @@
 
 from types import SimpleNamespace
 
+import chains
 import nequip
+import numpy as np
 import pytest
 import torch
 from ase.data import chemical_symbols

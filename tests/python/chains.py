@@ -181,7 +181,11 @@ class Chain:
         return Link([path], frames, f"pack({link.story}, {words})")
 
     def open(self):
-        link = self.pack(self.some_files([0] * 9 + [1])) if self.dice.random() < 0.12 else self.some_files([0, 0, 1, 2])
+        link = (
+            self.pack(self.some_files([0] * 9 + [1]))
+            if self.dice.random() < 0.12
+            else self.some_files([0, 0, 1, 2])
+        )
         options = {"missing": "fill", "shared_memory": self.dice.choice(["auto", "off"])}
         data, frames = shardeal.open(link.data, **options), link.frames
         if self.dice.random() < 0.3:
@@ -245,7 +249,9 @@ class Chain:
         return Link(view, [by_id[i] for i in view.ids.tolist()], f"{link.story}.windows({windows})")
 
     def views(self, link, count):
-        for step in self.dice.choices([self.select, self.assign, self.concat, self.in_units], k=count):
+        for step in self.dice.choices(
+            [self.select, self.assign, self.concat, self.in_units], k=count
+        ):
             link = step(link)
         return link
 
@@ -272,8 +278,12 @@ def check(link, batch, found):
         expected = []
         for frame in link.frames:
             sizes = {"energy": 1, "forces": frame["pos"].size, "stress": 9}
-            lacking = np.full(sizes[key], np.nan) if key in sizes else np.zeros(9 if key == "cell" else 1)
-            expected += np.ravel(frame.get(key, lacking) / np.float64(scale(key, frame["units"]))).tolist()
+            lacking = (
+                np.full(sizes[key], np.nan) if key in sizes else np.zeros(9 if key == "cell" else 1)
+            )
+            expected += np.ravel(
+                frame.get(key, lacking) / np.float64(scale(key, frame["units"]))
+            ).tolist()
         values = np.ravel(np.asarray(values, np.float64))
         np.testing.assert_allclose(values, expected, rtol=1e-9, atol=1e-12, err_msg=key)
 

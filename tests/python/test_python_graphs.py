@@ -3,7 +3,6 @@
 import os
 import pickle
 import signal
-import warnings
 
 import ase.build
 import numpy as np
