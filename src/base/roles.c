@@ -117,6 +117,13 @@ shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *n
   return SHARDEAL_OK;
 }
 
+/* Most frames have no charge and no spin, and a setting such as CASTEP's mix_charge_amp is neither.
+ * So for those roles only a name's last word counts. */
+static const char *telling_part(const char *name, shardeal_field_role role) {
+  const char *last = strrchr(name, '_');
+  return last && (role == SHARDEAL_TOTAL_CHARGE || role == SHARDEAL_SPIN) ? last + 1 : name;
+}
+
 shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int number) {
   const shardeal_field *field = &schema->fields[number];
   if (field->role || field->is_spare || field->category_count) return SHARDEAL_NO_ROLE;
@@ -125,8 +132,8 @@ shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int number
     /* An atom's own charge or spin is no misshapen total. */
     bool is_misshapen = *rule->stems && role < SHARDEAL_TOTAL_CHARGE && field->name[1] &&
                         find_word(rule->usual, field->name, false);
-    if ((is_misshapen ||
-         (shd_role_fits(role, field) && find_word(rule->stems, field->name, true))) &&
+    if ((is_misshapen || (shd_role_fits(role, field) &&
+                          find_word(rule->stems, telling_part(field->name, role), true))) &&
         !shd_is_flag(schema, number))
       return role;
   }

@@ -75,9 +75,43 @@ static void crops_and_regrouping_survive_every_fault(void) {
             "max-padded-rows=node=9 pad=node crop=node=3 positions=node regroup=8 prefetch=0");
 }
 
+typedef struct two_files {
+  const char *paths[2];
+  const shardeal_options *options;
+} two_files;
+
+static shardeal_status join_by_role(void *context) {
+  const two_files *files = context;
+  shardeal_dataset *data = NULL, *converted = NULL, *windows = NULL;
+  begin_faults();
+  shardeal_status status =
+      shardeal_dataset_open(job.comm, files->paths, 2, files->options, &data, &failure);
+  if (!status)
+    status = shardeal_dataset_windows(data, "x=energy:0", NULL, false, &windows, &failure);
+  if (!status) status = shardeal_dataset_in_units(windows, "energy=meV", &converted, &failure);
+  shardeal_dataset_close(converted);
+  shardeal_dataset_close(windows);
+  shardeal_dataset_close(data);
+  end_faults();
+  return status;
+}
+
+static void files_that_join_by_role_survive_every_fault(void) {
+  const char *names[] = {"energy", "REF_energy"};
+  two_files files = {.options = options_of("missing=fill fields=energy,time")};
+  for (int k = 0; k < 2; k++) {
+    synthetic *data = blank_data(23, 3 + k);
+    add_field(data, names[k], SHARDEAL_FLOAT32, NULL, 0, NULL, 0);
+    add_field(data, "time", SHARDEAL_INT16, NULL, 0, NULL, 4);
+    files.paths[k] = files_of(data, 1)[0];
+  }
+  sweep("joining by role", join_by_role, &files);
+}
+
 int main(int argc, char **argv) {
   const job_test tests[] = {
       TEST(joined_sources_survive_every_fault, EXCHANGED),
+      TEST(files_that_join_by_role_survive_every_fault, ALONE),
       TEST(windows_survive_every_fault, EXCHANGED),
       TEST(crops_and_regrouping_survive_every_fault, EXCHANGED),
   };

@@ -292,8 +292,8 @@ def test_what_does_not_fit_is_named(mixed):
         batch.to_mace(["H", 1])
     with pytest.raises(shardeal.DataError, match="give the sampler a cutoff"):
         mixed.batch(cutoff=None).to_mace(mixed.elements)
-    with pytest.warns(shardeal.Note, match="no field 'enrgy'.* one of: energy"):
-        assert not batch.to_mace(mixed.elements, "enrgy").energy_weight.any()
+    with pytest.raises(shardeal.ArgumentError, match=r"no field 'enrgy'.* energy"):
+        batch.to_mace(mixed.elements, "enrgy")
 
 
 def test_statistics_equal_maces_own(case):

@@ -46,7 +46,7 @@ def model():
 
 def test_a_batch_equals_nequips_own_and_a_model_gives_the_same(case, model):
     ours, theirs = case.batch().to_nequip(SYMBOLS, **case.labels), own(case.images)
-    assert ours.keys() == theirs.keys()
+    assert ours.keys() - {"charge", "spin"} == theirs.keys()
     assert_close(*(in_order(*(graphs[key] for key in EDGES)) for graphs in (ours, theirs)))
     for key in theirs:
         assert ours[key].dtype == theirs[key].dtype, key

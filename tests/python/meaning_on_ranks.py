@@ -91,6 +91,13 @@ def test_a_role_in_doubt_is_an_error_only_where_it_is_needed(names, saying):
         data.fit_references()
 
 
+def test_a_setting_of_a_calculation_looks_like_no_charge():
+    schema = shardeal.open(stored(ATOMS | {"mix_charge_amp": ENERGY, "net_spin": ENERGY})).schema
+    assert schema.field_for("total_charge") is None
+    with pytest.raises(DataError, match="'net_spin' looks like"):
+        schema.field_for("spin")
+
+
 @pytest.mark.parametrize("fields", [None, ["pos", "REF_energy", "gradient"]])
 def test_files_join_by_role_whichever_name_is_chosen(opened, fields):
     a = stored(ATOMS | {"energy": ENERGY, "has_energy": HAS, "forces": POS})

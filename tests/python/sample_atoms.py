@@ -109,7 +109,8 @@ def sources(tmp_path_factory):
     images = made_up()
     crystals = case_of(images[:3], tmp_path_factory.mktemp("crystals"))
     molecules = case_of([images[5], images[7]], tmp_path_factory.mktemp("molecules"))
-    bare = molecules.data.select("z", "pos", "energy", "forces")
+    bare = shardeal.concat([molecules.data], roles={"cell": None, "periodic": None})
+    bare = bare.select("z", "pos", "energy", "forces")
     data = shardeal.concat({"bulk": crystals.data, "molecules": bare})
     return Case(crystals.images + molecules.images, data, {})
 
