@@ -146,7 +146,6 @@ def test_stress_may_have_any_of_its_forms(fields):
 def test_a_field_that_does_not_fit_is_named():
     with pytest.raises(shardeal.DataError, match=r"shape \[3, 3\] .* 'stress', which has \[4\]"):
         one_atom(stress=np.ones(4)).to_ase()
-    with pytest.raises(shardeal.DataError, match="needs a field 'z'"):
+    with pytest.raises(shardeal.DataError, match="role elements, such as 'z'"):
         shardeal.from_arrays({"x": [1]})[0].to_ase()
-    with pytest.warns(shardeal.Note, match="no field 'energy'.* one of: REF_energy"):
-        assert one_atom(REF_energy=1.0).to_ase()[0].calc is None
+    assert one_atom(REF_energy=1.0).to_ase()[0].get_potential_energy() == 1
