@@ -35,7 +35,7 @@ const shd_role_rule shd_role_rules[] = {
     [SHARDEAL_DIPOLE] = {"dipole", "dipole REF_dipole", "", .sizes = {3}, SHD_VECTOR, .length = 1},
     [SHARDEAL_TOTAL_CHARGE] = {"total_charge", "total_charge charge", "charge", .sizes = {1}},
     [SHARDEAL_SPIN] = {"spin", "spin total_spin", "spin multiplicity", .sizes = {1}},
-    [SHARDEAL_TIME] = {"time", "time", "", .sizes = {1}},
+    [SHARDEAL_TIME] = {"time", "time timestamp datetime", "", .sizes = {1}},
     [SHARDEAL_WEIGHT] = {"weight", "config_weight", "", .sizes = {1}},
     [SHARDEAL_ENERGY_WEIGHT] = {"energy_weight", "config_energy_weight", "", .sizes = {1}},
     [SHARDEAL_FORCES_WEIGHT] = {"forces_weight", "config_forces_weight", "", .sizes = {1}},
@@ -104,8 +104,24 @@ static void give_role(shardeal_field *field, shardeal_field_role role) {
   field->is_spare = false;
 }
 
-void shd_role_by_name(shardeal_schema *schema, int field) {
-  give_role(&schema->fields[field], usual_role(schema, &schema->fields[field]));
+shardeal_status shardeal_schema_add_field(shardeal_schema *schema, const char *name,
+                                          shardeal_type type, const char *level, int ndim,
+                                          const int64_t *shape, const char *indexes,
+                                          shardeal_error *error) {
+  int number = schema->field_count;
+  shardeal_status status =
+      shd_schema_add_plain_field(schema, name, type, level, ndim, shape, indexes, error);
+  if (status) return status;
+  give_role(&schema->fields[number], usual_role(schema, &schema->fields[number]));
+  shd_link_by_name(schema, number);
+  return SHARDEAL_OK;
+}
+
+/* Most frames have no charge and no spin, and a setting such as CASTEP's mix_charge_amp is neither.
+ * So for those roles only a name's last word counts. */
+static const char *telling_part(const char *name, shardeal_field_role role) {
+  const char *last = strrchr(name, '_');
+  return last && (role == SHARDEAL_TOTAL_CHARGE || role == SHARDEAL_SPIN) ? last + 1 : name;
 }
 
 shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int number) {
@@ -116,8 +132,8 @@ shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int number
     /* An atom's own charge or spin is no misshapen total. */
     bool is_misshapen = *rule->stems && role < SHARDEAL_TOTAL_CHARGE && field->name[1] &&
                         find_word(rule->usual, field->name, false);
-    if ((is_misshapen ||
-         (shd_role_fits(role, field) && find_word(rule->stems, field->name, true))) &&
+    if ((is_misshapen || (shd_role_fits(role, field) &&
+                          find_word(rule->stems, telling_part(field->name, role), true))) &&
         !shd_is_flag(schema, number))
       return role;
   }
@@ -145,12 +161,13 @@ static void fill_role(shardeal_schema *schema, shardeal_field_role role, int fie
 void shd_role_by_new_name(shardeal_schema *schema, int number) {
   const shardeal_field *field = &schema->fields[number];
   shardeal_field_role role = usual_role(schema, field);
-  if (role && (!field->role || shd_role_filled(field->role) == shd_role_filled(role)))
-    fill_role(schema, field->role ? field->role : role, number);
+  bool is_alike = shd_role_filled(field->role) == shd_role_filled(role);
+  if (role && (is_alike || !field->role || field->is_spare))
+    fill_role(schema, is_alike ? field->role : role, number);
 }
 
 void shd_roles_inherit(shardeal_schema *schema, const shardeal_schema *parent) {
-  uint32_t misleading = 1u << SHARDEAL_CELL | 1u << SHARDEAL_PERIODIC;
+  uint32_t misleading = 1u << SHARDEAL_CELL | 1u << SHARDEAL_PERIODIC | 1u << SHARDEAL_TIME;
   for (int f = 0; f < schema->field_count; f++)
     if (schema->fields[f].is_spare) misleading |= 1u << shd_role_filled(schema->fields[f].role);
   int first;

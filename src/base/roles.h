@@ -42,15 +42,12 @@ bool shd_role_fits(shardeal_field_role role, const shardeal_field *field);
 /* The role that a field without one may have been meant for, or SHARDEAL_NO_ROLE. */
 shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int field);
 
-/* Gives a new field the role of its name. */
-void shd_role_by_name(shardeal_schema *schema, int field);
-
-/* A field that the user has given a usual name takes that role from all others, unless it has
+/* A field that the user has given a usual name takes that role from all others, unless it fills
  * another role. */
 void shd_role_by_new_name(shardeal_schema *schema, int field);
 
 /* Remembers the roles that `parent` fills and the schema doesn't, where that would mislead: the
- * cell's, the periodicity's, and those of which a spare field is left. */
+ * cell's, the periodicity's, the time's, and those of which a spare field is left. */
 void shd_roles_inherit(shardeal_schema *schema, const shardeal_schema *parent);
 
 /* As shardeal_schema_find_role, but the data must have it. */

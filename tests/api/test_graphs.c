@@ -70,8 +70,6 @@ static void a_stream_makes_graphs(void) {
   stream.data = derived_from(stream.data, stream.options);
   assert_equal(ids_of_epoch(record(stream, TO_THE_END), 0).count, SIZE / job.size);
   assert_null(shardeal_stream_note(stream.sampler, 0));
-  const char *note = shardeal_stream_note(stream_of(frames(), "batch-size=3 rotate").sampler, 0);
-  assert_true(note && strstr(note, "forces=vector"));
 }
 
 static void count_pass(void *passes, const char *pass, double fraction) {
@@ -92,7 +90,8 @@ static void edges_are_counted_when_needed_and_once(void) {
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 triplets"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=node"), 0);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=edge"), 1);
-  assert_equal(passes_for(data, "cutoff=2.5 max-rows=near=500 edge-level=near rotate"), 0);
+  assert_equal(passes_for(data, "cutoff=2.5 max-rows=near=500 edge-level=near rotate=axes=vector"),
+               0);
   assert_equal(passes_for(data, "cutoff=2.5 max-rows=edge=500 split=1,1 part=1 shuffle=block"), 0);
   assert_equal(passes_for(data, "cutoff=2.6 batch-size=4 cost=edge"), 1);
   assert_equal(passes_for(data, "cutoff=2.5 batch-size=4 cost=edge max-neighbours=2"), 1);
@@ -100,7 +99,7 @@ static void edges_are_counted_when_needed_and_once(void) {
 }
 
 static void other_positions_have_counts_of_their_own(void) {
-  source data = open_source(frames(), 1, "");
+  source data = open_source(frames(), 1, "roles=forces=none");
   const char *stored[] = {"pos", "forces"}, *ways[] = {"", "shuffle=block"};
   for (int way = 0; way < COUNT(ways); way++)
     for (int k = 0; k < COUNT(stored); k++) {
@@ -184,8 +183,8 @@ static void bad_requests_are_refused_with_the_cause(void) {
       {"cutoff=200 cost=edge", bad_data, "sample &neighbours"},
       {"cutoff=0", bad_use, "cutoff"},
       {"cutoff=nan", bad_use, "cutoff"},
-      {"cutoff=2 fields=z", bad_use, "'pos'&leave out"},
-      {"cutoff=2 fields=pos,pbc", bad_use, "'cell'&leave out"},
+      {"cutoff=2 fields=z", bad_data, "role positions"},
+      {"cutoff=2 fields=pos,pbc", bad_data, "leave out&role cell"},
       {"cutoff=2 edge-level=bond", bad_use, "'bond' already&edge-level"},
       {"cutoff=2 edge-level=triplet triplets", bad_use, "'triplet' already"},
       {"cutoff=2 edge-level=sample", bad_use, "sample"},
@@ -195,6 +194,7 @@ static void bad_requests_are_refused_with_the_cause(void) {
       {"cutoff=2 keep-ties", bad_use, "max-neighbours"},
       {"max-neighbours=2", bad_use, "cutoff"},
       {"triplets", bad_use, "cutoff&edge_index"},
+      {"rotate", bad_use, "'axes' may have a direction&axes=scalar"},
       {"rotate=z=vector", bad_use, "'z'&floats"},
       {"rotate=weight=vector", bad_use, "'weight' is no vector"},
       {"rotate=forces=tensor", bad_use, "'forces' is no tensor"},

@@ -7,6 +7,7 @@ import inspect
 import pickle
 from types import SimpleNamespace
 
+import chains
 import mace.data
 import numpy as np
 import pytest
@@ -291,8 +292,8 @@ def test_what_does_not_fit_is_named(mixed):
         batch.to_mace(["H", 1])
     with pytest.raises(shardeal.DataError, match="give the sampler a cutoff"):
         mixed.batch(cutoff=None).to_mace(mixed.elements)
-    with pytest.warns(shardeal.Note, match="no field 'enrgy'.* one of: energy"):
-        assert not batch.to_mace(mixed.elements, "enrgy").energy_weight.any()
+    with pytest.raises(shardeal.ArgumentError, match=r"no field 'enrgy'.* energy"):
+        batch.to_mace(mixed.elements, "enrgy")
 
 
 def test_statistics_equal_maces_own(case):
@@ -313,3 +314,20 @@ def test_statistics_equal_maces_own(case):
     ours = view.statistics(cutoff=CUTOFF)
     assert ours[forces].rms == pytest.approx(rms.item(), rel=1e-12)
     assert ours.mean_neighbours_of_connected == pytest.approx(neighbours, rel=1e-12)
+
+
+def test_a_batch_holds_what_the_frames_had_or_the_chain_is_refused(tmp_path):
+    def held(batch):
+        graphs = batch.to_mace(chains.ELEMENTS)
+
+        def label(name, owners=slice(None)):
+            values, weights = np.array(graphs[name].tolist()), graphs[f"{name}_weight"][owners]
+            values[weights.numpy() == 0] = np.nan
+            return values
+
+        found = {"z": graphs.atomic_numbers, "pos": graphs.positions, "pbc": graphs.pbc}
+        found |= {"energy": label("energy"), "forces": label("forces", graphs.batch)}
+        found |= {"stress": label("stress"), "charge": graphs.total_charge}
+        return found | {"cell": graphs.cell.view(-1, 9) * graphs.pbc.any(1, keepdim=True)}
+
+    chains.try_chains(tmp_path, held, 40)

@@ -4,7 +4,9 @@
 
 from types import SimpleNamespace
 
+import chains
 import nequip
+import numpy as np
 import pytest
 import torch
 from ase.data import chemical_symbols
@@ -44,7 +46,7 @@ def model():
 
 def test_a_batch_equals_nequips_own_and_a_model_gives_the_same(case, model):
     ours, theirs = case.batch().to_nequip(SYMBOLS, **case.labels), own(case.images)
-    assert ours.keys() == theirs.keys()
+    assert ours.keys() - {"charge", "spin"} == theirs.keys()
     assert_close(*(in_order(*(graphs[key] for key in EDGES)) for graphs in (ours, theirs)))
     for key in theirs:
         assert ours[key].dtype == theirs[key].dtype, key
@@ -190,3 +192,14 @@ def test_the_modules_statistics_equal_nequips_own(mixed):
         assert ours[name] == pytest.approx(theirs[name], rel=1e-12), name
     module = shardeal.nequip.DataModule(mixed.data[[1, *places]], elements=SYMBOLS, cutoff=CUTOFF)
     assert module.get_statistics()["per_atom_energy_mean"] == ours["per_atom_energy_mean"]
+
+
+def test_a_batch_holds_what_the_frames_had_or_the_chain_is_refused(tmp_path):
+    def held(batch):
+        graphs = batch.to_nequip(chains.ELEMENTS, dtype=torch.float64)
+        keys = {"z": "atomic_numbers", "energy": "total_energy"}
+        keys |= {key: key for key in ("pos", "cell", "pbc", "forces", "stress")}
+        found = {key: graphs[theirs].tolist() for key, theirs in keys.items()}
+        return found | {"charge": graphs.get("charge", np.zeros(len(batch)))}
+
+    chains.try_chains(tmp_path, held, 40)
