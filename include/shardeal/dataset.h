@@ -145,6 +145,12 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_windows(shardeal_dataset *data
                                                           shardeal_dataset **view,
                                                           shardeal_error *error);
 
+/* Collective. The same, from the options windows, windows-by and across-files. */
+SHARDEAL_CHECKED shardeal_status shardeal_dataset_windows_with(shardeal_dataset *dataset,
+                                                               const shardeal_options *options,
+                                                               shardeal_dataset **view,
+                                                               shardeal_error *error);
+
 #ifdef __cplusplus
 }
 #endif

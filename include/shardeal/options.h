@@ -26,7 +26,32 @@ SHARDEAL_API shardeal_status shardeal_options_set(shardeal_options *options, con
 SHARDEAL_API shardeal_status shardeal_options_set_int(shardeal_options *options, const char *name,
                                                       int64_t value, shardeal_error *error);
 
-/* The text that an option was set to, or NULL if it was not set. */
+/* Sets schedule, split, mix or repeat to a copy of these numbers. */
+SHARDEAL_API shardeal_status shardeal_options_set_numbers(shardeal_options *options,
+                                                          const char *name, const double *numbers,
+                                                          int64_t count, shardeal_error *error);
+
+/* One field's numbers, for these options:
+ *
+ *   channels    the entries to keep; `axis` counts from a row's first axis
+ *   lookup      the values, in the order of their places
+ *   normalize   the means, then as many deviations; `axis` is how many axes of a row follow theirs
+ *   references  an element, its reference, the next element, and so on
+ *   windows     the offsets at which the new `field` holds the field `source` */
+typedef struct shardeal_table {
+  const char *field;
+  const double *numbers;
+  int64_t count;
+  int axis;
+  const char *source;
+} shardeal_table;
+
+/* Adds a copy of the table to those that the option has. */
+SHARDEAL_API shardeal_status shardeal_options_add_table(shardeal_options *options, const char *name,
+                                                        const shardeal_table *table,
+                                                        shardeal_error *error);
+
+/* The text that an option was set to: "" if it got only arrays, and NULL if it was not set. */
 SHARDEAL_API const char *shardeal_options_get(const shardeal_options *options, const char *name);
 
 /* Callbacks run ahead of delivery, on the caller's thread or on the sampler's background thread,
@@ -62,6 +87,17 @@ typedef void (*shardeal_progress)(void *context, const char *pass, double fracti
 SHARDEAL_API void shardeal_options_set_progress(shardeal_options *options,
                                                 shardeal_progress progress, void *context);
 
+/* Where an option applies. */
+typedef enum shardeal_scope {
+  SHARDEAL_SCOPE_OPENING = 1,     /* shardeal_dataset_open */
+  SHARDEAL_SCOPE_MAKING = 2,      /* a data set from arrays, or from other data sets */
+  SHARDEAL_SCOPE_TRAINING = 4,    /* any sampler or plan */
+  SHARDEAL_SCOPE_EVALUATION = 8,  /* a trainer's validation takes it over from training */
+  SHARDEAL_SCOPE_STATISTICS = 16, /* shardeal_dataset_statistics */
+  SHARDEAL_SCOPE_SIZE = 32,       /* it says how large a step is, in place of the others that do */
+  SHARDEAL_SCOPE_BUDGET = 64      /* it is a budget, or needs one */
+} shardeal_scope;
+
 /* An option's description, for help texts and bindings. */
 typedef struct shardeal_option_info {
   const char *name;  /* "batch-size" */
@@ -69,6 +105,7 @@ typedef struct shardeal_option_info {
   const char *topic; /* "data", "steps", "order", "work", "graphs", "output" or "running" */
   const char *help;
   bool opens_dataset; /* whether shardeal_dataset_open reads it */
+  unsigned scopes;    /* a sum of shardeal_scope */
 } shardeal_option_info;
 
 /* The options, numbered from 0 and grouped by topic. NULL after the last. */

@@ -1,4 +1,4 @@
-/* Every option's name, help, syntax and default, in one table. */
+/* Every option's name, help, scopes, syntax and default, in one table. */
 #ifndef SHD_OPTION_TABLE_H
 #define SHD_OPTION_TABLE_H
 
@@ -17,6 +17,7 @@ typedef enum shd_syntax {
   SHD_SYNTAX_RANK_OF, /* shd_rank_of */
   SHD_SYNTAX_TEXT,    /* const char * */
   SHD_SYNTAX_LIST,    /* shd_list without values; `accepts` checks each name */
+  SHD_SYNTAX_TABLES,  /* shd_tables, in this `form` */
   SHD_SYNTAX_PAIRS    /* shd_list; `accepts` checks each value, or NULL where there is none */
 } shd_syntax;
 
@@ -29,7 +30,8 @@ typedef struct shd_option_rule {
   int64_t lowest, highest;
   bool (*accepts)(const char *item);
   const char *expected; /* what `accepts` wants, for the message */
-  bool is_own;          /* may differ between ranks */
+  const shd_table_form *form;
+  bool is_own; /* may differ between ranks */
 } shd_option_rule;
 
 extern const shd_option_rule shd_option_rules[SHD_OPTION_COUNT];

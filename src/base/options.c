@@ -1,4 +1,5 @@
 /* The options object: it keeps each option's text, and parses it by the table's rule. */
+#include "base/hash.h"
 #include "base/option_table.h"
 
 #include <limits.h>
@@ -95,8 +96,8 @@ static shardeal_status parse_place(const char *text, shd_rank_of *value, shardea
 
 static shardeal_status check_items(const shd_option_rule *rule, const shd_list *list,
                                    const char *text, shardeal_error *error) {
-  bool has_values = rule->syntax == SHD_SYNTAX_PAIRS, holds_numbers = rule->accepts && !has_values;
-  if (!holds_numbers && list->count > SHARDEAL_MAX_FIELDS)
+  bool has_values = rule->syntax == SHD_SYNTAX_PAIRS;
+  if (list->count > SHARDEAL_MAX_FIELDS)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it has more than %d items",
                          SHARDEAL_MAX_FIELDS);
   for (int i = 0; i < list->count; i++) {
@@ -105,7 +106,7 @@ static shardeal_status check_items(const shd_option_rule *rule, const shd_list *
     if (rule->accepts && !rule->accepts(has_values ? value : name))
       return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "expected %s, not '%s%s%s'",
                            rule->expected, name, value ? "=" : "", value ? value : "");
-    if (!holds_numbers && shd_list_find(list, name) != i)
+    if (shd_list_find(list, name) != i)
       return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "'%s' is named twice", name);
   }
   return SHARDEAL_OK;
@@ -118,6 +119,15 @@ static shardeal_status parse_list(const shd_option_rule *rule, const char *text,
   if (!status) status = check_items(rule, &list, text, error);
   shd_list_free(status ? &list : value);
   if (!status) *value = list;
+  return status;
+}
+
+static shardeal_status parse_tables(const shd_option_rule *rule, const char *text,
+                                    shd_tables *value, shardeal_error *error) {
+  shd_tables tables = {0};
+  shardeal_status status = shd_tables_parse(&tables, rule->form, text, error);
+  shd_tables_free(status ? &tables : value);
+  if (!status) *value = tables;
   return status;
 }
 
@@ -134,6 +144,7 @@ static shardeal_status parse(const shd_option_rule *rule, const char *text, void
   case SHD_SYNTAX_LENGTH: return parse_length(text, member, error);
   case SHD_SYNTAX_SEED: return parse_seed(rule, text, member, error);
   case SHD_SYNTAX_RANK_OF: return parse_place(text, member, error);
+  case SHD_SYNTAX_TABLES: return parse_tables(rule, text, member, error);
   case SHD_SYNTAX_TEXT:
     if (!*text) return expect("a name", text, error);
     *(const char **)member = text;
@@ -147,6 +158,7 @@ static void unset(const shd_option_rule *rule, void *member) {
   switch (rule->syntax) {
   case SHD_SYNTAX_LIST:
   case SHD_SYNTAX_PAIRS: shd_list_free(member); break;
+  case SHD_SYNTAX_TABLES: shd_tables_free(member); break;
   case SHD_SYNTAX_LENGTH: *(double *)member = 0; break;
   case SHD_SYNTAX_TEXT: *(const char **)member = NULL; break;
   case SHD_SYNTAX_RANK_OF: *(shd_rank_of *)member = (shd_rank_of){0}; break;
@@ -154,11 +166,15 @@ static void unset(const shd_option_rule *rule, void *member) {
   }
 }
 
+static void *member_of(const shardeal_options *options, int number) {
+  return (char *)&options->settings + shd_option_rules[number].member;
+}
+
 /* With NULL it frees what the option held, and can't fail. */
 static shardeal_status assign(shardeal_options *options, int number, const char *value,
                               shardeal_error *error) {
   const shd_option_rule *rule = &shd_option_rules[number];
-  void *member = (char *)&options->settings + rule->member;
+  void *member = member_of(options, number);
   shardeal_status status = SHARDEAL_OK;
   char *text = value ? shd_duplicate_text(value, &status, error) : NULL;
   if (!status && (text || rule->fallback))
@@ -167,7 +183,7 @@ static shardeal_status assign(shardeal_options *options, int number, const char 
     unset(rule, member);
   free(status ? text : options->texts[number]);
   if (!status) options->texts[number] = text;
-  return shd_in_context(error, status, "option %s", rule->description.name);
+  return status;
 }
 
 static void reset(shardeal_options *options) {
@@ -186,15 +202,65 @@ void shardeal_options_destroy(shardeal_options *options) {
   free(options);
 }
 
+/* Ends a setter: it names the option in a failure, and remembers the first. */
+static shardeal_status conclude(shardeal_options *options, const char *name, shd_failure *outcome,
+                                shardeal_error *error) {
+  int number = find_option(name);
+  if (number < 0)
+    outcome->status = shardeal_fail(&outcome->error, SHARDEAL_ERROR_ARGUMENT, "unknown option '%s'",
+                                    name ? name : "");
+  else
+    shd_in_context(&outcome->error, outcome->status, "option %s",
+                   shd_option_rules[number].description.name);
+  if (outcome->status && !options->failure.status) options->failure = *outcome;
+  return shd_recall(outcome, error);
+}
+
 shardeal_status shardeal_options_set(shardeal_options *options, const char *name, const char *value,
                                      shardeal_error *error) {
+  shd_failure outcome = {0};
+  int number = find_option(name);
+  if (number >= 0) outcome.status = assign(options, number, value, &outcome.error);
+  return conclude(options, name, &outcome, error);
+}
+
+/* NULL for an option that holds no arrays. */
+static shd_tables *tables_of(const shardeal_options *options, int number) {
+  return shd_option_rules[number].form ? member_of(options, number) : NULL;
+}
+
+static bool takes_tables(int number) {
+  return number >= 0 && shd_option_rules[number].form && shd_option_rules[number].form->text;
+}
+
+shardeal_status shardeal_options_set_numbers(shardeal_options *options, const char *name,
+                                             const double *numbers, int64_t count,
+                                             shardeal_error *error) {
+  shd_failure outcome;
+  shd_tables list = {0};
+  int number = find_option(name);
+  outcome.status =
+      number >= 0 && tables_of(options, number) && !takes_tables(number)
+          ? shd_tables_add(&list, shd_option_rules[number].form,
+                           &(shardeal_table){.numbers = numbers, .count = count}, &outcome.error)
+          : shardeal_fail(&outcome.error, SHARDEAL_ERROR_ARGUMENT, "it takes no list of numbers");
+  if (!outcome.status) {
+    assign(options, number, NULL, NULL);
+    *(shd_tables *)member_of(options, number) = list;
+  }
+  return conclude(options, name, &outcome, error);
+}
+
+shardeal_status shardeal_options_add_table(shardeal_options *options, const char *name,
+                                           const shardeal_table *table, shardeal_error *error) {
   shd_failure outcome;
   int number = find_option(name);
-  outcome.status = number >= 0 ? assign(options, number, value, &outcome.error)
-                               : shardeal_fail(&outcome.error, SHARDEAL_ERROR_ARGUMENT,
-                                               "unknown option '%s'", name ? name : "");
-  if (outcome.status && !options->failure.status) options->failure = outcome;
-  return shd_recall(&outcome, error);
+  outcome.status =
+      takes_tables(number)
+          ? shd_tables_add(member_of(options, number), shd_option_rules[number].form, table,
+                           &outcome.error)
+          : shardeal_fail(&outcome.error, SHARDEAL_ERROR_ARGUMENT, "it takes no tables");
+  return conclude(options, name, &outcome, error);
 }
 
 shardeal_status shardeal_options_set_int(shardeal_options *options, const char *name, int64_t value,
@@ -206,7 +272,9 @@ shardeal_status shardeal_options_set_int(shardeal_options *options, const char *
 
 const char *shardeal_options_get(const shardeal_options *options, const char *name) {
   int number = find_option(name);
-  return options && number >= 0 ? options->texts[number] : NULL;
+  if (!options || number < 0) return NULL;
+  const shd_tables *tables = tables_of(options, number);
+  return !options->texts[number] && tables && tables->count ? "" : options->texts[number];
 }
 
 void shardeal_options_set_schedule(shardeal_options *options, shardeal_schedule schedule,
@@ -238,6 +306,19 @@ shardeal_status shd_options_check(const shardeal_options *options, shardeal_erro
   return options && options->failure.status ? shd_recall(&options->failure, error) : SHARDEAL_OK;
 }
 
+static shardeal_status copy_option(const shardeal_options *from, shardeal_options *to, int number,
+                                   shardeal_error *error) {
+  const shd_tables *tables = tables_of(from, number);
+  const char *text = from->texts[number];
+  if (!tables) return assign(to, number, text, error);
+  shardeal_status status = SHARDEAL_OK;
+  if (text) to->texts[number] = shd_duplicate_text(text, &status, error);
+  for (int t = 0; !status && t < tables->count; t++)
+    status = shd_tables_add(member_of(to, number), shd_option_rules[number].form, &tables->items[t],
+                            error);
+  return status;
+}
+
 shardeal_status shd_options_copy(const shardeal_options *options, shardeal_options **copy,
                                  shardeal_error *error) {
   *copy = NULL;
@@ -245,7 +326,7 @@ shardeal_status shd_options_copy(const shardeal_options *options, shardeal_optio
   if (!status) status = shardeal_options_create(copy, error);
   if (status || !options) return status;
   for (int number = 0; !status && number < SHD_OPTION_COUNT; number++)
-    status = assign(*copy, number, options->texts[number], error);
+    status = copy_option(options, *copy, number, error);
   const shd_settings *from = &options->settings;
   shardeal_options_set_schedule(*copy, from->schedule_callback, from->schedule_context);
   shardeal_options_set_hook(*copy, from->hook, from->hook_context);
@@ -265,7 +346,15 @@ double shd_options_timeout(const shardeal_options *options) {
 const char *shd_options_common_text(const shardeal_options *options, int number) {
   const shd_option_rule *rule = &shd_option_rules[number];
   if (rule->is_own) return NULL;
-  return options->texts[number] ? options->texts[number] : rule->fallback;
+  const shd_tables *tables = tables_of(options, number);
+  if (options->texts[number]) return options->texts[number];
+  return tables && tables->count ? "an array" : rule->fallback;
+}
+
+uint64_t shd_options_common_hash(const shardeal_options *options, int number) {
+  const shd_tables *tables = tables_of(options, number);
+  return tables ? shd_tables_hash(tables)
+                : shd_hash_text(0, shd_options_common_text(options, number));
 }
 
 int64_t shd_item_integer(const char *text) {

@@ -185,11 +185,11 @@ static shardeal_status refuse_look_alikes(const shardeal_schema *schema, shardea
     if (shd_role_fits(like, field))
       return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "no field has the role %s, but '%s' looks like it; open the data with "
-                           "--roles %s=%s, or with --roles %s=none",
+                           "the option roles %s=%s, or roles %s=none",
                            name, field->name, name, field->name, name);
     fail_shape(like, field, SHARDEAL_ERROR_DATA, error);
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "%s; if it is something else, open the data with --roles %s=none",
+                         "%s; if it is something else, open the data with the option roles %s=none",
                          error ? error->message : "", name);
   }
   return SHARDEAL_OK;
@@ -203,16 +203,16 @@ shardeal_status shardeal_schema_find_role(const shardeal_schema *schema, shardea
   if (schema->left_out >> role & 1)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                          "the chosen fields leave out the one with the role %s; choose it too, or "
-                         "open the data with --roles %s=none",
+                         "open the data with the option roles %s=none",
                          name, name);
   if (count < 2) return count ? SHARDEAL_OK : refuse_look_alikes(schema, role, error);
   const shardeal_field *first = &schema->fields[*field], *second = first + 1;
   while (!shd_fills(second, role)) second++;
-  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                       "both '%s' and '%s' could have the role %s; open the data with --roles "
-                       "%s=%s, or name the other",
-                       first->name, second->name, name, shd_role_rules[first->role].name,
-                       first->name);
+  return shardeal_fail(
+      error, SHARDEAL_ERROR_DATA,
+      "both '%s' and '%s' could have the role %s; open the data with the option roles "
+      "%s=%s, or name the other",
+      first->name, second->name, name, shd_role_rules[first->role].name, first->name);
 }
 
 shardeal_status shd_schema_need_role(const shardeal_schema *schema, shardeal_field_role role,
@@ -222,7 +222,7 @@ shardeal_status shd_schema_need_role(const shardeal_schema *schema, shardeal_fie
   const shd_role_rule *rule = &shd_role_rules[role];
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "it needs a field with the role %s, such as '%.*s' with %d number%s per %s; "
-                       "--roles %s=FIELD names another",
+                       "the option roles %s=FIELD names another",
                        rule->name, (int)strcspn(rule->usual, " "), rule->usual, rule->sizes[0],
                        rule->sizes[0] > 1 ? "s" : "",
                        rule->is_per_row ? "row of a level" : "sample", rule->name);

@@ -2,9 +2,7 @@
 #ifndef SHD_SETTINGS_H
 #define SHD_SETTINGS_H
 
-#include "base/text.h"
-
-#include <shardeal/options.h>
+#include "base/option_arrays.h"
 
 #define SHD_UNSET (-1)          /* a number that was not given, and has no fixed default */
 #define SHD_UNLIMITED INT64_MAX /* "all", "forever" */
@@ -37,12 +35,12 @@ typedef struct shd_settings {
   double timeout;
 
   int64_t batch_size, global_batch;
-  shd_list schedule;
+  shd_tables schedule;
   int64_t tail, fill_empty, epochs, steps;
 
   shd_seed seed, split_seed;
   int64_t shuffle, part, overlap, replace, draws, block, window;
-  shd_list split, mix, repeat;
+  shd_tables split, mix, repeat;
   const char *weights;
 
   const char *cost;
@@ -50,7 +48,8 @@ typedef struct shd_settings {
   int64_t regroup;
   int64_t skip_oversized, static_shapes;
 
-  shd_list windows, crop, positions;
+  shd_tables windows;
+  shd_list crop, positions;
   const char *windows_by;
   int64_t across_files, crops_at_start;
 
@@ -59,7 +58,7 @@ typedef struct shd_settings {
   int64_t max_neighbours, keep_ties, triplets;
   shd_list edge_fields, rotate;
 
-  shd_list channels, references, normalize, lookup;
+  shd_tables channels, references, normalize, lookup;
   const char *references_by;
   int64_t int32_indices, row_indices;
   shd_list cast, owner, columns, remap, one_hot, as_column, markers, marker_value, pad, pad_value;
@@ -101,6 +100,9 @@ double shd_options_timeout(const shardeal_options *options);
 
 /* The value of option `number` that all ranks must share: its text, its default's, or NULL. */
 const char *shd_options_common_text(const shardeal_options *options, int number);
+
+/* That value's hash, which is the same for numbers as text and as an array. */
+uint64_t shd_options_common_hash(const shardeal_options *options, int number);
 
 /* A number from a list whose items were checked when the option was set. */
 int64_t shd_item_integer(const char *text);

@@ -83,8 +83,12 @@ void shd_list_free(shd_list *list) {
   *list = (shd_list){0};
 }
 
+bool shd_is_same_name(const char *a, const char *b) {
+  return strcmp(a + (*a == '/'), b + (*b == '/')) == 0;
+}
+
 int shd_list_find(const shd_list *list, const char *name) {
   for (int i = 0; i < list->count; i++)
-    if (strcmp(list->names[i] + (*list->names[i] == '/'), name + (*name == '/')) == 0) return i;
+    if (shd_is_same_name(list->names[i], name)) return i;
   return -1;
 }

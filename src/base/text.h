@@ -28,7 +28,10 @@ shardeal_status shd_list_parse(const char *text, bool has_values, shd_list *list
                                shardeal_error *error);
 void shd_list_free(shd_list *list);
 
-/* The place of a name, or -1. A leading slash doesn't count, as in the name of a field. */
+/* A leading slash doesn't count, as in the name of a field. */
+bool shd_is_same_name(const char *a, const char *b);
+
+/* The place of the same name, or -1. */
 int shd_list_find(const shd_list *list, const char *name);
 
 #endif

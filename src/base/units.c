@@ -271,10 +271,11 @@ static shardeal_status convert_field(shardeal_field *field, system_of_units to, 
   }
   if (!is_same_size(from, size)) *factor = from / size;
   if (*factor != 1 && !shardeal_type_is_float(field->type))
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "field '%s' holds %s, and only floats can be converted; pack it with "
-                         "--cast %s=float64",
-                         field->name, shardeal_type_name(field->type), field->name);
+    return shardeal_fail(
+        error, SHARDEAL_ERROR_DATA,
+        "field '%s' holds %s, and only floats can be converted; convert it with shardeal pack "
+        "--cast %s=float64",
+        field->name, shardeal_type_name(field->type), field->name);
   name_units(field, units);
   return SHARDEAL_OK;
 }

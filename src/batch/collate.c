@@ -46,7 +46,7 @@ static shardeal_status fail_too_many_rows(const shd_recipe *recipe, const shd_sh
       return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "option pad: sample %" PRId64 " has %" PRId64
                            " rows on level '%s', which is padded to %" PRId64
-                           "; shorten it with --crop",
+                           "; shorten it with the option crop",
                            share->ids[i], rows, name, form->fixed_rows);
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "%" PRId64 " rows on level '%s' are over the budget of static shapes", rows,

@@ -71,8 +71,7 @@ static bool find_option(const cli_command *command, const option_word *word, cli
 }
 
 bool cli_takes(const cli_command *command, const shardeal_option_info *option) {
-  return command->takes_sampler_options ||
-         (command->takes_option && command->takes_option(option)) ||
+  return command->takes_sampler_options || (command->takes_scopes & option->scopes) ||
          (command->takes_timeout && strcmp(option->name, "timeout") == 0);
 }
 
@@ -173,7 +172,7 @@ static shardeal_status parse_command_line(cli_call *call, size_t count, char **r
     return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the arguments");
   shardeal_status status = SHARDEAL_OK;
   if (call->command->takes_sampler_options || call->command->takes_timeout ||
-      call->command->takes_option)
+      call->command->takes_scopes)
     status = shardeal_options_create(&call->options, error);
 
   for (bool options_ended = false; !status && *rest;) {

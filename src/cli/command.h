@@ -33,14 +33,14 @@ typedef struct cli_command {
   const char *summary; /* a few words, in lower case, for the list of commands */
   /* Lines are wrapped, except those that start with a space. */
   const char *description;
-  const char *examples;                                     /* one command a line; or NULL */
-  const cli_option *options;                                /* ends with {0}; or NULL */
-  bool takes_sampler_options;                               /* all that shardeal_option_at lists */
-  bool takes_timeout;                                       /* that one of them alone */
-  bool (*takes_option)(const shardeal_option_info *option); /* NULL, or which ones */
-  bool takes_format_options; /* those of each format that pack reads */
-  bool shares_samples;       /* among its ranks, so tasks that MPI doesn't join are refused */
-  bool catches_signals;      /* see signals.h */
+  const char *examples;       /* one command a line; or NULL */
+  const cli_option *options;  /* ends with {0}; or NULL */
+  bool takes_sampler_options; /* all that shardeal_option_at lists */
+  bool takes_timeout;         /* that one of them alone */
+  unsigned takes_scopes;      /* or those with one of these */
+  bool takes_format_options;  /* those of each format that pack reads */
+  bool shares_samples;        /* among its ranks, so tasks that MPI doesn't join are refused */
+  bool catches_signals;       /* see signals.h */
   /* NULL, or what to do first, with the words after the command's name. MPI has not started. */
   shardeal_status (*prepare)(const cli_call *call, char *const *arguments, shardeal_error *error);
   /* What to ask of MPI_Init_thread. NULL stands for MPI_THREAD_MULTIPLE. */

@@ -196,11 +196,6 @@ static shardeal_status inspect(const cli_call *call, shardeal_error *error) {
   return status;
 }
 
-static bool takes(const shardeal_option_info *option) {
-  return text_is_exactly_among(option->name,
-                               "fields|sample-axis|roles|units|decode|unwritten|missing");
-}
-
 static const cli_option options[] = {
     {.name = "json", .help = "print one JSON object"},
     {0},
@@ -221,6 +216,6 @@ const cli_command cli_inspect = {
     .examples =
         "shardeal inspect data.h5\nshardeal inspect cells.h5ad --sample-axis layers/counts --json",
     .options = options,
-    .takes_option = takes,
+    .takes_scopes = SHARDEAL_SCOPE_OPENING,
     .run = inspect,
 };

@@ -137,7 +137,7 @@ static shardeal_status put_statistics(report *self, shardeal_error *error) {
 }
 
 static shardeal_status put_references(report *self, shardeal_error *error) {
-  const char *by = shardeal_options_get(self->call->options, "references-by"), *target;
+  const char *by = cli_value(self->call, "references-by"), *target;
   if (!cli_flag(self->call, "references")) return SHARDEAL_OK;
   const shardeal_schema *schema = shardeal_dataset_schema(self->view);
   int elements = -1;
@@ -182,18 +182,11 @@ static shardeal_status statistics(const cli_call *call, shardeal_error *error) {
   return status;
 }
 
-static bool takes(const shardeal_option_info *option) {
-  static const char *const names[] = {"split",          "part",     "split-seed", "cutoff",
-                                      "edge-level",     "triplets", "threads",    "references-by",
-                                      "max-neighbours", "keep-ties"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    if (strcmp(option->name, names[i]) == 0) return true;
-  return option->opens_dataset;
-}
-
 static const cli_option options[] = {
     {"references", "FIELD", "fit a reference for each element to this total, such as energy",
      .repeats = true},
+    {"references-by", "FIELD",
+     .help = "the field that holds those elements (default: by its role)"},
     {"values", "FIELD", "count this integer field's distinct values, however wide their range",
      .repeats = true},
     {"keep", "FIELD=AXIS,...", .help = "also give the figures along an axis, such as x=-1"},
@@ -216,6 +209,6 @@ const cli_command cli_statistics = {
     .examples = "shardeal statistics mol.h5 --cutoff 5\n"
                 "shardeal statistics mol.h5 --references energy --json > stats.json",
     .options = options,
-    .takes_option = takes,
+    .takes_scopes = SHARDEAL_SCOPE_OPENING | SHARDEAL_SCOPE_STATISTICS,
     .run = statistics,
 };

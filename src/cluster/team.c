@@ -8,6 +8,7 @@
 #include <math.h>
 #include <shardeal/collective.h>
 #include <stdio.h>
+#include <string.h>
 
 #define EAGER_SECONDS 2e-3
 #define LARGEST_MESSAGE (1024 * SHD_MIB)
@@ -289,14 +290,21 @@ shardeal_status shd_match_options(shd_team *team, shardeal_status status,
   } values[SHD_OPTION_COUNT] = {0};
   for (int n = 0; !status && n < SHD_OPTION_COUNT; n++) {
     const char *text = shd_options_common_text(options, n);
-    values[n].hash = shd_hash_text(0, text);
+    values[n].hash = shd_options_common_hash(options, n);
     snprintf(values[n].shown, sizeof values[n].shown, "%s", text ? text : "not set");
   }
   status = shd_broadcast(team, status, what, values, sizeof values, 0, error);
   for (int n = 0; !status && n < SHD_OPTION_COUNT; n++) {
     const shardeal_option_info *option = shardeal_option_at(n);
     const char *text = shd_options_common_text(options, n);
-    if ((option->opens_dataset || !of_dataset) && values[n].hash != shd_hash_text(0, text))
+    if ((of_dataset && !option->opens_dataset) ||
+        values[n].hash == shd_options_common_hash(options, n))
+      continue;
+    if (text && strcmp(text, values[n].shown) == 0)
+      status = shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
+                             "option %s differs between ranks: its numbers are not those of rank 0",
+                             option->name);
+    else
       status = shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
                              "option %s differs between ranks: it is %s here, and %s on rank 0",
                              option->name, text ? text : "not set", values[n].shown);

@@ -1,8 +1,6 @@
 /* The option channels: some entries of one axis of a row, by number. */
 #include "derive/numbers.h"
 
-#include <math.h>
-
 #define BAD SHARDEAL_ERROR_ARGUMENT
 
 /* A row, seen as [before, length, run]. */
@@ -24,19 +22,16 @@ static bool is_window(const shd_origin *origin, int field) {
 }
 
 /* The user's axes start after the `skipped` first, since a window's offsets don't count. */
-static shardeal_status narrow(const shd_field_table *item, const char *text, int skipped,
-                              shardeal_field *field, row_cut *cut, shardeal_error *error) {
-  int64_t axis = 0;
-  if (strchr(text, ':') ||
-      (*item->rest && (*item->rest != '@' || !shd_parse_integer(item->rest + 1, &axis))))
-    return shardeal_fail(error, BAD, "expected numbers such as 0/3/7, or 0/3/7@1 with an axis");
-  if (axis < 0 || axis >= field->ndim - skipped)
+static shardeal_status narrow(const shd_field_table *item, int skipped, shardeal_field *field,
+                              row_cut *cut, shardeal_error *error) {
+  int64_t axis = item->axis;
+  if (axis >= field->ndim - skipped)
     return shardeal_fail(error, BAD, "a row has %d axes, so there is no axis %" PRId64,
                          field->ndim - skipped, axis);
   axis += skipped;
   *cut = (row_cut){1, field->shape[axis], (int64_t)shardeal_type_size(field->type)};
   for (const double *at = item->numbers; at < item->numbers + item->count; at++)
-    if (*at != trunc(*at) || *at < 0 || *at >= (double)cut->length)
+    if (*at < 0 || *at >= (double)cut->length)
       return shardeal_fail(error, BAD,
                            "there is no channel %.15g: axis %" PRId64 " of a row has %" PRId64
                            ", counted from 0",
@@ -50,14 +45,13 @@ static shardeal_status narrow(const shd_field_table *item, const char *text, int
 
 static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_error *error) {
   channels *self = state;
-  const shd_list *asked = &delivered->origin.settings->channels;
+  const shd_tables *asked = &delivered->origin.settings->channels;
   shardeal_status status = shd_field_tables_parse(&self->tables, asked, delivered, error);
   self->cuts = shd_allocate(asked->count, sizeof *self->cuts, &status, error);
   for (int i = 0; !status && i < asked->count; i++) {
     const shd_field_table *item = &self->tables.items[i];
     shardeal_field *field = &delivered->schema->fields[item->field];
-    status = narrow(item, asked->values[i], is_window(&delivered->origin, item->field), field,
-                    &self->cuts[i], error);
+    status = narrow(item, is_window(&delivered->origin, item->field), field, &self->cuts[i], error);
     shd_in_context(error, status, "field '%s'", field->name);
   }
   return status;

@@ -66,8 +66,8 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   if (!status && shardeal_schema_find_level(schema, settings->edge_level) >= 0)
     return shardeal_fail(
         error, SHARDEAL_ERROR_ARGUMENT,
-        "the data has a level '%s' already; leave its fields out with --fields, or "
-        "name the new level with --edge-level",
+        "the data has a level '%s' already; leave its fields out with the option fields, or "
+        "name the new level with the option edge-level",
         settings->edge_level);
   if (!status) status = shd_atoms_add_edges(&self->atoms, settings->edge_level, schema, error);
   if (status) return status;

@@ -1,8 +1,6 @@
 /* The option lookup: each value becomes its place in a list. */
 #include "derive/numbers.h"
 
-#include <math.h>
-
 typedef struct entry {
   int64_t value, place;
 } entry;
@@ -19,15 +17,7 @@ static bool is_asked(const shd_origin *origin) {
 
 static shardeal_status list_entries(const shd_field_table *item, entry *entries,
                                     shardeal_error *error) {
-  if (*item->rest)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "expected whole numbers such as 1/6/8, not '%s'", item->rest);
-  for (int64_t i = 0; i < item->count; i++) {
-    if (item->numbers[i] != floor(item->numbers[i]) || fabs(item->numbers[i]) >= 0x1p53)
-      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "%g is no whole number below 2^53",
-                           item->numbers[i]);
-    entries[i] = (entry){(int64_t)item->numbers[i], i};
-  }
+  for (int64_t i = 0; i < item->count; i++) entries[i] = (entry){(int64_t)item->numbers[i], i};
   qsort(entries, (size_t)item->count, sizeof *entries, shd_compare_int64);
   for (int64_t i = 1; i < item->count; i++)
     if (entries[i].value == entries[i - 1].value)

@@ -13,19 +13,11 @@ static bool is_asked(const shd_origin *origin) {
   return origin->settings->normalize.count > 0;
 }
 
-/* The means run along the last axes of a row, or with "@N" along those before its last N. */
-static shardeal_status fit_to_row(const shd_field_table *item, const char *text,
-                                  const shardeal_field *field, int64_t *run,
-                                  shardeal_error *error) {
-  int64_t skipped = 0, covered = 1, means = 1;
-  for (const char *at = text; *at && *at != ':'; at++) means += *at == '/';
-  if (item->count != 2 * means ||
-      (*item->rest &&
-       (*item->rest != '@' || !shd_parse_integer(item->rest + 1, &skipped) || skipped < 0)))
-    return shardeal_fail(error, BAD,
-                         "expected MEAN:DEVIATION, or as many of each, such as 1/2:3/4");
-  int64_t axis = field->ndim;
-  for (*run = 1; axis > 0 && axis > field->ndim - skipped;) *run *= field->shape[--axis];
+/* The means run along the axes of a row that come before its last `item->axis`. */
+static shardeal_status fit_to_row(const shd_field_table *item, const shardeal_field *field,
+                                  int64_t *run, shardeal_error *error) {
+  int64_t axis = field->ndim, covered = 1, means = item->count / 2;
+  for (*run = 1; axis > 0 && axis > field->ndim - item->axis;) *run *= field->shape[--axis];
   while (axis > 0 && covered < means) covered *= field->shape[--axis];
   if (covered != means)
     return shardeal_fail(
@@ -40,14 +32,14 @@ static shardeal_status fit_to_row(const shd_field_table *item, const char *text,
 
 static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_error *error) {
   normalize *self = state;
-  const shd_list *asked = &delivered->origin.settings->normalize;
+  const shd_tables *asked = &delivered->origin.settings->normalize;
   shardeal_status status = shd_field_tables_parse(&self->tables, asked, delivered, error);
   self->runs = shd_allocate(asked->count, sizeof *self->runs, &status, error);
   for (int i = 0; !status && i < asked->count; i++) {
     const shd_field_table *item = &self->tables.items[i];
     const shardeal_field *field = &delivered->schema->fields[item->field];
-    status = shd_in_context(error, fit_to_row(item, asked->values[i], field, &self->runs[i], error),
-                            "field '%s'", field->name);
+    status = shd_in_context(error, fit_to_row(item, field, &self->runs[i], error), "field '%s'",
+                            field->name);
     shd_widen_until_cast(delivered, item->field,
                          shardeal_type_is_float(item->type) ? item->type : SHARDEAL_FLOAT32);
   }

@@ -2,39 +2,22 @@
 
 #include "base/roles.h"
 
-#include <math.h>
-
-static shardeal_status parse_numbers(shd_field_table *item, const char *text,
-                                     shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  item->numbers =
-      shd_allocate((int64_t)strlen(text) / 2 + 1, sizeof *item->numbers, &status, error);
-  for (const char *at = text; !status; at = item->rest + 1) {
-    item->rest = shd_scan_real(at, &item->numbers[item->count]);
-    if (!item->rest || !isfinite(item->numbers[item->count++]))
-      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "expected a finite number, not '%.*s'",
-                           (int)strcspn(at, "/:"), at);
-    if (*item->rest != '/' && *item->rest != ':') break;
-  }
-  return status;
-}
-
-shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_list *list,
+shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_tables *list,
                                        shd_delivered *delivered, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   tables->items = shd_allocate(list->count, sizeof *tables->items, &status, error);
   for (int i = 0; !status && i < list->count; i++) {
+    const shardeal_table *given = &list->items[i];
     shd_field_table *item = &tables->items[tables->count++];
-    status = shd_schema_need_field_or_role(delivered->schema, list->names[i], &item->field, error);
+    status = shd_schema_need_field_or_role(delivered->schema, given->field, &item->field, error);
     if (status) break;
     const shardeal_field *field = &delivered->schema->fields[item->field];
-    *item = (shd_field_table){item->field, field->level, field->type,
-                              .row_elements = field->row_elements};
+    *item = (shd_field_table){item->field,         field->level,          field->type,
+                              field->row_elements, .count = given->count, .axis = given->axis};
     if (field->index_count || delivered->fields[item->field].writer != SHD_NONE)
       status = shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it is %s",
                              field->index_count ? "an index field" : "made in the batch");
-    else
-      status = parse_numbers(item, list->values[i], error);
+    item->numbers = shd_duplicate(given->numbers, given->count, sizeof(double), &status, error);
     delivered->fields[item->field].is_changed = true;
     shd_in_context(error, status, "field '%s'", field->name);
   }

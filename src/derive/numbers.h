@@ -11,7 +11,7 @@ typedef struct shd_field_table {
   int64_t row_elements;
   double *numbers;
   int64_t count;
-  const char *rest; /* of the text, after the numbers */
+  int axis;
 } shd_field_table;
 
 /* A derivation's state starts with this. */
@@ -20,8 +20,8 @@ typedef struct shd_field_tables {
   int count;
 } shd_field_tables;
 
-/* Reads an option's items. Their numbers are finite, and stand between '/' and ':'. */
-shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_list *list,
+/* Finds the fields of an option's tables, and copies their numbers. */
+shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_tables *list,
                                        shd_delivered *delivered, shardeal_error *error);
 void shd_field_tables_free(void *tables);
 

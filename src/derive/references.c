@@ -25,8 +25,6 @@ static shardeal_status check_table(const shd_field_table *item, shardeal_error *
   if (item->level != SHARDEAL_PER_SAMPLE || item->row_elements != 1 ||
       !shardeal_type_is_float(item->type))
     return shardeal_fail(error, BAD, "it must have one float per sample");
-  if (item->count % 2 || *item->rest)
-    return shardeal_fail(error, BAD, "expected ELEMENT:VALUE/ELEMENT:VALUE and so on");
   qsort(item->numbers, (size_t)item->count / 2, 2 * sizeof(double), compare_elements);
   for (const double *pair = item->numbers; pair < item->numbers + item->count; pair += 2)
     if (pair[0] != floor(pair[0]) || (pair > item->numbers && pair[0] == pair[-2]))

@@ -29,7 +29,7 @@ static shardeal_status describe_stored(triplets *self, shd_delivered *delivered,
       !index->index_count || shd_field_target(index, 0) != shd_field_target(index, 1))
     return shardeal_fail(
         error, SHARDEAL_ERROR_ARGUMENT,
-        "it needs --cutoff, or a stored field '%s' with two nodes of one level in a row",
+        "it needs the option cutoff, or a stored field '%s' with two nodes of one level in a row",
         shd_edge_field(delivered, "index").text);
   const shardeal_field *shift = shardeal_schema_field(delivered->schema, self->shift);
   if (shift ? shift->level != index->level || shift->row_elements != 3 || shift->index_count
@@ -62,7 +62,7 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   if (shardeal_schema_find_level(schema, "triplet") >= 0)
     return shardeal_fail(
         error, SHARDEAL_ERROR_ARGUMENT,
-        "the data has a level 'triplet' already; leave its fields out with --fields");
+        "the data has a level 'triplet' already; leave its fields out with the option fields");
   shardeal_status status =
       self->are_edges_made ? SHARDEAL_OK : describe_stored(self, delivered, error);
   if (status) return status;

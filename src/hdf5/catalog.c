@@ -136,8 +136,8 @@ static shardeal_status fail_unequal(const survey *found, shardeal_error *error) 
                          error->message);
   shardeal_fail(error, bad,
                 "arrays of unequal length make the number of samples ambiguous: %s. Choose arrays "
-                "with --fields A,B, or name one whose first axis runs over the samples with "
-                "--sample-axis FIELD",
+                "with the option fields, or name one whose first axis runs over the samples with "
+                "the option sample-axis FIELD",
                 error->message);
   if (found->has_levels) return bad;
   return shardeal_fail(error, bad, "%s. If samples differ in size, " ASK_INSPECT, error->message,
@@ -164,7 +164,8 @@ static shardeal_status count_by_vote(survey *found, shardeal_error *error) {
 
 static shardeal_status count_by_axis(survey *found, shardeal_error *error) {
   const char *axis = found->choice->sample_axis;
-  shardeal_status status = shd_in_context(error, check_named(found, axis, error), "--sample-axis");
+  shardeal_status status =
+      shd_in_context(error, check_named(found, axis, error), "option sample-axis");
   if (status) return status;
   found->samples = shd_entry_samples(&found->listing, shd_listing_find(&found->listing, axis));
   for (int f = 0; f < found->choice->field_count; f++) {
@@ -223,7 +224,7 @@ static shardeal_status find_time(survey *found, shardeal_error *error) {
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "'%s' is no variable's first axis, so the samples can't run along it; for "
                        "that, use shardeal pack with --field NAME=PATH:_,sample. To have them run "
-                       "along a variable's first axis, name it with --sample-axis FIELD",
+                       "along a variable's first axis, name it with the option sample-axis FIELD",
                        other->name);
 }
 
@@ -281,7 +282,7 @@ static shardeal_status find_dimension(survey *found, shardeal_error *error) {
     if (axis) return SHARDEAL_OK; /* the user has named them both, and the axis */
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                          "'%s' and '%s' have as many rows, but along different netCDF dimensions; "
-                         "say which the samples run along with --sample-axis FIELD",
+                         "say which the samples run along with the option sample-axis FIELD",
                          model->name, entry->name);
   }
   if (model) found->dimension = model->conventions.dimension;
@@ -300,11 +301,12 @@ static shardeal_status check_matlab_axis(const survey *found, shardeal_error *er
     last = own;
   }
   if (last <= 1) return SHARDEAL_OK;
-  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                       "MATLAB stores axes reversed, so it may have %" PRId64 " samples or %" PRId64
-                       ". For MATLAB's last axis give --sample-axis FIELD; for its first, use "
-                       "shardeal pack with --field NAME=PATH:_,sample",
-                       found->samples, last);
+  return shardeal_fail(
+      error, SHARDEAL_ERROR_DATA,
+      "MATLAB stores axes reversed, so it may have %" PRId64 " samples or %" PRId64
+      ". For MATLAB's last axis give the option sample-axis FIELD; for its first, use "
+      "shardeal pack with --field NAME=PATH:_,sample",
+      found->samples, last);
 }
 
 static shardeal_status check_bars(const survey *found, shardeal_error *error) {
@@ -398,7 +400,7 @@ static shardeal_status list_file(survey *found, hid_t file, shardeal_error *erro
   if (!status && found->listing.is_cut_short)
     return shardeal_fail(
         error, SHARDEAL_ERROR_DATA,
-        "it holds more objects than the limit of %d fields; choose arrays with --fields. "
+        "it holds more objects than the limit of %d fields; choose arrays with the option fields. "
         "If its groups are samples, " ASK_INSPECT,
         SHARDEAL_MAX_FIELDS, found->path);
   return status ? status : shd_levels_check(file, &found->listing, error);

@@ -18,7 +18,7 @@ shardeal_status shardeal_foreign_check_written(uint32_t caveats, shardeal_error 
   if (!(caveats >> HOLES & 1)) return SHARDEAL_OK;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "some of its values were never written; was its writer killed? If they are "
-                       "meant to be HDF5's fill value, give --unwritten fill");
+                       "meant to be HDF5's fill value, give the option unwritten=fill");
 }
 
 /* NaN means "missing" by itself. */

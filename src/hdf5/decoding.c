@@ -41,10 +41,11 @@ static double as_viewed(const shardeal_decoding *decoding, double value) {
 
 static void refuse(reading *self, const char *name, const char *expected) {
   if (!self->status)
-    self->status = shardeal_fail(self->error, SHARDEAL_ERROR_DATA,
-                                 "its attribute '%s' can't be applied: it must be %s; --decode=off "
-                                 "gives the stored numbers",
-                                 name, expected);
+    self->status =
+        shardeal_fail(self->error, SHARDEAL_ERROR_DATA,
+                      "its attribute '%s' can't be applied: it must be %s; the option decode=off "
+                      "gives the stored numbers",
+                      name, expected);
 }
 
 /* Reads an attribute whose numbers are stored values, and returns how many count. They are rounded
@@ -187,7 +188,7 @@ shardeal_status shardeal_foreign_decoding(int64_t array, shardeal_type stored,
     self.status =
         shardeal_fail(error, SHARDEAL_ERROR_DATA,
                       "it is a compound, and its scale or missing value doesn't say which "
-                      "member it means; --decode=off gives the stored numbers");
+                      "member it means; the option decode=off gives the stored numbers");
   if (!self.status && !is_compound && stored != SHARDEAL_BOOL) read_attributes(&self);
   *caveats = shd_caveats_decoded(*caveats, *caveats && are_holes_gaps(array, decoding));
   shd_hdf5_release(type);
@@ -214,7 +215,7 @@ static shardeal_status check_exact(const double *values, int64_t count, shardeal
     if (fabs(values[i]) >= 0x1p53)
       return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "decoding makes it float64, which is not sure to hold an integer of "
-                           "about %.0f; leave the field out, or give --decode=off",
+                           "about %.0f; leave the field out, or give the option decode=off",
                            values[i]);
   return SHARDEAL_OK;
 }
@@ -253,7 +254,7 @@ static shardeal_status check_no_gaps(const shardeal_decoding *decoding, const vo
     if (values[i] == decoding->gaps[0])
       return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "it holds %.0f, which netCDF puts where nothing was written; if that is "
-                           "a value, give --unwritten fill",
+                           "a value, give the option unwritten=fill",
                            values[i]);
   return status;
 }

@@ -26,13 +26,14 @@ shardeal_status shd_budget_survey(shd_budget *budget, const shd_view *view, bool
     for (int64_t i = 0; i < scan.count; i++) {
       const shd_limit *limit = find_exceeded(budget, scan.ids[i]);
       if (limit && (!may_skip || ++budget->oversized == view->size))
-        return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                             "sample %" PRId64 " has %" PRId64 " rows on level '%s', over the "
-                             "budget of %" PRId64 "%s; raise --max-%srows%s",
-                             scan.ids[i], shd_limit_need(limit, scan.ids[i]), limit->level,
-                             limit->most, may_skip ? ", and no other sample fits either" : "",
-                             limit->is_padded && !limit->follows_pad ? "padded-" : "",
-                             may_skip ? "" : ", or leave such samples out with --skip-oversized");
+        return shardeal_fail(
+            error, SHARDEAL_ERROR_DATA,
+            "sample %" PRId64 " has %" PRId64 " rows on level '%s', over the "
+            "budget of %" PRId64 "%s; raise the option max-%srows%s",
+            scan.ids[i], shd_limit_need(limit, scan.ids[i]), limit->level, limit->most,
+            may_skip ? ", and no other sample fits either" : "",
+            limit->is_padded && !limit->follows_pad ? "padded-" : "",
+            may_skip ? "" : ", or leave such samples out with the option skip-oversized");
     }
   return SHARDEAL_OK;
 }

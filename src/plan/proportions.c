@@ -80,12 +80,6 @@ shardeal_status shd_proportion_sums(const double *weights, int count, int64_t *s
   return SHARDEAL_OK;
 }
 
-double *shd_list_reals(const shd_list *list, shardeal_status *status, shardeal_error *error) {
-  double *reals = shd_allocate(list->count, sizeof *reals, status, error);
-  for (int i = 0; reals && i < list->count; i++) reals[i] = shd_item_real(list->names[i]);
-  return reals;
-}
-
 int64_t shd_fraction_of(int64_t total, double fraction) {
   ratio exact;
   if (!find_ratio(fraction, &exact)) return (int64_t)fmin((double)total * fraction, 0x1p62);

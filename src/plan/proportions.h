@@ -9,9 +9,6 @@
 shardeal_status shd_proportion_sums(const double *weights, int count, int64_t *sums,
                                     shardeal_error *error);
 
-/* The numbers of an option's list, in a new array. */
-double *shd_list_reals(const shd_list *list, shardeal_status *status, shardeal_error *error);
-
 /* floor(total x fraction), where 0.29 is 29/100 and not the double just below. */
 int64_t shd_fraction_of(int64_t total, double fraction);
 

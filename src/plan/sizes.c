@@ -6,14 +6,15 @@ shardeal_status shd_sizes_init(shd_sizes *sizes, const shd_settings *settings, i
                                int64_t all, shardeal_error *error) {
   int64_t fixed = settings->global_batch == SHD_UNLIMITED ? all : settings->global_batch;
   if (settings->batch_size != SHD_UNSET) fixed = shd_multiply(settings->batch_size, ranks);
+  shardeal_table schedule = shd_numbers_of(&settings->schedule);
   *sizes = (shd_sizes){.tail = settings->tail,
-                       .count = fixed != SHD_UNSET ? 1 : settings->schedule.count,
+                       .count = fixed != SHD_UNSET ? 1 : (int)schedule.count,
                        .callback = settings->schedule_callback,
                        .context = settings->schedule_context};
   shardeal_status status = SHARDEAL_OK;
   sizes->list = shd_allocate(sizes->count, sizeof *sizes->list, &status, error);
   for (int i = 0; !status && i < sizes->count; i++)
-    sizes->list[i] = fixed != SHD_UNSET ? fixed : shd_item_integer(settings->schedule.names[i]);
+    sizes->list[i] = fixed != SHD_UNSET ? fixed : (int64_t)schedule.numbers[i];
   return status;
 }
 

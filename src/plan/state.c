@@ -92,10 +92,11 @@ static shardeal_status check_data(const shd_state *saved, const shd_state *run,
     return refuse("data set, by its samples", saved->samples, run->samples, error);
   if (saved->fingerprint != run->fingerprint || (saved->values && saved->values != run->values) ||
       (saved->values && saved->file_sizes == run->file_sizes && saved->files != run->files))
-    return shardeal_fail(error, SHARDEAL_ERROR_STATE,
-                         "the state belongs to another data set: this one has as many samples, but "
-                         "other fields or values, or its files have changed places; --decode must "
-                         "be as it was, too");
+    return shardeal_fail(
+        error, SHARDEAL_ERROR_STATE,
+        "the state belongs to another data set: this one has as many samples, but "
+        "other fields or values, or its files have changed places; the option decode must "
+        "be as it was, too");
   if (saved->view != run->view || saved->view_size != run->view_size)
     return shardeal_fail(error, SHARDEAL_ERROR_STATE,
                          "the state belongs to another split, part or subset, of %" PRIu64

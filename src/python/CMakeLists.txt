@@ -30,6 +30,18 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/shardeal/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+# Lightning finds its callbacks by a package's metadata. The name keeps pip from taking the build
+# folder for an installed shardeal.
+set(metadata ${PROJECT_BINARY_DIR}/python/shardeal_build-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA
+     "Metadata-Version: 2.1\nName: shardeal-build\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt [[
+[lightning.pytorch.callbacks_factory]
+shardeal = shardeal._lightning:callback
+[pytorch_lightning.callbacks_factory]
+shardeal = shardeal._lightning:pytorch_lightning_callback
+]])
+
 if(SKBUILD)
   install(TARGETS shardeal_python DESTINATION shardeal)
   # A wheel doesn't know where its scripts will lie, so the program carries the library in itself.

@@ -76,7 +76,7 @@ static shardeal_status check_alike(const joining *self, int part, int number,
         error, BAD,
         "it has the units '%s' in %s, but '%s' in %s. Convert lengths and energies "
         "with in_units or with shardeal pack --units; if a file is wrong, open it "
-        "with --units FIELD=UNITS",
+        "with the option units FIELD=UNITS",
         shd_units_of(alike).text, here, shd_units_of(known).text, there);
   if (*known->grid && *alike->grid && strncmp(known->grid, alike->grid, HASH_DIGITS) != 0)
     return shardeal_fail(error, BAD,
@@ -279,7 +279,7 @@ shardeal_status shd_check_cutoffs(const char *name, double cutoff, const char *o
   return shardeal_fail(
       error, BAD,
       "%s has edges for the cutoff %.15g, but %s %s; pack them with one cutoff, or "
-      "leave the edges out with --fields, and make them in the batch",
+      "leave the edges out with the option fields, and make them in the batch",
       name, cutoff, other_name, error ? error->message : "");
 }
 

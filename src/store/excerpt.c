@@ -56,7 +56,7 @@ static shardeal_status make_room(picker *pick, int64_t bytes, shardeal_error *er
   if (bytes > excerpt->most_bytes - pick->used)
     return shardeal_fail(error, SHARDEAL_ERROR_MEMORY,
                          "these samples are so much larger than the mean that a window of them "
-                         "passes the %s that --memory leaves; take a smaller --window",
+                         "passes the %s that the option memory leaves; lower the option window",
                          shd_format_size(excerpt->most_bytes).text);
   shardeal_status status = SHARDEAL_OK;
   shd_buffer_grow(&excerpt->records, pick->used + bytes, pick->used, 1, &status, error);

@@ -34,9 +34,9 @@ static int64_t room_under_cap(shardeal_dataset *dataset, int64_t held) {
   if (less_what_is_held(cap, held) > 0 && cap > 2 * SHD_PROCESS_BYTES)
     return less_what_is_held(cap, held);
   if (cap > 2 * SHD_PROCESS_BYTES)
-    shd_note(shd_dataset_notes(dataset),
-             "a rank holds as much memory already as --memory allows, so that cap counts only what "
-             "is loaded and built from here on");
+    shd_note(shd_dataset_notes(dataset), "a rank holds as much memory already as the option memory "
+                                         "allows, so that cap counts only what "
+                                         "is loaded and built from here on");
   return less_the_process(cap);
 }
 
@@ -50,7 +50,7 @@ shardeal_status shd_find_room(shardeal_dataset *dataset, shd_room *room, shardea
     rooms[source] = room_under(shd_memory_limit_of(source), cluster, machine_holds);
   status = shd_allreduce(&cluster->job, status, what, rooms, SHD_LIMIT_SOURCES, MPI_MIN, error);
   status = shd_allreduce(&cluster->job, status, what, &most_held, 1, MPI_MAX, error);
-  *room = (shd_room){room_under_cap(dataset, most_held), "--memory"};
+  *room = (shd_room){room_under_cap(dataset, most_held), "the option memory"};
   for (shd_limit_source source = 0; source < SHD_LIMIT_SOURCES; source++)
     if (rooms[source] < room->bytes)
       *room = (shd_room){rooms[source], shd_limit_source_name(source)};
@@ -60,12 +60,13 @@ shardeal_status shd_find_room(shardeal_dataset *dataset, shd_room *room, shardea
 shardeal_status shd_check_store_fits(const shardeal_dataset *dataset, int64_t need, shd_room room,
                                      shardeal_error *error) {
   if (need <= room.bytes) return SHARDEAL_OK;
-  return shardeal_fail(error, SHARDEAL_ERROR_MEMORY,
-                       "the data doesn't fit in memory: each rank would need %s, and %s leaves it "
-                       "%s; %sread it window by window with --shuffle block, or take more hosts or "
-                       "fewer --fields",
-                       shd_format_size(need).text, room.source, shd_format_size(room.bytes).text,
-                       shd_dataset_spills(dataset)
-                           ? "leave out --spill and "
-                           : "keep it on each host's own disk with --spill DIR, or ");
+  return shardeal_fail(
+      error, SHARDEAL_ERROR_MEMORY,
+      "the data doesn't fit in memory: each rank would need %s, and %s leaves it "
+      "%s; %sread it window by window with the option shuffle=block, or take more hosts or "
+      "fewer fields",
+      shd_format_size(need).text, room.source, shd_format_size(room.bytes).text,
+      shd_dataset_spills(dataset)
+          ? "leave out the option spill and "
+          : "keep it on each host's own disk with the option spill=DIR, or ");
 }

@@ -263,7 +263,7 @@ static shardeal_status locate(const shd_root *root, const shardeal_dataset *view
   if (status || !catalog->standings[f].is_barred) return status;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "field '%s' was left out at opening, and can't be read as it is; name it in "
-                       "--fields",
+                       "the option fields",
                        name);
 }
 

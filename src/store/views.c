@@ -154,7 +154,8 @@ shardeal_status shardeal_dataset_split(shardeal_dataset *dataset, const double *
 
 static shardeal_status take_part(shardeal_dataset *dataset, const shd_settings *settings,
                                  shardeal_dataset **view, shardeal_error *error) {
-  int count = settings->split.count;
+  shardeal_table weights = shd_numbers_of(&settings->split);
+  int count = (int)weights.count;
   if (count == 0 || settings->part == SHD_UNSET)
     return shardeal_fail(error, BAD, "the options split and part need each other");
   if (settings->part >= count)
@@ -162,19 +163,17 @@ static shardeal_status take_part(shardeal_dataset *dataset, const shd_settings *
         error, BAD, "option part: there is no part %" PRId64 "; the split has the parts 0 to %d",
         settings->part, count - 1);
   shardeal_status status = SHARDEAL_OK;
-  double *weights = shd_list_reals(&settings->split, &status, error);
   shardeal_dataset **parts = shd_allocate(count, sizeof(shardeal_dataset *), &status, error);
   shardeal_dataset *whole = NULL;
   status = copy_view(dataset, status, &whole, error);
   if (whole) {
     whole->may_overlap = settings->overlap;
-    status =
-        shardeal_dataset_split(whole, weights, count, settings->split_seed.value, parts, error);
+    status = shardeal_dataset_split(whole, weights.numbers, count, settings->split_seed.value,
+                                    parts, error);
   }
   shardeal_dataset_close(whole);
   if (!status) *view = shd_dataset_retain(parts[settings->part]);
   for (int k = 0; parts && k < count; k++) shardeal_dataset_close(parts[k]);
-  free(weights);
   free(parts);
   return status;
 }

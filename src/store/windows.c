@@ -12,25 +12,17 @@
 
 enum { MOST_OFFSETS = 65536 };
 
-/* "FIELD:-1/0" */
-static shardeal_status parse_window(const char *text, const shardeal_schema *schema, int *field,
-                                    shd_offsets *offsets, shardeal_error *error) {
+static shardeal_status take_offsets(const shardeal_table *window, shd_offsets *offsets,
+                                    shardeal_error *error) {
+  if (window->count > MOST_OFFSETS)
+    return shardeal_fail(error, BAD, "a window has at most %d offsets", MOST_OFFSETS);
   shardeal_status status = SHARDEAL_OK;
-  char *name = shd_duplicate_text(text, &status, error), *next = name ? strrchr(name, ':') : NULL;
-  offsets->values = shd_allocate((int64_t)strlen(text), sizeof(int64_t), &status, error);
-  if (!status && !next) status = shardeal_fail(error, BAD, "expected FIELD:OFFSET/OFFSET");
-  for (char *item; !status && next; offsets->count++) {
-    *next = '\0';
-    item = next + 1;
-    if ((next = strchr(item, '/'))) *next = '\0';
-    int64_t *offset = &offsets->values[offsets->count];
-    if (!shd_parse_integer(item, offset) || *offset > SHD_MAX_SAMPLES || *offset < -SHD_MAX_SAMPLES)
-      status = shardeal_fail(error, BAD, "an offset is a whole number of samples, not '%s'", item);
-    if (offsets->count == MOST_OFFSETS)
-      status = shardeal_fail(error, BAD, "a window has at most %d offsets", MOST_OFFSETS);
+  offsets->values = shd_allocate(window->count, sizeof(int64_t), &status, error);
+  for (; !status && offsets->count < window->count; offsets->count++) {
+    int64_t offset = offsets->values[offsets->count] = (int64_t)window->numbers[offsets->count];
+    if (offset > SHD_MAX_SAMPLES || offset < -SHD_MAX_SAMPLES)
+      status = shardeal_fail(error, BAD, "the offset %" PRId64 " is beyond any data set", offset);
   }
-  if (!status) status = shd_schema_need_field(schema, name, field, error);
-  free(name);
   return status;
 }
 
@@ -60,10 +52,10 @@ static shardeal_status add_window(shardeal_dataset *view, const char *name, int 
 }
 
 /* A field's flag follows it into the window, unless its name is asked for. */
-static shardeal_status add_flag(shardeal_dataset *view, const shd_list *asked, int window,
+static shardeal_status add_flag(shardeal_dataset *view, const shd_tables *asked, int window,
                                 int parents_flag, shardeal_error *error) {
-  shd_name name = shd_flag_name(asked->names[window]);
-  if (shd_list_find(asked, name.text) >= 0) return SHARDEAL_OK;
+  shd_name name = shd_flag_name(asked->items[window].field);
+  if (shd_table_of(asked, name.text)) return SHARDEAL_OK;
   return add_window(view, name.text, parents_flag, &view->own_windows->offsets[window], error);
 }
 
@@ -89,7 +81,7 @@ static void settle_meaning(shardeal_dataset *view) {
 }
 
 /* The windows come first, and then the anchor's fields that none of them uses or replaces. */
-static shardeal_status add_fields(shardeal_dataset *view, const shd_list *asked,
+static shardeal_status add_fields(shardeal_dataset *view, const shd_tables *asked,
                                   shardeal_error *error) {
   const shardeal_schema *old = view->parent->schema;
   shd_windows *windows = view->own_windows;
@@ -97,13 +89,14 @@ static shardeal_status add_fields(shardeal_dataset *view, const shd_list *asked,
   shardeal_status status = shd_schema_begin(old, true, &view->schema, error);
   for (int w = 0, field = 0; !status && w < asked->count; w++) {
     shd_offsets *offsets = &windows->offsets[windows->count++];
-    status = parse_window(asked->values[w], old, &field, offsets, error);
-    if (!status) status = add_window(view, asked->names[w], field, offsets, error);
+    status = take_offsets(&asked->items[w], offsets, error);
+    if (!status) status = shd_schema_need_field(old, asked->items[w].source, &field, error);
+    if (!status) status = add_window(view, asked->items[w].field, field, offsets, error);
     int flag = status ? -1 : old->fields[field].presence;
     if (flag >= 0) status = add_flag(view, asked, w, flag, error);
     if (!status) leave_out(old, old->fields[field].name, is_left_out);
-    leave_out(old, asked->names[w], is_left_out);
-    shd_in_context(error, status, "window '%s'", asked->names[w]);
+    leave_out(old, asked->items[w].field, is_left_out);
+    shd_in_context(error, status, "window '%s'", asked->items[w].field);
   }
   for (int f = 0; !status && f < old->field_count; f++) {
     const shardeal_field *flag = shardeal_schema_field(old, old->fields[f].presence);
@@ -191,15 +184,16 @@ static shardeal_status mark_anchors(const series *in, shd_windows *windows, shar
       left += shd_has_bit(bits, id);
     }
     if (left == 0)
-      return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                           "the offset %" PRId64 " leaves no anchor: every offset must lie in the "
-                           "view%s%s%s",
-                           offset, in->across_files ? "" : ", in its anchor's file",
-                           in->by ? ", with its anchor's value of the field `by`" : "",
-                           in->steps.times.data
-                               ? ", and the time must rise up to it in even steps; --roles "
-                                 "time=none lets windows pass over the time"
-                               : "");
+      return shardeal_fail(
+          error, SHARDEAL_ERROR_DATA,
+          "the offset %" PRId64 " leaves no anchor: every offset must lie in the "
+          "view%s%s%s",
+          offset, in->across_files ? "" : ", in its anchor's file",
+          in->by ? ", with its anchor's value of the field `by`" : "",
+          in->steps.times.data
+              ? ", and the time must rise up to it in even steps; the option roles "
+                "time=none lets windows pass over the time"
+              : "");
   }
   return status;
 }
@@ -209,7 +203,7 @@ static int is_no_anchor(const void *windows, int64_t place, shd_id id) {
   return !shd_has_bit(((const shd_windows *)windows)->is_anchor, id);
 }
 
-static shardeal_status make_fields(shardeal_dataset *dataset, const shd_list *asked,
+static shardeal_status make_fields(shardeal_dataset *dataset, const shd_tables *asked,
                                    shardeal_dataset **view, shardeal_error *error) {
   if (dataset->windows) return shardeal_fail(error, BAD, "the view has windows already");
   if (!asked->count) return shardeal_fail(error, BAD, "no window is given");
@@ -272,6 +266,15 @@ shardeal_status shardeal_dataset_windows(shardeal_dataset *dataset, const char *
   return shd_dataset_leave(dataset, status);
 }
 
+shardeal_status shardeal_dataset_windows_with(shardeal_dataset *dataset,
+                                              const shardeal_options *options,
+                                              shardeal_dataset **view, shardeal_error *error) {
+  shardeal_status status = shd_dataset_enter(dataset, NULL, WHAT, error);
+  if (!status) status = shd_options_check(options, error);
+  const shd_settings *settings = options ? shd_settings_of(options) : &(shd_settings){0};
+  return shd_dataset_leave(dataset, shd_dataset_windows(dataset, status, settings, view, error));
+}
+
 /* Marks the steps that a part's windows reach, and gives one that an earlier part has too, or -1.
  */
 static shd_id mark_steps(const shardeal_dataset *part, const uint8_t *earlier, uint8_t *all) {
@@ -299,7 +302,7 @@ shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_stat
           shardeal_fail(error, BAD,
                         "the windows of two parts share steps, such as sample %" PRId64
                         ", so one part would be tested on what another has trained on. Cut the "
-                        "series into slices before making the windows, or give --overlap",
+                        "series into slices before making the windows, or give the option overlap",
                         shared);
   }
   free(bits);

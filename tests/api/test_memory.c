@@ -227,7 +227,7 @@ static void try_opening(void *context) {
   shardeal_sampler *sampler;
   of->status =
       shardeal_sampler_open(open_capped(of).dataset, options_of(of->settings), &sampler, &failure);
-  if (of->status) assert_agreed(of->status, SHARDEAL_ERROR_MEMORY, "fit&--memory");
+  if (of->status) assert_agreed(of->status, SHARDEAL_ERROR_MEMORY, "fit&option memory");
   assert_ok(shardeal_sampler_close(sampler, &failure));
 }
 
@@ -252,7 +252,7 @@ static void try_least_cap(void *context) {
   int64_t room = least_room(&of);
   of.cap = least_cap_that_counts_all() + room + MIB / 2;
   in_scope(try_capped, &of);
-  if (of.status) assert_agreed(of.status, SHARDEAL_ERROR_MEMORY, "fit&--memory");
+  if (of.status) assert_agreed(of.status, SHARDEAL_ERROR_MEMORY, "fit&option memory");
   all->ran += !of.status;
   all->refused += !!of.status;
   all->highest = fmax(all->highest, (double)of.peak / (double)of.cap);
@@ -300,7 +300,7 @@ static void what_the_process_holds_counts(void) {
   assert_ok(of.status);
   if (job.rank == job.size - 1) hold_ballast(62 * MIB);
   in_scope(try_capped, &of);
-  assert_agreed(of.status, SHARDEAL_ERROR_MEMORY, "fit&--memory");
+  assert_agreed(of.status, SHARDEAL_ERROR_MEMORY, "fit&option memory");
   if (job.rank == job.size - 1) hold_ballast(24 * MIB);
   source beyond = open_capped(&of);
   open_loader_with(beyond, options_of(of.settings));

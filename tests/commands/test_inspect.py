@@ -141,7 +141,7 @@ def test_files_with_other_fields_are_joined_as_the_refusal_advises(shardeal, tmp
     for path, names in zip(paths, ["xy", "x"], strict=True):
         with h5py.File(path, "w") as file:
             file.update({name: np.arange(3.0) for name in names})
-    assert "--missing fill" in shardeal("inspect", *paths, status=1).stderr
+    assert "option missing=fill" in shardeal("inspect", *paths, status=1).stderr
     report = describe(shardeal, *paths, "--missing", "fill", ranks=2)
     assert report["samples"] == 6 and list(report["fields"]) == ["x", "y", "has_y", "source"]
     assert "'all'" in shardeal("inspect", *paths, "--missing", "all", status=2).stderr

@@ -103,5 +103,5 @@ def test_the_default_prefetch_gives_way_to_a_tight_cap(jobs, tmp_path, disk):
     data.add("x", np.random.default_rng(0).random((64, 1 << 15)))
     path, options = data.write(tmp_path / "wide.h5"), f"--batch-size 16 --spill {disk} --threads 1"
     options += " --epochs 3 --memory 56M"
-    jobs.refusal(path, f"{options} --prefetch 4", "memory", "--prefetch")
+    jobs.refusal(path, f"{options} --prefetch 4", "memory", "option prefetch")
     check_epochs(jobs.trace(path, options, data), 64, 1, 16, epochs=3)

@@ -169,7 +169,8 @@ def test_a_choice_settles_the_sample_axis_and_not_the_fields(read, tmp_path):
         many,
         (many, "g7/a", ""),
     )
-    for words in ["5 in 'x', 'y'", "2 in 'mean'", "--fields", "--sample-axis", "shardeal pack"]:
+    options = "option fields", "option sample-axis"
+    for words in ["5 in 'x', 'y'", "2 in 'mean'", *options, "shardeal pack"]:
         assert words in ambiguous.error
     assert (list(by_field.arrays), by_field.notes) == (["x", "y"], "")
     assert list(by_axis.arrays) == ["x", "y"]

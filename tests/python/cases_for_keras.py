@@ -133,3 +133,11 @@ def test_metrics_that_would_count_filler_are_refused(data):
     for run in (model.fit, model.evaluate):
         with pytest.raises(shardeal.ArgumentError, match="weighted_metrics="):
             run(items_of(data.sampler(batch_size=16, tail="pad")), verbose=0)
+
+
+def test_a_keras_without_a_private_member_is_refused(data, monkeypatch):
+    from keras.src.trainers.epoch_iterator import EpochIterator
+
+    monkeypatch.delattr(EpochIterator, "_enumerate_iterator")
+    with pytest.raises(RuntimeError, match="keras, which has no function _enumerate_iterator"):
+        data.sampler(batch_size=4).to_keras("id", "id")

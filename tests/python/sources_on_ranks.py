@@ -160,7 +160,7 @@ def test_chosen_fields_bring_their_flags():
     assert list(data.schema) == ["charge", "energy", "has_charge"]
     with pytest.raises(shardeal.ArgumentError, match="spin"):
         shardeal.open(paths, missing="fill", fields=["spin"])
-    with pytest.raises(shardeal.DataError, match="missing='fill'"):
+    with pytest.raises(shardeal.DataError, match="option missing=fill"):
         shardeal.open(paths)
 
 

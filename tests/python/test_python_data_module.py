@@ -7,6 +7,7 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sample_graphs import SIZE, ids_of, joined, need, python_with
 
@@ -107,6 +108,24 @@ def test_evaluation_may_swap_a_padded_budget_and_a_batch_size(data, step):
 def test_any_options_for_training_leave_a_whole_validation(graph_file, options):
     model = fit(DataModule(graph_file, graph_file, **options), max_epochs=1)
     assert model.trained and joined(model.validated[0]) == list(range(SIZE))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 4, "pad": "token", "regroup": 20, "state": "absent", "save_every": 60},
+        {"max_rows": {"token": 80}, "regroup": 20, "evaluation": {"batch_size": 8}},
+        {"batch_size": 4, "crop": {"token": 3}},
+    ],
+)
+def test_validation_is_in_order_and_cropped_at_the_start(options):
+    counts = np.arange(40) % 9 + 5
+    arrays = {"place": np.concatenate([np.arange(count) for count in counts])}
+    data = shardeal.from_arrays(arrays, levels={"place": "token"}, counts={"token": counts})
+    batches = list(DataModule(data, data, **options).val_dataloader())
+    assert joined(ids_of(batches)) == list(range(40))
+    if "crop" in options:
+        assert all(batch["place"].tolist() == [0, 1, 2] * 4 for batch in batches)
 
 
 def test_it_opens_late_needs_no_validation_and_can_go_to_a_spawned_process(graph_file):

@@ -135,6 +135,35 @@ def test_after_a_fit_validation_and_prediction_see_every_sample(data):
         assert sorted(joined(fitter.predict(model, valid))) == list(range(SIZE))
 
 
+def test_the_package_pytorch_lightning_has_whole_epochs_too(data):
+    other = pytest.importorskip("pytorch_lightning")
+
+    class Model(other.LightningModule):
+        training_step = Recorder.training_step
+        configure_optimizers = Recorder.configure_optimizers
+
+    model = Model()
+    model.weight, model.trained = Recorder().weight, {}
+    fitter = other.Trainer(accelerator="cpu", max_epochs=2, barebones=True)
+    fitter.fit(model, data.sampler(**BUDGET))
+    assert model.trained == dict(enumerate(epochs_of(data, 2, **BUDGET)))
+
+
+def test_a_trainer_without_our_callback_is_refused(data):
+    fitter = trainer(max_epochs=2)
+    fitter.callbacks = []
+    with pytest.raises(RuntimeError, match="without the callback Shardeal"):
+        fitter.fit(Recorder(), data.sampler(**BUDGET))
+
+
+@pytest.mark.parametrize("member", ["length", "batches"])
+def test_a_lightning_without_a_private_member_is_refused(data, member):
+    model = Recorder()
+    model.on_train_start = lambda: delattr(model.trainer.fit_loop._data_fetcher, member)
+    with pytest.raises(RuntimeError, match=f"version of lightning, which has no .*{member}"):
+        trainer(max_epochs=2).fit(model, data.sampler(**BUDGET))
+
+
 def test_set_epoch_by_hand_chooses_the_epoch(data):
     expected, sampler = epochs_of(data, 3, batch_size=16), data.sampler(batch_size=16)
     for epoch in (2, 0, 0, 1):

@@ -12,7 +12,7 @@ import pytest
 from sample_graphs import INDEXES, LEVELS, SIZE, check_batch, ids_of, joined
 
 import shardeal
-from shardeal import _devices, _spelling
+from shardeal import _devices
 
 both_ways = pytest.mark.parametrize("prefetch", [0, 3])
 
@@ -383,28 +383,25 @@ def test_spawned_workers_take_a_gpu_each(monkeypatch, launcher, workers, expecte
         assert _devices.choose("cuda", 4) == f"cuda:{gpu}"
 
 
-def test_messages_name_options_as_arguments(data):
-    with pytest.raises(shardeal.Error, match=r"raise max_rows=, .* with skip_oversized=True"):
+def test_messages_name_options_without_a_shells_dashes(data):
+    with pytest.raises(shardeal.Error, match=r"the option max-rows, .* the option skip-oversized"):
         data.sampler(max_rows={"node": 2})
-    with pytest.raises(shardeal.ArgumentError, match=r"^option batch_size: .* not '--memory'"):
+    with pytest.raises(shardeal.ArgumentError, match=r"^option batch-size: .* not '--memory'"):
         data.sampler(batch_size="--memory")
     with pytest.raises(shardeal.ArgumentError, match=r"^option weights .* field, not 53 values$"):
         data.sampler(batch_size=4, weights=np.ones(SIZE))
 
 
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        (
-            "read it with --shuffle block, or fewer --fields",
-            "read it with shuffle='block', or fewer fields=",
-        ),
-        ("that --memory leaves; --window 64 would", "that memory= leaves; window=64 would"),
-        ("--fields A,B, or --sample-axis FIELD", "fields=['A', 'B'], or sample_axis='FIELD'"),
-        ("it can't take --max-rows or as-rank", "it can't take max_rows= or as_rank"),
-        ("/one-hot/max-rows.h5: field 'as-rank'; use --bind-to none", None),
-        ("convert it: shardeal pack 'a.h5' --fields x --cast float32 -o OUT.h5", None),
-    ],
-)
-def test_only_options_change_their_spelling(message, expected):
-    assert _spelling.in_python(message) == (expected or message)
+def test_tables_may_be_arrays_and_text_at_once():
+    arrays = {"a,b=c": np.arange(4.0), "z": np.array([8, 1, 6, 1]), "y": np.arange(4.0)}
+    tables = {"normalize": {"a,b=c": (1 / 3, 2), "y": "1:4"}, "lookup": {"z": np.array([1, 6, 8])}}
+    batch = next(shardeal.from_arrays(arrays).sampler(batch_size=4, shuffle=False, **tables))
+    assert batch["a,b=c"].tolist() == ((np.arange(4) - 1 / 3) / 2).tolist()
+    assert batch["y"].tolist() == [-0.25, 0, 0.25, 0.5] and batch["z"].tolist() == [2, 0, 1, 0]
+
+
+def test_a_call_refuses_an_option_outside_its_scope(data):
+    with pytest.raises(shardeal.ArgumentError, match="give the option regroup to a sampler"):
+        data.statistics(regroup=4)
+    with pytest.raises(shardeal.ArgumentError, match=r"give the option decode to shardeal\.open"):
+        shardeal.concat([data], decode=True)

@@ -247,3 +247,14 @@ def test_a_gpu_that_is_not_there_is_an_error(data, graphs):
     check_batch(next(data.sampler(batch_size=4, device=torch.device("cpu"))), graphs)
     expected = "cuda:0" if torch.cuda.is_available() else "cpu"
     assert next(data.sampler(batch_size=4, device="auto")).device == expected
+
+
+def test_a_pyg_without_a_private_member_is_refused(data, monkeypatch):
+    def from_data_list(graphs, real=Batch.from_data_list):
+        batch = real(graphs)
+        del batch._slice_dict
+        return batch
+
+    monkeypatch.setattr(Batch, "from_data_list", from_data_list)
+    with pytest.raises(RuntimeError, match=r"torch_geometric, which has no .*_slice_dict"):
+        next(data.sampler(batch_size=2)).to_pyg()

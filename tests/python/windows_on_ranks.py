@@ -181,7 +181,7 @@ def test_a_step_crosses_once_however_many_windows_use_it():
     [
         ({"x": ("grid", [0, 40])}, "the offset 40 leaves no anchor"),
         ({"x": ("grid", [9]), "by": "run"}, "the offset 9 leaves no anchor"),
-        ({"x": ("grid", [])}, "whole number"),
+        ({"x": ("grid", [])}, "window 'x': expected from 1"),
         ({"x": ("grid", [0.5])}, "offsets"),
         ({"x": ("gird", [0])}, "gird"),
         ({}, "no window"),
@@ -205,3 +205,11 @@ def test_what_windows_cannot_do_is_refused():
         shardeal.concat([view, data])
     with pytest.raises(shardeal.ArgumentError, match="'path' is a window"):
         view.statistics()
+
+
+@pytest.mark.skipif(RANKS == 1, reason="needs ranks that differ")
+def test_ranks_compare_arrays_by_their_numbers():
+    data, is_first = shardeal.open(PATHS), shardeal.rank() == 0
+    data.sampler(batch_size=2, split="3,1" if is_first else np.array([3, 1]), part=0).close()
+    with pytest.raises(shardeal.MismatchError, match=r"option normalize differs .* its numbers"):
+        data.sampler(batch_size=2, normalize={"grid": (0, 1 + is_first * 2**-52)})

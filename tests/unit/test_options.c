@@ -127,6 +127,24 @@ static void a_refusal_names_the_value(void **state) {
                 "/y&twice");
 }
 
+static void arrays_get_the_checks_of_their_texts(void **state) {
+  const shardeal_status bad = SHARDEAL_ERROR_ARGUMENT;
+  const double numbers[] = {1, 0.5, -7};
+  shardeal_table table = {"x", numbers, .count = 2};
+  assert_ok(shardeal_options_set_numbers(*state, "mix", numbers, 2, &failure));
+  assert_string_equal(shardeal_options_get(*state, "mix"), "");
+  assert_status(shardeal_options_set_numbers(*state, "mix", numbers, 3, &failure), bad, "mix&-7");
+  assert_status(shardeal_options_set_numbers(*state, "lookup", numbers, 1, &failure), bad,
+                "no list");
+  assert_ok(shardeal_options_add_table(*state, "normalize", &table, &failure));
+  assert_status(shardeal_options_add_table(*state, "normalize", &table, &failure), bad, "twice");
+  assert_status(shardeal_options_add_table(*state, "lookup", &table, &failure), bad, "'x'&0.5");
+  assert_status(shardeal_options_add_table(*state, "windows", &table, &failure), bad, "FIELD:");
+  assert_status(shardeal_options_add_table(*state, "mix", &table, &failure), bad, "no tables");
+  assert_ok(shardeal_options_set(*state, "normalize", NULL, &failure));
+  assert_null(shardeal_options_get(*state, "normalize"));
+}
+
 static void a_dash_and_an_underscore_are_the_same(void **state) {
   assert_ok(shardeal_options_set_int(*state, "global_batch", INT64_C(5000000000), &failure));
   assert_string_equal(shardeal_options_get(*state, "global-batch"), "5000000000");
@@ -164,6 +182,7 @@ int main(void) {
       TEST(every_option_takes_its_values_and_null_resets_it),
       TEST(a_bad_value_is_refused_by_name_and_keeps_the_old_one),
       TEST(a_refusal_names_the_value),
+      TEST(arrays_get_the_checks_of_their_texts),
       TEST(a_dash_and_an_underscore_are_the_same),
       TEST(an_unknown_option_is_refused),
       TEST(the_descriptions_cover_the_manual_topic_by_topic),

@@ -8,12 +8,13 @@ shardeal_status bench_options(const bench_session *session, const bench_settings
   if (status) return status;
   const shardeal_options *given = session->call->options;
   const shardeal_option_info *option;
-  for (int i = 0; (option = shardeal_option_at(i)); i++)
-    shardeal_options_set(*options, option->name, shardeal_options_get(given, option->name), NULL);
-  if (!shardeal_options_get(given, "batch-size") && !shardeal_options_get(given, "global-batch") &&
-      !shardeal_options_get(given, "schedule") && !shardeal_options_get(given, "max-rows") &&
-      !shardeal_options_get(given, "max-padded-rows"))
-    shardeal_options_set_int(*options, "batch-size", session->batch_size, NULL);
+  bool has_size = false;
+  for (int i = 0; (option = shardeal_option_at(i)); i++) {
+    const char *text = shardeal_options_get(given, option->name);
+    shardeal_options_set(*options, option->name, text, NULL);
+    has_size |= text && (option->scopes & SHARDEAL_SCOPE_SIZE);
+  }
+  if (!has_size) shardeal_options_set_int(*options, "batch-size", session->batch_size, NULL);
   if (*session->cutoff.text) shardeal_options_set(*options, "cutoff", session->cutoff.text, NULL);
 
   shardeal_options_set(*options, "epochs", "forever", NULL);

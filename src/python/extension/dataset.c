@@ -74,12 +74,10 @@ static PyObject *concat(PyObject *Py_UNUSED(module), PyObject *args) {
   return result;
 }
 
-static PyObject *load(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
-  return shp_none_if(
-      shp_leave(&call, shardeal_dataset_load(shp_enter(&call, handle), &call.error)));
+  if (!shp_begin(&call, args, "")) return NULL;
+  return shp_none_if(shp_leave(&call, shardeal_dataset_load(call.object, &call.error)));
 }
 
 static PyObject *get_facts(PyObject *Py_UNUSED(module), PyObject *capsule) {
@@ -138,15 +136,13 @@ static PyObject *places_to_ids(PyObject *Py_UNUSED(module), PyObject *args) {
 
 /* A copy, because an array may outlive the data set. */
 static PyObject *row_counts(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *level;
-  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &level)) return NULL;
   const int32_t *counts;
   shp_call call;
-  shardeal_dataset *dataset = shp_enter(&call, handle);
-  if (!shp_leave(&call, shardeal_dataset_row_counts(dataset, level, &counts, &call.error)))
+  if (!shp_begin(&call, args, "s", &level)) return NULL;
+  if (!shp_leave(&call, shardeal_dataset_row_counts(call.object, level, &counts, &call.error)))
     return NULL;
-  int64_t size = shardeal_dataset_total_rows(dataset, "sample");
+  int64_t size = shardeal_dataset_total_rows(call.object, "sample");
   return shp_array(SHARDEAL_INT32, 1, &size, counts, NULL);
 }
 
@@ -170,35 +166,29 @@ static PyObject *select_fields(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *in_units(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *units;
-  if (!PyArg_ParseTuple(args, "O&z", shp_free_handle, &handle, &units)) return NULL;
   shardeal_dataset *view;
   shp_call call;
-  shardeal_status status =
-      shardeal_dataset_in_units(shp_enter(&call, handle), units, &view, &call.error);
+  if (!shp_begin(&call, args, "z", &units)) return NULL;
+  shardeal_status status = shardeal_dataset_in_units(call.object, units, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
-static PyObject *allow_overlap(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *allow_overlap(PyObject *Py_UNUSED(module), PyObject *args) {
   shardeal_dataset *view;
   shp_call call;
-  shardeal_status status =
-      shardeal_dataset_allow_overlap(shp_enter(&call, handle), &view, &call.error);
+  if (!shp_begin(&call, args, "")) return NULL;
+  shardeal_status status = shardeal_dataset_allow_overlap(call.object, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
 static PyObject *slice(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   long long first, count, stride;
-  if (!PyArg_ParseTuple(args, "O&LLL", shp_free_handle, &handle, &first, &count, &stride))
-    return NULL;
   shardeal_dataset *view;
   shp_call call;
+  if (!shp_begin(&call, args, "LLL", &first, &count, &stride)) return NULL;
   shardeal_status status =
-      shardeal_dataset_slice(shp_enter(&call, handle), first, count, stride, &view, &call.error);
+      shardeal_dataset_slice(call.object, first, count, stride, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
@@ -247,52 +237,43 @@ static PyObject *by_file(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 static PyObject *assign(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *field;
   shp_values values, shape;
-  if (!PyArg_ParseTuple(args, "O&sO&O&", shp_free_handle, &handle, &field, shp_to_values, &values,
-                        shp_to_values, &shape))
-    return NULL;
   shardeal_dataset *view;
   shp_call call;
+  if (!shp_begin(&call, args, "sO&O&", &field, shp_to_values, &values, shp_to_values, &shape))
+    return NULL;
   shardeal_status status =
-      shardeal_dataset_assign(shp_enter(&call, handle), field, values.type, (int)shape.count,
-                              shape.data, values.data, &view, &call.error);
+      shardeal_dataset_assign(call.object, field, values.type, (int)shape.count, shape.data,
+                              values.data, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
 static PyObject *subset(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   shp_values ids;
-  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &handle, shp_to_values, &ids)) return NULL;
   shardeal_dataset *view;
   shp_call call;
+  if (!shp_begin(&call, args, "O&", shp_to_values, &ids)) return NULL;
   shardeal_status status =
-      shardeal_dataset_subset(shp_enter(&call, handle), ids.data, ids.count, &view, &call.error);
+      shardeal_dataset_subset(call.object, ids.data, ids.count, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
 static PyObject *where(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *field;
-  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &field)) return NULL;
   shardeal_dataset *view;
   shp_call call;
-  shardeal_status status =
-      shardeal_dataset_where(shp_enter(&call, handle), field, &view, &call.error);
+  if (!shp_begin(&call, args, "s", &field)) return NULL;
+  shardeal_status status = shardeal_dataset_where(call.object, field, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
 static PyObject *windows(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
-  const char *text, *by;
-  int across_files;
-  if (!PyArg_ParseTuple(args, "O&szp", shp_free_handle, &handle, &text, &by, &across_files))
-    return NULL;
+  shardeal_options *options;
   shardeal_dataset *view;
   shp_call call;
-  shardeal_status status = shardeal_dataset_windows(shp_enter(&call, handle), text, by,
-                                                    across_files, &view, &call.error);
+  if (!shp_begin(&call, args, "O&", shp_to_options, &options)) return NULL;
+  shardeal_status status = shardeal_dataset_windows_with(call.object, options, &view, &call.error);
   return leave_with(&call, status, view);
 }
 
@@ -309,7 +290,7 @@ PyMethodDef shp_dataset_functions[] = {
     {"dataset_open", open_files, METH_VARARGS, NULL},
     {"dataset_from_arrays", from_arrays, METH_VARARGS, NULL},
     {"dataset_concat", concat, METH_VARARGS, NULL},
-    {"dataset_load", load, METH_O, NULL},
+    {"dataset_load", load, METH_VARARGS, NULL},
     {"dataset_facts", get_facts, METH_O, NULL},
     {"dataset_schema", get_schema, METH_O, NULL},
     {"dataset_notes", get_notes, METH_O, NULL},
@@ -319,7 +300,7 @@ PyMethodDef shp_dataset_functions[] = {
     {"dataset_row_counts", row_counts, METH_VARARGS, NULL},
     {"dataset_select", select_fields, METH_VARARGS, NULL},
     {"dataset_in_units", in_units, METH_VARARGS, NULL},
-    {"dataset_allow_overlap", allow_overlap, METH_O, NULL},
+    {"dataset_allow_overlap", allow_overlap, METH_VARARGS, NULL},
     {"dataset_slice", slice, METH_VARARGS, NULL},
     {"dataset_split", split, METH_VARARGS, NULL},
     {"dataset_by_file", by_file, METH_O, NULL},

@@ -42,6 +42,7 @@ typedef struct shp_handle {
 /* A call into the library, which runs without the GIL from shp_enter to shp_leave. */
 typedef struct shp_call {
   shp_handle *handle; /* or NULL */
+  void *object;       /* the handle's */
   PyThreadState *thread;
   shardeal_error error;
 } shp_call;
@@ -54,6 +55,9 @@ int shp_free_handle(PyObject *capsule, void *handle);
 
 /* Returns the handle's object. */
 void *shp_enter(shp_call *call, shp_handle *handle);
+/* Enters a call on the first argument, a handle, once it has parsed the others by `format`. False
+ * if it has raised an exception. */
+bool shp_begin(shp_call *call, PyObject *args, const char *format, ...);
 /* These return false if they have raised the exception of a failure. */
 bool shp_leave(shp_call *call, shardeal_status status);
 bool shp_check(shardeal_status status, const shardeal_error *error);

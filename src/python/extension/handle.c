@@ -11,11 +11,23 @@ bool shp_check(shardeal_status status, const shardeal_error *error) {
 }
 
 void *shp_enter(shp_call *call, shp_handle *handle) {
-  void *object = handle ? handle->object : NULL;
+  call->object = handle ? handle->object : NULL;
   if (handle) handle->busy = true;
   call->handle = handle;
   call->thread = PyEval_SaveThread();
-  return object;
+  return call->object;
+}
+
+bool shp_begin(shp_call *call, PyObject *args, const char *format, ...) {
+  PyObject *first = PyTuple_GetItem(args, 0);
+  PyObject *rest = first ? PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX) : NULL;
+  shp_handle *handle;
+  va_list targets;
+  va_start(targets, format);
+  bool is_ready = rest && PyArg_VaParse(rest, format, targets) && shp_free_handle(first, &handle);
+  va_end(targets);
+  Py_XDECREF(rest);
+  return is_ready && shp_enter(call, handle);
 }
 
 bool shp_leave(shp_call *call, shardeal_status status) {

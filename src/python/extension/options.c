@@ -100,26 +100,41 @@ int shp_to_options(PyObject *capsule, void *options) {
 }
 
 /* A bad setting is remembered by the options, and so fails their next use on all ranks. */
-static bool apply(PyObject *settings, shardeal_options *options) {
-  PyObject *name, *value;
-  for (Py_ssize_t at = 0; PyDict_Next(settings, &at, &name, &value);) {
-    if (!shp_text(name) || !shp_text(value)) return false;
-    shardeal_options_set(options, shp_text(name), shp_text(value), NULL);
-  }
-  return true;
+static PyObject *set_text(PyObject *Py_UNUSED(module), PyObject *args) {
+  shardeal_options *options;
+  const char *name, *text;
+  if (!PyArg_ParseTuple(args, "O&sy", shp_to_options, &options, &name, &text)) return NULL;
+  shardeal_options_set(options, name, text, NULL);
+  Py_RETURN_NONE;
+}
+
+/* With a field, the numbers are its table. */
+static PyObject *set_numbers(PyObject *Py_UNUSED(module), PyObject *args) {
+  shardeal_options *options;
+  const char *name;
+  shp_values numbers;
+  shardeal_table table = {0};
+  if (!PyArg_ParseTuple(args, "O&sO&|siz", shp_to_options, &options, &name, shp_to_values, &numbers,
+                        &table.field, &table.axis, &table.source))
+    return NULL;
+  table.numbers = numbers.data;
+  table.count = numbers.count;
+  if (table.field)
+    shardeal_options_add_table(options, name, &table, NULL);
+  else
+    shardeal_options_set_numbers(options, name, table.numbers, table.count, NULL);
+  Py_RETURN_NONE;
 }
 
 /* The capsule keeps the callbacks alive. */
 static PyObject *make_options(PyObject *Py_UNUSED(module), PyObject *args) {
-  PyObject *settings, *schedule, *hook, *allocator, *progress;
+  PyObject *schedule, *hook, *allocator, *progress;
   shardeal_options *options;
   shardeal_error error;
-  if (!PyArg_ParseTuple(args, "O!OOOO", &PyDict_Type, &settings, &schedule, &hook, &allocator,
-                        &progress) ||
+  if (!PyArg_ParseTuple(args, "OOOO", &schedule, &hook, &allocator, &progress) ||
       !shp_check(shardeal_options_create(&options, &error), &error))
     return NULL;
-  PyObject *capsule =
-      apply(settings, options) ? PyCapsule_New(options, OPTIONS, destroy_options) : NULL;
+  PyObject *capsule = PyCapsule_New(options, OPTIONS, destroy_options);
   if (!capsule) {
     shardeal_options_destroy(options);
     return NULL;
@@ -136,14 +151,16 @@ static PyObject *describe_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
   PyObject *list = PyList_New(0);
   for (int number = 0; list && shardeal_option_at(number); number++) {
     const shardeal_option_info *option = shardeal_option_at(number);
-    shp_append(&list, Py_BuildValue("szssO", option->name, option->value, option->topic,
-                                    option->help, option->opens_dataset ? Py_True : Py_False));
+    shp_append(&list, Py_BuildValue("szssI", option->name, option->value, option->topic,
+                                    option->help, option->scopes));
   }
   return list;
 }
 
 PyMethodDef shp_options_functions[] = {
     {"options", make_options, METH_VARARGS, NULL},
+    {"options_set_text", set_text, METH_VARARGS, NULL},
+    {"options_set_numbers", set_numbers, METH_VARARGS, NULL},
     {"describe_options", describe_options, METH_NOARGS, NULL},
     {0},
 };

@@ -8,43 +8,35 @@ static shardeal_status close_plan(void *plan, shardeal_error *Py_UNUSED(error)) 
 static const shp_kind PLAN = {"plan", close_plan};
 
 static PyObject *open_plan(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *dataset;
   shardeal_options *options;
   int ranks;
-  if (!PyArg_ParseTuple(args, "O&O&i", shp_free_handle, &dataset, shp_to_options, &options, &ranks))
-    return NULL;
   shardeal_plan *plan;
   shp_call call;
-  shardeal_status status =
-      shardeal_plan_open(shp_enter(&call, dataset), options, ranks, &plan, &call.error);
+  if (!shp_begin(&call, args, "O&i", shp_to_options, &options, &ranks)) return NULL;
+  shardeal_status status = shardeal_plan_open(call.object, options, ranks, &plan, &call.error);
   return shp_leave(&call, status) ? shp_wrap(&PLAN, plan) : NULL;
 }
 
-static PyObject *next(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *next(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
-  shardeal_status status = shardeal_plan_next(shp_enter(&call, handle), &call.error);
+  if (!shp_begin(&call, args, "")) return NULL;
+  shardeal_status status = shardeal_plan_next(call.object, &call.error);
   return shp_leave(&call, status) ? PyBool_FromLong(status == SHARDEAL_OK) : NULL;
 }
 
 static PyObject *seek(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   long long epoch, step;
-  if (!PyArg_ParseTuple(args, "O&LL", shp_free_handle, &handle, &epoch, &step)) return NULL;
   shp_call call;
-  return shp_none_if(
-      shp_leave(&call, shardeal_plan_seek(shp_enter(&call, handle), epoch, step, &call.error)));
+  if (!shp_begin(&call, args, "LL", &epoch, &step)) return NULL;
+  return shp_none_if(shp_leave(&call, shardeal_plan_seek(call.object, epoch, step, &call.error)));
 }
 
 static PyObject *get_share(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   int rank;
-  if (!PyArg_ParseTuple(args, "O&i", shp_free_handle, &handle, &rank)) return NULL;
   const shardeal_share *share;
   shp_call call;
-  if (!shp_leave(&call, shardeal_plan_share(shp_enter(&call, handle), rank, &share, &call.error)))
-    return NULL;
+  if (!shp_begin(&call, args, "i", &rank)) return NULL;
+  if (!shp_leave(&call, shardeal_plan_share(call.object, rank, &share, &call.error))) return NULL;
   int64_t size = share->samples + share->filler;
   return Py_BuildValue("LLLOLNLdd", (long long)share->epoch, (long long)share->step,
                        (long long)share->run_step, share->ends_epoch ? Py_True : Py_False,
@@ -54,26 +46,22 @@ static PyObject *get_share(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *steps_in_epoch(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   long long epoch;
-  if (!PyArg_ParseTuple(args, "O&L", shp_free_handle, &handle, &epoch)) return NULL;
   int64_t steps;
   shp_call call;
-  shardeal_status status =
-      shardeal_plan_steps_in_epoch(shp_enter(&call, handle), epoch, &steps, &call.error);
+  if (!shp_begin(&call, args, "L", &epoch)) return NULL;
+  shardeal_status status = shardeal_plan_steps_in_epoch(call.object, epoch, &steps, &call.error);
   return shp_leave(&call, status) ? PyLong_FromLongLong(steps) : NULL;
 }
 
 /* `size` is that of the whole data set. */
 static PyObject *row_counts(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *level;
   long long size;
-  if (!PyArg_ParseTuple(args, "O&sL", shp_free_handle, &handle, &level, &size)) return NULL;
   const int32_t *counts;
   shp_call call;
-  shardeal_status status =
-      shardeal_plan_row_counts(shp_enter(&call, handle), level, &counts, &call.error);
+  if (!shp_begin(&call, args, "sL", &level, &size)) return NULL;
+  shardeal_status status = shardeal_plan_row_counts(call.object, level, &counts, &call.error);
   return shp_leave(&call, status) ? shp_array(SHARDEAL_INT32, 1, &(int64_t){size}, counts, NULL)
                                   : NULL;
 }
@@ -104,7 +92,7 @@ static PyObject *memory(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef shp_plan_functions[] = {
     {"plan_open", open_plan, METH_VARARGS, NULL},
-    {"plan_next", next, METH_O, NULL},
+    {"plan_next", next, METH_VARARGS, NULL},
     {"plan_seek", seek, METH_VARARGS, NULL},
     {"plan_share", get_share, METH_VARARGS, NULL},
     {"plan_steps_in_epoch", steps_in_epoch, METH_VARARGS, NULL},

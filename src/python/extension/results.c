@@ -9,15 +9,12 @@ static shardeal_status close_results(void *results, shardeal_error *Py_UNUSED(er
 static const shp_kind RESULTS = {"file of results", close_results};
 
 static PyObject *open_results(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *dataset;
   const char *path;
   shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&yO&", shp_free_handle, &dataset, &path, shp_to_options, &options))
-    return NULL;
   shardeal_results *results;
   shp_call call;
-  shardeal_status status =
-      shardeal_results_open(shp_enter(&call, dataset), path, options, &results, &call.error);
+  if (!shp_begin(&call, args, "yO&", &path, shp_to_options, &options)) return NULL;
+  shardeal_status status = shardeal_results_open(call.object, path, options, &results, &call.error);
   return shp_leave(&call, status) ? shp_wrap(&RESULTS, results) : NULL;
 }
 
@@ -57,30 +54,27 @@ static PyObject *put(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 /* Returns the notes. */
-static PyObject *commit(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *commit(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
-  shardeal_results *results = shp_enter(&call, handle);
-  if (!shp_leave(&call, shardeal_results_commit(results, &call.error))) return NULL;
+  if (!shp_begin(&call, args, "")) return NULL;
+  if (!shp_leave(&call, shardeal_results_commit(call.object, &call.error))) return NULL;
   PyObject *notes = PyList_New(0);
-  for (int number = 0; notes && shardeal_results_note(results, number); number++)
-    shp_append(&notes, PyBytes_FromString(shardeal_results_note(results, number)));
+  for (int number = 0; notes && shardeal_results_note(call.object, number); number++)
+    shp_append(&notes, PyBytes_FromString(shardeal_results_note(call.object, number)));
   return notes;
 }
 
-static PyObject *discard(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *discard(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
-  shardeal_results_discard(shp_enter(&call, handle));
+  if (!shp_begin(&call, args, "")) return NULL;
+  shardeal_results_discard(call.object);
   return shp_none_if(shp_leave(&call, SHARDEAL_OK));
 }
 
 PyMethodDef shp_results_functions[] = {
     {"results_open", open_results, METH_VARARGS, NULL},
     {"results_put", put, METH_VARARGS, NULL},
-    {"results_commit", commit, METH_O, NULL},
-    {"results_discard", discard, METH_O, NULL},
+    {"results_commit", commit, METH_VARARGS, NULL},
+    {"results_discard", discard, METH_VARARGS, NULL},
     {0},
 };

@@ -35,14 +35,11 @@ static PyObject *close_together(PyObject *Py_UNUSED(module), PyObject *list) {
 }
 
 static PyObject *open_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *dataset;
   shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &dataset, shp_to_options, &options))
-    return NULL;
   shardeal_sampler *sampler;
   shp_call call;
-  shardeal_status status =
-      shardeal_sampler_open(shp_enter(&call, dataset), options, &sampler, &call.error);
+  if (!shp_begin(&call, args, "O&", shp_to_options, &options)) return NULL;
+  shardeal_status status = shardeal_sampler_open(call.object, options, &sampler, &call.error);
   return shp_leave(&call, status) ? shp_wrap(&SAMPLER, sampler) : NULL;
 }
 
@@ -72,20 +69,18 @@ static PyObject *next(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
 }
 
 static PyObject *give_back(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   shardeal_batch *batch;
-  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &handle, shp_to_batch, &batch)) return NULL;
   shp_call call;
-  shardeal_sampler_give_back(shp_enter(&call, handle), shardeal_batch_retain(batch));
+  if (!shp_begin(&call, args, "O&", shp_to_batch, &batch)) return NULL;
+  shardeal_sampler_give_back(call.object, shardeal_batch_retain(batch));
   return shp_none_if(shp_leave(&call, SHARDEAL_OK));
 }
 
 static PyObject *poll_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   double seconds;
-  if (!PyArg_ParseTuple(args, "O&d", shp_free_handle, &handle, &seconds)) return NULL;
   shp_call call;
-  bool ready = shardeal_sampler_poll(shp_enter(&call, handle), seconds);
+  if (!shp_begin(&call, args, "d", &seconds)) return NULL;
+  bool ready = shardeal_sampler_poll(call.object, seconds);
   shp_leave(&call, SHARDEAL_OK);
   return PyBool_FromLong(ready);
 }
@@ -114,56 +109,49 @@ static PyObject *get_place(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 static PyObject *steps_in_epoch(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   long long epoch;
-  if (!PyArg_ParseTuple(args, "O&L", shp_free_handle, &handle, &epoch)) return NULL;
   int64_t steps;
   shp_call call;
-  shardeal_status status =
-      shardeal_sampler_steps_in_epoch(shp_enter(&call, handle), epoch, &steps, &call.error);
+  if (!shp_begin(&call, args, "L", &epoch)) return NULL;
+  shardeal_status status = shardeal_sampler_steps_in_epoch(call.object, epoch, &steps, &call.error);
   return shp_leave(&call, status) ? PyLong_FromLongLong(steps) : NULL;
 }
 
 static PyObject *seek(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   long long epoch, step;
-  if (!PyArg_ParseTuple(args, "O&LL", shp_free_handle, &handle, &epoch, &step)) return NULL;
   shp_call call;
+  if (!shp_begin(&call, args, "LL", &epoch, &step)) return NULL;
   return shp_none_if(
-      shp_leave(&call, shardeal_sampler_seek(shp_enter(&call, handle), epoch, step, &call.error)));
+      shp_leave(&call, shardeal_sampler_seek(call.object, epoch, step, &call.error)));
 }
 
 static PyObject *batch_at(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   long long epoch, step;
-  if (!PyArg_ParseTuple(args, "O&LL", shp_free_handle, &handle, &epoch, &step)) return NULL;
   shardeal_batch *batch;
   shp_call call;
-  shardeal_status status =
-      shardeal_sampler_batch_at(shp_enter(&call, handle), epoch, step, &batch, &call.error);
+  if (!shp_begin(&call, args, "LL", &epoch, &step)) return NULL;
+  shardeal_status status = shardeal_sampler_batch_at(call.object, epoch, step, &batch, &call.error);
   return shp_leave(&call, status) ? shp_wrap_batch(batch) : NULL;
 }
 
 static PyObject *fetch(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   shp_values ids;
-  if (!PyArg_ParseTuple(args, "O&O&", shp_free_handle, &handle, shp_to_values, &ids)) return NULL;
   shardeal_batch *batch;
   shp_call call;
+  if (!shp_begin(&call, args, "O&", shp_to_values, &ids)) return NULL;
   shardeal_status status =
-      shardeal_sampler_fetch(shp_enter(&call, handle), ids.data, ids.count, &batch, &call.error);
+      shardeal_sampler_fetch(call.object, ids.data, ids.count, &batch, &call.error);
   return shp_leave(&call, status) ? shp_wrap_batch(batch) : NULL;
 }
 
 static PyObject *remap_table(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *field;
-  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &field)) return NULL;
   const int64_t *values;
   int64_t count;
   shp_call call;
+  if (!shp_begin(&call, args, "s", &field)) return NULL;
   shardeal_status status =
-      shardeal_sampler_remap_table(shp_enter(&call, handle), field, &values, &count, &call.error);
+      shardeal_sampler_remap_table(call.object, field, &values, &count, &call.error);
   return shp_leave(&call, status) ? shp_array(SHARDEAL_INT64, 1, &count, values, NULL) : NULL;
 }
 
@@ -174,35 +162,31 @@ static PyObject *statistic(PyObject *Py_UNUSED(module), PyObject *args) {
   return PyFloat_FromDouble(shardeal_sampler_statistic(handle->object, (shardeal_statistic)number));
 }
 
-static PyObject *get_state(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *get_state(PyObject *Py_UNUSED(module), PyObject *args) {
   char bytes[SHARDEAL_MAX_STATE_SIZE];
   size_t size;
   shp_call call;
-  shardeal_status status =
-      shardeal_sampler_get_state(shp_enter(&call, handle), bytes, &size, &call.error);
+  if (!shp_begin(&call, args, "")) return NULL;
+  shardeal_status status = shardeal_sampler_get_state(call.object, bytes, &size, &call.error);
   return shp_leave(&call, status) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
 }
 
 static PyObject *set_state(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *bytes;
   Py_ssize_t size;
-  if (!PyArg_ParseTuple(args, "O&y#", shp_free_handle, &handle, &bytes, &size)) return NULL;
   shp_call call;
+  if (!shp_begin(&call, args, "y#", &bytes, &size)) return NULL;
   shardeal_status status =
-      shardeal_sampler_set_state(shp_enter(&call, handle), bytes, (size_t)size, &call.error);
+      shardeal_sampler_set_state(call.object, bytes, (size_t)size, &call.error);
   return shp_none_if(shp_leave(&call, status));
 }
 
 static PyObject *with_path(PyObject *args, shardeal_status (*act)(shardeal_sampler *, const char *,
                                                                   shardeal_error *)) {
-  shp_handle *handle;
   const char *path;
-  if (!PyArg_ParseTuple(args, "O&y", shp_free_handle, &handle, &path)) return NULL;
   shp_call call;
-  return shp_none_if(shp_leave(&call, act(shp_enter(&call, handle), path, &call.error)));
+  if (!shp_begin(&call, args, "y", &path)) return NULL;
+  return shp_none_if(shp_leave(&call, act(call.object, path, &call.error)));
 }
 
 static PyObject *save_state(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -229,31 +213,25 @@ static PyObject *open_stream(PyObject *Py_UNUSED(module), PyObject *args) {
 
 /* It empties the list that the samples came from, so that no interrupt gets them pushed twice. */
 static PyObject *push(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   shardeal_samples *samples;
   PyObject *list;
-  if (!PyArg_ParseTuple(args, "O&O&O!", shp_free_handle, &handle, shp_to_samples, &samples,
-                        &PyList_Type, &list))
-    return NULL;
   shp_call call;
-  return shp_none_if(
-      shp_leave(&call, shardeal_stream_push(shp_enter(&call, handle), samples, &call.error)) &&
-      !PyList_SetSlice(list, 0, PY_SSIZE_T_MAX, NULL));
+  if (!shp_begin(&call, args, "O&O!", shp_to_samples, &samples, &PyList_Type, &list)) return NULL;
+  return shp_none_if(shp_leave(&call, shardeal_stream_push(call.object, samples, &call.error)) &&
+                     !PyList_SetSlice(list, 0, PY_SSIZE_T_MAX, NULL));
 }
 
-static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
-  shardeal_stream_finish(shp_enter(&call, handle));
+  if (!shp_begin(&call, args, "")) return NULL;
+  shardeal_stream_finish(call.object);
   return shp_none_if(shp_leave(&call, SHARDEAL_OK));
 }
 
-static PyObject *wanted(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+static PyObject *wanted(PyObject *Py_UNUSED(module), PyObject *args) {
   shp_call call;
-  int64_t count = shardeal_stream_wanted(shp_enter(&call, handle));
+  if (!shp_begin(&call, args, "")) return NULL;
+  int64_t count = shardeal_stream_wanted(call.object);
   shp_leave(&call, SHARDEAL_OK);
   return PyLong_FromLongLong(count);
 }
@@ -282,14 +260,14 @@ PyMethodDef shp_sampler_functions[] = {
     {"sampler_fetch", fetch, METH_VARARGS, NULL},
     {"sampler_remap_table", remap_table, METH_VARARGS, NULL},
     {"sampler_statistic", statistic, METH_VARARGS, NULL},
-    {"sampler_get_state", get_state, METH_O, NULL},
+    {"sampler_get_state", get_state, METH_VARARGS, NULL},
     {"sampler_set_state", set_state, METH_VARARGS, NULL},
     {"sampler_save_state", save_state, METH_VARARGS, NULL},
     {"sampler_load_state", load_state, METH_VARARGS, NULL},
     {"stream_open", open_stream, METH_VARARGS, NULL},
     {"stream_push", push, METH_VARARGS, NULL},
-    {"stream_finish", finish, METH_O, NULL},
+    {"stream_finish", finish, METH_VARARGS, NULL},
     {"stream_notes", get_notes, METH_O, NULL},
-    {"stream_wanted", wanted, METH_O, NULL},
+    {"stream_wanted", wanted, METH_VARARGS, NULL},
     {0},
 };

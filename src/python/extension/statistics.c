@@ -24,15 +24,13 @@ static PyObject *describe_all(const shardeal_distribution *all, int count) {
 }
 
 static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *keep;
   shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&sO&", shp_free_handle, &handle, &keep, shp_to_options, &options))
-    return NULL;
   shardeal_statistics *found;
   shp_call call;
-  shardeal_dataset *dataset = shp_enter(&call, handle);
-  if (!shp_leave(&call, shardeal_dataset_statistics(dataset, keep, options, &found, &call.error)))
+  if (!shp_begin(&call, args, "sO&", &keep, shp_to_options, &options)) return NULL;
+  if (!shp_leave(&call,
+                 shardeal_dataset_statistics(call.object, keep, options, &found, &call.error)))
     return NULL;
   PyObject *result = Py_BuildValue("LNNdd", (long long)found->samples,
                                    describe_all(found->fields, found->field_count),
@@ -44,19 +42,15 @@ static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *args) {
 
 /* With a target, the values come with their references, and else with their occurrences. */
 static PyObject *values(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
   const char *field, *target;
   shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&zzO&", shp_free_handle, &handle, &field, &target, shp_to_options,
-                        &options))
-    return NULL;
   shardeal_values *found;
   shp_call call;
-  shardeal_dataset *dataset = shp_enter(&call, handle);
+  if (!shp_begin(&call, args, "zzO&", &field, &target, shp_to_options, &options)) return NULL;
   shardeal_status status =
-      target ? shardeal_dataset_fit_references(dataset, *target ? target : NULL, field, options,
+      target ? shardeal_dataset_fit_references(call.object, *target ? target : NULL, field, options,
                                                &found, &call.error)
-             : shardeal_dataset_values(dataset, field, options, &found, &call.error);
+             : shardeal_dataset_values(call.object, field, options, &found, &call.error);
   if (!shp_leave(&call, status)) return NULL;
   PyObject *result =
       Py_BuildValue("NN", shp_array(SHARDEAL_INT64, 1, &found->count, found->values, NULL),

@@ -16,8 +16,7 @@ def concat(parts: Iterable[Dataset] | Mapping[str, Dataset], **options: Any) -> 
     with a bool `has_NAME`, and holds NaN or 0 there. The options are those of `open`, and by
     default the first part's.
     """
-    _options.refuse_misplaced(options, opens_dataset=True)
-    _options.refuse_decode(options)
+    _options.refuse_outside("making", options)
     names = tuple(str(name).encode() for name in parts) if isinstance(parts, Mapping) else None
     views = list(parts.values() if isinstance(parts, Mapping) else parts)
     for view in views:

@@ -19,14 +19,12 @@ from ._callbacks import Allocator, Callbacks, Schedule
 from ._errors import ArgumentError, note
 from ._group import Group
 from ._handles import Key, Resource
-from ._number_options import spell_windows
 from ._plan import Plan
 from ._progress import SlowPasses
 from ._results import Results
 from ._sampler import Path, Sampler
 from ._schema import Field, Schema, listed
-from ._spelling import in_python
-from ._statistics import DataStatistics, refuse_idle
+from ._statistics import DataStatistics
 
 T = TypeVar("T")
 
@@ -141,7 +139,7 @@ class Dataset(Resource):
     def notes(self) -> list[str]:
         """What the user should know. Rank 0 also shows each note once, as a warning."""
         texts = _core.dataset_notes(self._handle)
-        return [in_python(text.decode(errors="replace")) for text in texts]
+        return [text.decode(errors="replace") for text in texts]
 
     def row_counts(self, level: str) -> Array:
         """Collective. Each sample's rows on a level, by id. Reads no samples."""
@@ -222,7 +220,7 @@ class Dataset(Resource):
         keep     by field, an axis along which to give arrays: {"x": -1}
         options  a sampler's that choose fields, samples or edges, and `threads` and `timeout`
         """
-        refuse_idle(options)
+        _options.refuse_outside("statistics", options)
         axes = ",".join(f"{name}={axis}" for name, axis in (keep or {}).items())
         found = _core.dataset_statistics(
             self._handle, axes, _options.make({"cutoff": cutoff, **options}, progress=SlowPasses())
@@ -274,8 +272,10 @@ class Dataset(Resource):
         Where there is a `time`, no window spans a gap in it, or a step that doesn't rise.
         """
         with self._group.together():
-            text = spell_windows(windows)
-        return self._view(_core.dataset_windows(self._handle, text, by, across_files))
+            made = _options.make(
+                {"windows": windows, "windows_by": by, "across_files": bool(across_files)}
+            )
+        return self._view(_core.dataset_windows(self._handle, made))
 
     @overload
     def __getitem__(self, key: slice | Sequence[int] | Array) -> Dataset: ...  # type: ignore[overload-overlap]
@@ -325,7 +325,7 @@ class Dataset(Resource):
         device     "cpu", "cuda:N" or "auto"
         allocator  gives a writeable buffer of at least so many bytes, for batches to be built in
         """
-        _options.refuse_misplaced(options, opens_dataset=False)
+        _options.refuse_outside("training", options)
         callbacks = Callbacks(schedule, hook, device, allocator)
         sampler: Sampler[Any] = Sampler(self._group, callbacks, options, self._open_sampler)
         self._tell()
@@ -375,7 +375,7 @@ def open(
     The options are `fields`, `sample_axis`, `roles`, `units`, `decode`, `unwritten`, `missing`,
     `shared_memory`, `copies`, `memory`, `spill` and `timeout`.
     """
-    _options.refuse_misplaced(options, opens_dataset=True)
+    _options.refuse_outside("opening", options)
     first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     names = tuple(os.fsencode(path) for path in (*first, *more))
     group = _job.group(comm).within(options.get("timeout"))
@@ -402,8 +402,7 @@ def from_arrays(
     offsets  by level, where each sample's rows start, and where the last one's end
     counts   by level, each sample's rows, in place of offsets
     """
-    _options.refuse_misplaced(options, opens_dataset=True)
-    _options.refuse_decode(options)
+    _options.refuse_outside("making", options)
     group = _job.group(comm).within(options.get("timeout"))
     with group.together():
         flat = _flat.Flat.of(arrays, offsets, counts)

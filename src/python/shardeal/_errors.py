@@ -4,8 +4,6 @@ import sys
 import warnings
 from typing import ClassVar, NoReturn
 
-from ._spelling import in_python
-
 
 class Error(Exception):
     """A failure. After a collective call, all ranks raise the same one."""
@@ -74,8 +72,7 @@ class Note(UserWarning):
 def fail(status: int, message: bytes) -> NoReturn:
     """The extension calls this."""
     kind = next(kind for kind in Error.__subclasses__() if kind.status == status)
-    text = message.decode(errors="replace")
-    raise kind(text if kind is CallbackError else in_python(text))
+    raise kind(message.decode(errors="replace"))
 
 
 def summarize(error: BaseException) -> str:

@@ -1,6 +1,14 @@
-"""A sampler in the hands of Keras. Imported only when it is used."""
+"""A sampler in the hands of Keras. Imported only when it is used.
 
+Keras reads a loader's length once, and tells it little of where it is, so epochs that differ in
+length, or a resume, would lose samples. It has no public way from a loader to its trainer, so this
+module looks on the stack.
+"""
+
+import inspect
+import sys
 from collections.abc import Iterable, Mapping
+from types import FrameType
 from typing import Any
 
 import keras
@@ -8,11 +16,36 @@ import numpy as np
 
 from ._arrays import Array, plain
 from ._batch import Batch
-from ._callers import locals_of
 from ._errors import ArgumentError
 from ._flat import check_declared
+from ._insides import refuse, require
 from ._run import Run
 from ._schema import listed
+
+
+def _check_keras() -> None:
+    """That each function which `_locals_of` looks for is there, and has the names that it needs."""
+    iterator = getattr(sys.modules.get("keras.src.trainers.epoch_iterator"), "EpochIterator", None)
+    for owner, name, needs in (
+        (iterator, "_enumerate_iterator", {"on_epoch_begin", "_num_batches"}),
+        (iterator, "reset", {"on_epoch_end"}),
+        (keras.Model, "fit", {"epoch_iterator", "epoch", "initial_epoch"}),
+        (keras.Model, "evaluate", {"epoch_iterator"}),
+    ):
+        code = getattr(inspect.unwrap(getattr(owner, name, object)), "__code__", None)
+        if not code or code.co_name != name or needs - {*code.co_names, *code.co_varnames}:
+            refuse("keras", f"function {name} that uses {', '.join(sorted(needs))}")
+
+
+def _locals_of(function: str) -> dict[str, Any] | None:
+    """The variables of the nearest caller in Keras that has this name."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        module = frame.f_globals.get("__name__", "")
+        if frame.f_code.co_name == function and module.startswith("keras."):
+            return dict(frame.f_locals)
+        frame = frame.f_back
+    return None
 
 
 def _weights(batch: Batch, field: str, *, trains: bool) -> Array:
@@ -41,6 +74,7 @@ class KerasDataset(keras.utils.PyDataset):
         owner: Mapping[str, str],
     ) -> None:
         super().__init__()
+        _check_keras()
         spec = sampler.spec
         self._y = listed(y)
         self._inputs = [n for n in spec if n not in self._y] if inputs is None else listed(inputs)
@@ -111,10 +145,11 @@ class KerasDataset(keras.utils.PyDataset):
         self._steps = {}
 
     def on_epoch_begin(self) -> None:
-        caller = locals_of("_enumerate_iterator", "keras")
+        caller = _locals_of("_enumerate_iterator")
         if caller is None:
             return
         iterator = caller["self"]
+        require("keras", iterator, "_current_iterator", "_steps_seen", "_num_batches")
         self._suit_the_model(iterator)
         # With steps_per_epoch, one pass goes on through several of Keras's epochs.
         has_items = iterator._current_iterator is not None and iterator._steps_seen
@@ -127,11 +162,14 @@ class KerasDataset(keras.utils.PyDataset):
         self._iterator, self._is_inside = iterator, True
 
     def _suit_the_model(self, iterator: Any) -> None:
-        evaluating = locals_of("evaluate", "keras")
-        caller = evaluating or locals_of("fit", "keras") or {}
+        evaluating = _locals_of("evaluate")
+        caller = evaluating or _locals_of("fit") or {}
         if caller.get("epoch_iterator") is not iterator or "sample" not in self._sampler.spec.mask:
             return
         model = caller["self"]
+        require("keras", model, "_compile_metrics")
+        if model._compile_metrics is not None:
+            require("keras", model, "_compile_metrics._user_metrics")
         if getattr(model._compile_metrics, "_user_metrics", None):
             raise ArgumentError(
                 "the model's metrics would count this sampler's filler and padding; compile it "
@@ -142,7 +180,7 @@ class KerasDataset(keras.utils.PyDataset):
 
     def _skip_to_initial_epoch(self, iterator: Any) -> None:
         """For a sampler that was given no state when `fit` resumes."""
-        fit, sampler = locals_of("fit", "keras") or {}, self._sampler
+        fit, sampler = _locals_of("fit") or {}, self._sampler
         done = fit.get("epoch") if fit.get("epoch_iterator") is iterator else None
         if not done or done != fit["initial_epoch"] or sampler.run_step > 0:
             return
@@ -153,7 +191,7 @@ class KerasDataset(keras.utils.PyDataset):
 
     def on_epoch_end(self) -> None:
         """Keras also calls this before it starts, when it may have looked at an item."""
-        if reset := locals_of("reset", "keras"):
+        if reset := _locals_of("reset"):
             has_looked = self._is_inside and self._iterator is reset["self"]
             if has_looked or self._iterator is None:
                 self._end_pass(self._epoch, self._first)

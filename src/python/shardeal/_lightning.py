@@ -1,15 +1,50 @@
 """A sampler in the hands of Lightning's Trainer, which calls `set_epoch` before each loop.
 
-The sampler's own place counts, since it is exact. The trainer is told how many steps are left.
+The sampler's own place counts, since it is exact. But the trainer reads a loader's length once, and
+would cut later epochs to it, so it is told how many steps are left. That takes its private members.
 """
 
+import functools
+import importlib
+import inspect
+import sys
+import weakref
+from collections.abc import Mapping
 from typing import Any
 
-from ._callers import locals_of
 from ._errors import StateError
+from ._insides import require
 from ._run import Run
 
-_PACKAGES = "lightning", "pytorch_lightning"
+_LIGHTNING = "lightning.", "lightning_fabric.", "pytorch_lightning."
+_trainers: weakref.WeakSet[Any] = weakref.WeakSet()  # those that are running
+
+
+@functools.cache
+def _callback_type(package: str) -> Any:
+    class Shardeal(importlib.import_module(package).Callback):  # type: ignore[misc]
+        """Tells the samplers of a trainer, which passes its loaders no reference to itself."""
+
+        def setup(self, trainer: Any, *_: Any, **__: Any) -> None:
+            _trainers.add(trainer)
+
+        def teardown(self, trainer: Any, *_: Any, **__: Any) -> None:
+            _trainers.discard(trainer)
+
+        on_exception = teardown
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return callback, (package,)
+
+    return Shardeal
+
+
+def callback(package: str = "lightning.pytorch") -> Any:
+    """Each Trainer calls this, through the entry point `callbacks_factory`."""
+    return _callback_type(package)()
+
+
+pytorch_lightning_callback = functools.partial(callback, "pytorch_lightning")
 
 
 class EpochSetter:
@@ -20,13 +55,49 @@ class EpochSetter:
         """Collective. The next loop is this epoch, or its rest if a state was loaded there."""
         run = self._run
         run._join_late_processes()
-        if locals_of("_set_sampler_epoch", *_PACKAGES) is None:
-            if run._loops_by_epoch and (run.epoch != epoch or run._left_epoch == epoch):
-                run.seek(epoch)
-        elif fitting := locals_of("on_advance_start", *_PACKAGES):
-            _Training(run, fitting["self"]).begin(epoch)
-        elif evaluating := locals_of("reset", *_PACKAGES):
-            _size_evaluation(run, evaluating["self"])
+        if any(_follow(trainer, run, epoch) for trainer in _trainers):
+            return
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(_LIGHTNING):
+            raise RuntimeError(
+                "Lightning would cut this sampler's epochs short without the callback Shardeal, "
+                "which a Trainer gets from the package's metadata; install shardeal with pip, and "
+                "don't take that callback out of trainer.callbacks"
+            )
+        if run._loops_by_epoch and (run.epoch != epoch or run._left_epoch == epoch):
+            run.seek(epoch)
+
+
+def _follow(trainer: Any, run: Run[Any], epoch: int) -> bool:
+    """Says whether the trainer starts a loop over this run."""
+    if epoch != trainer.current_epoch:  # the caller's own choice
+        return False
+    if trainer.state.fn != "fit":
+        return _holds(trainer.predict_dataloaders, run)
+    if trainer.training and _holds(trainer.train_dataloader, run):
+        _Training(run, trainer.fit_loop).begin(epoch)
+    elif _holds(trainer.val_dataloaders, run):
+        _size_evaluation(run, trainer.fit_loop.epoch_loop.val_loop)
+    else:
+        return False
+    return True
+
+
+def _is_of(loader: Any, run: Run[Any]) -> bool:
+    """A loader may be the caller's wrapper, which passes `sampler` on."""
+    return getattr(getattr(loader, "sampler", None), "_run", None) is run
+
+
+def _holds(loaders: Any, run: Run[Any]) -> bool:
+    """The trainer keeps them as they were given: alone, or in lists and dicts."""
+    if isinstance(loaders, Mapping):
+        loaders = list(loaders.values())
+    if isinstance(loaders, list | tuple):
+        return any(_holds(loader, run) for loader in loaders)
+    return _is_of(loaders, run)
+
+
+def _place_in(loaders: list[Any], run: Run[Any]) -> int:
+    return [_is_of(loader, run) for loader in loaders].index(True)
 
 
 def _limited(steps: int, limit: int | float) -> int:
@@ -35,22 +106,20 @@ def _limited(steps: int, limit: int | float) -> int:
 
 
 def _size_evaluation(run: Run[Any], loop: Any) -> None:
-    if run._loops_by_epoch and loop.trainer.state.fn == "fit":
+    require("lightning", loop, "_combined_loader.flattened", "_max_batches")
+    if run._loops_by_epoch:
         run._skip_left_epoch()
         place = _place_in(loop._combined_loader.flattened, run)
         loop._max_batches[place] = _limited(len(run), loop.trainer.limit_val_batches)
-
-
-def _place_in(loaders: list[Any], run: Run[Any]) -> int:
-    """A loader may be the caller's wrapper, which passes `sampler` on."""
-    setters = (getattr(loader, "sampler", None) for loader in loaders)
-    return [getattr(setter, "_run", None) is run for setter in setters].index(True)
 
 
 class _Training:
     """The start of one epoch of a fit loop."""
 
     def __init__(self, run: Run[Any], loop: Any) -> None:
+        require("lightning", loop, "_combined_loader.limits", "_combined_loader_states_to_load")
+        require("lightning", loop, "_data_fetcher.fetched", "_data_fetcher.length", "max_batches")
+        require("lightning", loop, "epoch_loop.restarting", "epoch_loop.batch_progress")
         self._run, self._loop = run, loop
         self._loaders, self._fetcher = loop._combined_loader, loop._data_fetcher
 
@@ -71,8 +140,11 @@ class _Training:
     def _undo_look_ahead(self) -> None:
         """Without a length the trainer stays a batch ahead, which a checkpoint would count. It
         only does so to find the end, and an endless run has none."""
-        loop = self._run._loop()
-        ahead = getattr(self._fetcher, "batches", None)
+        step = self._loop.trainer.lightning_module.training_step
+        if "dataloader_iter" in inspect.signature(step).parameters:  # it takes its own batches
+            return
+        require("lightning", self._fetcher, "batches")
+        loop, ahead = self._run._loop(), self._fetcher.batches
         if ahead and loop and loop.start and len(self._loaders.flattened) == 1:
             self._fetcher.fetched -= len(ahead)
             ahead.clear()

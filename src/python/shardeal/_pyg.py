@@ -15,6 +15,7 @@ from . import _core
 from ._contents import Contents
 from ._errors import ArgumentError
 from ._graphs import edge_lists, inward, node_level, refuse_padded_levels
+from ._insides import require
 from ._schema import COUNTS, FIELD, OWNER, PTR, Field, Schema, Spec
 
 _TELL_NODE_COUNT = ("x", "feat", "pos")
@@ -91,6 +92,16 @@ def _row_axis(axes: dict[tuple[Any, str], int], key: str, _: Any, store: Any = N
     return axes.get((getattr(store, "_key", None), key), -1 if "index" in key else 0)
 
 
+def _check_pyg(data: Any, *, is_typed: bool) -> None:
+    """That a batch of its own making has the private members that we fill in ours."""
+    graph = data.HeteroData(node={"num_nodes": 1}) if is_typed else data.Data(num_nodes=1)
+    own = data.Batch.from_data_list([graph])
+    whole = "_global_store" if is_typed else "_store"
+    members = "_mapping", "_parent", "_num_graphs", "_slice_dict", "_inc_dict"
+    require("torch_geometric", own, *(f"{whole}.{member}" for member in members))
+    require("torch_geometric", own.node_stores[0], "_num_nodes", *(["_key"] if is_typed else []))
+
+
 class _Adapter:
     def __init__(self, spec: Spec) -> None:
         import torch
@@ -100,6 +111,7 @@ class _Adapter:
         self._torch = torch
         self._levels = spec.schema.levels
         self._is_typed = _has_node_types(spec.schema)
+        _check_pyg(data, is_typed=self._is_typed)
         if self._is_typed:
             self._stores = _typed_stores(spec)
         else:

@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arrays import Array
-from ._errors import ArgumentError
-
-_OPTIONS = (
-    *("fields", "split", "part", "split_seed", "overlap", "threads", "timeout"),
-    *("edge_level", "max_neighbours", "keep_ties", "triplets"),
-)
-
-
-def refuse_idle(options: Iterable[str]) -> None:
-    """The library passes over a sampler's other options, which here would be a trap."""
-    for name in options:
-        if name not in _OPTIONS:
-            raise ArgumentError(f"statistics take no option {name}, only {', '.join(_OPTIONS)}")
 
 
 class Histogram(NamedTuple):

@@ -7,7 +7,7 @@ The samplers follow the trainer's epochs and checkpoints by themselves. This mod
 the processes exist, on the trainer's device, and with options that suit each stage.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lightning.pytorch import LightningDataModule
@@ -22,14 +22,6 @@ __all__ = ["DataModule"]
 Source: TypeAlias = Path | Sequence[Path] | Callable[[], Dataset] | Dataset
 
 _STAGES = "train", "valid", "test"
-_BUDGETS = "max_rows", "max_padded_rows"
-_SIZES = "batch_size", "global_batch", "schedule", *_BUDGETS
-_WITH_A_BUDGET = "skip_oversized", "static_shapes"
-# An evaluation sees every sample once, as it is.
-_FOR_TRAINING = (
-    *("tail", "epochs", "steps", "state", "shuffle", "part", "split", "split_seed", "overlap"),
-    *("replace", "weights", "mix", "repeat", "draws", "block", "window", "rotate"),
-)
 
 
 class DataModule(LightningDataModule):
@@ -39,7 +31,8 @@ class DataModule(LightningDataModule):
     split       without `part`: the weights of train, valid and perhaps test, as parts of `train`
     evaluation  options that differ for validation, test and prediction
 
-    Those three take their samples in order and once each, whatever the options for training.
+    Those three take their samples in order and once each, whatever the options for training. A
+    crop keeps a sample's first rows there.
     """
 
     def __init__(
@@ -56,13 +49,9 @@ class DataModule(LightningDataModule):
         self._split = None if "part" in options else options.pop("split", None)
         if self._split is not None:
             self._check_split(self._split)
-        opening = [option.name for option in _options.options() if option.opens_dataset]
-        self._opening = {name: options[name] for name in opening if name in options}
-        self._options = {
-            name: value
-            for name, value in options.items()
-            if name not in opening or name in ("fields", "timeout")
-        }
+        opening, training = _options.names_in("opening"), _options.names_in("training")
+        self._opening = {name: value for name, value in options.items() if name in opening}
+        self._options = {n: value for n, value in options.items() if n not in opening - training}
         self._evaluation = dict(evaluation or {})
         self._views: dict[str, Dataset] = {}
         self._samplers: dict[str, Sampler[Any]] = {}
@@ -113,17 +102,7 @@ class DataModule(LightningDataModule):
             options.pop("split_seed", None)
         if self.trainer and self.trainer.strategy.root_device.type == "cuda":
             options.setdefault("device", self.trainer.strategy.root_device)
-        if stage == "train":
-            return options
-        left_out = set(_FOR_TRAINING)
-        if isinstance(options.get("schedule"), Iterator):  # training uses it up
-            left_out.add("schedule")
-        if not self._evaluation.keys().isdisjoint(_SIZES):
-            left_out.update(_SIZES)
-            if self._evaluation.keys().isdisjoint(_BUDGETS):
-                left_out.update(_WITH_A_BUDGET)
-        kept = {name: value for name, value in options.items() if name not in left_out}
-        return kept | {"shuffle": False} | self._evaluation
+        return options if stage == "train" else _options.for_evaluation(options, self._evaluation)
 
     def _check_ranks(self) -> None:
         """Else each rank would train a model of its own on a part of the data."""

@@ -20,7 +20,7 @@ from hydra.utils import instantiate
 from nequip.data.datamodule import NequIPDataModule
 from omegaconf import OmegaConf
 
-from . import lightning
+from . import _options, lightning
 from ._batch import Batch
 from ._errors import ArgumentError
 from ._potentials.frames import Elements, Frames, atomic_numbers
@@ -29,7 +29,7 @@ from ._potentials.nequip import check_version, to_nequip
 
 __all__ = ["DataModule"]
 
-_GRAPH = "cutoff", "edge_level", "max_neighbours", "keep_ties"
+_GRAPH = [o.name for o in _options.options() if o.topic == "graphs" and "statistics" in o.scopes]
 
 
 def _plain(value: Any) -> Any:

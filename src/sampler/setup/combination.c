@@ -18,7 +18,7 @@ static shardeal_status refuse_first(const refusal *refusals, size_t count, shard
 static shardeal_status check_for_stream(const shd_settings *s, shardeal_error *error) {
   bool lacks_classes = false;
   for (int i = 0; i < s->one_hot.count; i++)
-    lacks_classes |= !s->one_hot.values[i] && shd_list_find(&s->lookup, s->one_hot.names[i]) < 0;
+    lacks_classes |= !s->one_hot.values[i] && !shd_table_of(&s->lookup, s->one_hot.names[i]);
   bool is_shuffled = s->shuffle == SHD_SHUFFLE_LOCAL || s->shuffle == SHD_SHUFFLE_BLOCK;
   const refusal refusals[] = {
       {is_shuffled || shd_draws_with_replacement(s) || s->draws != SHD_UNSET,

@@ -54,7 +54,7 @@ shardeal_status shd_setup_note_rounding(shd_setup *setup, shardeal_error *error)
     if (!status && found.worst > TOLERANCE)
       shd_note(shd_dataset_notes(view),
                "the cast to float32 rounds field '%s' by up to %.2g; if it is a total energy, take "
-               "the atoms' own off first with --references",
+               "the atoms' own off first with the option references",
                view->schema->fields[f].name, found.worst);
   }
   return status;

@@ -98,16 +98,15 @@ static shardeal_status count_places(const double *repeats, int count, const int6
 }
 
 /* A stratum is the part of the view that lies in one file, or in one part of a concatenation. */
-static shardeal_status set_strata(shd_setup *setup, const shd_list *numbers,
-                                  shardeal_error *error) {
+static shardeal_status set_strata(shd_setup *setup, const shd_tables *list, shardeal_error *error) {
   const shd_source *source = shd_dataset_source(setup->view);
   shd_order *order = &setup->rules.order;
-  int count = numbers->count;
+  const double *given = list->items->numbers;
+  int count = (int)list->items->count;
   if (count != source->part_count)
     return shardeal_fail(error, BAD, "it has %d %s for %d files or parts", count,
                          order->repeats ? "numbers" : "shares", source->part_count);
   shardeal_status status = SHARDEAL_OK;
-  double *given = shd_list_reals(numbers, &status, error);
   int64_t *starts = setup->runs =
       shd_allocate(2 * ((int64_t)count + 1), sizeof *starts, &status, error);
   for (int s = 1; !status && s <= count; s++)
@@ -115,7 +114,6 @@ static shardeal_status set_strata(shd_setup *setup, const shd_list *numbers,
   if (!status)
     status = order->repeats ? count_places(given, count, starts, starts + count + 1, error)
                             : shd_proportion_sums(given, count, starts + count + 1, error);
-  free(given);
   if (status) return status;
   order->strata = count;
   order->stratum_starts = starts;

@@ -50,8 +50,9 @@ static shardeal_status check_not_too_late(const shd_setup *setup,
   for (int n = 0; (option = shardeal_option_at(n)); n++) {
     const char *given = shd_options_common_text(setup->options, n);
     const char *opened = shd_options_common_text(of_dataset, n);
-    if (option->opens_dataset && given && shardeal_options_get(setup->options, option->name) &&
-        strcmp(option->name, "fields") != 0 && (!opened || strcmp(given, opened) != 0))
+    if (!(option->scopes & SHARDEAL_SCOPE_TRAINING) && given &&
+        shardeal_options_get(setup->options, option->name) &&
+        (!opened || strcmp(given, opened) != 0))
       return fail_too_late(option->name, error);
   }
   if (setup->settings->spill && !shd_settings_of(of_dataset)->spill)

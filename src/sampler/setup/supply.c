@@ -34,7 +34,8 @@ static shardeal_status fail_buffers(const shd_supply *supply, const char *what, 
   return shardeal_fail(
       error, SHARDEAL_ERROR_MEMORY,
       "%s in memory: with the largest samples, batches and buffers alone take %s, and %s leaves a "
-      "rank %s; raise it, lower the batch size or --prefetch, or set a budget with --max-rows",
+      "rank %s; raise it, lower the batch size or the option prefetch, or set a budget with the "
+      "option max-rows",
       what, shd_format_size(bytes).text, supply->room.source,
       shd_format_size(supply->room.bytes).text);
 }
@@ -50,7 +51,7 @@ shardeal_status shd_check_window_fits(const shd_supply *supply, int64_t window,
   return shardeal_fail(
       error, SHARDEAL_ERROR_MEMORY,
       "a window of %" PRId64
-      " samples doesn't fit in the %s that %s leaves a rank; --window %" PRId64 " would",
+      " samples doesn't fit in the %s that %s leaves a rank; the option window=%" PRId64 " would",
       window, shd_format_size(supply->room.bytes).text, supply->room.source, largest);
 }
 
@@ -135,7 +136,7 @@ static shardeal_status note_large_chunks(const shd_setup *setup, shardeal_error 
     shd_note(shd_dataset_notes(setup->view),
              "the data is compressed in chunks of about %" PRId64
              " samples, and a block has %" PRId64 ", so an epoch inflates all of it about %" PRId64
-             " times; rewrite it with shardeal pack, or take a larger --block",
+             " times; rewrite it with shardeal pack, or raise the option block",
              grain, block, 1 + grain / block);
   return status;
 }

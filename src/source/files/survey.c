@@ -60,12 +60,13 @@ static shardeal_status check_has_all(const survey *found, const shardeal_schema 
     const shardeal_field *field = &needed->fields[f];
     if (find_alike(found, schema, needed, field) || shd_is_flag(needed, f)) continue;
     bool is_missing = shardeal_schema_find_field(schema, field->name) < 0;
-    return shardeal_fail(
-        error, SHARDEAL_ERROR_DATA,
-        "%s: field '%s' %s %s; --fields can leave it out, and --missing fill joins such files",
-        path, field->name,
-        is_missing ? "is missing, but is in" : "has another type, shape or level than in",
-        other_path);
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s: field '%s' %s %s; the option fields can leave it out, and the option "
+                         "missing=fill joins such files",
+                         path, field->name,
+                         is_missing ? "is missing, but is in"
+                                    : "has another type, shape or level than in",
+                         other_path);
   }
   for (int l = 0; l < needed->level_count; l++)
     if (shardeal_schema_find_level(schema, needed->levels[l]) < 0)
