@@ -236,9 +236,10 @@ def test_bad_options_name_their_cause(options, cause):
 
 @pytest.mark.parametrize("budget", ["max_rows", "max_padded_rows"])
 def test_a_sample_over_a_padded_budget_names_that_option(budget):
-    with pytest.raises(shardeal.DataError, match=rf"90 rows .* raise {budget}="):
+    option = budget.replace("_", "-")
+    with pytest.raises(shardeal.DataError, match=rf"90 rows .* raise the option {option},"):
         shardeal.open(PATH).sampler(pad="token", **{budget: {"token": 89}})
-    with pytest.raises(shardeal.ArgumentError, match=rf"{budget}.* padded to 128 rows"):
+    with pytest.raises(shardeal.ArgumentError, match=rf"{option}.* padded to 128 rows"):
         shardeal.open(PATH).sampler(pad={"token": 128}, **{budget: {"token": 100}})
 
 

@@ -69,10 +69,11 @@ class EpochSetter:
 
 def _follow(trainer: Any, run: Run[Any], epoch: int) -> bool:
     """Says whether the trainer starts a loop over this run."""
-    if epoch != trainer.current_epoch:  # the caller's own choice
+    require("lightning", trainer, "fit_loop.epoch_progress.current.processed")
+    if epoch != trainer.fit_loop.epoch_progress.current.processed:  # the caller's own choice
         return False
-    if trainer.state.fn != "fit":
-        return _holds(trainer.predict_dataloaders, run)
+    if trainer.state.fn != "fit":  # it asks for the length anew, so the run just goes on
+        return True
     if trainer.training and _holds(trainer.train_dataloader, run):
         _Training(run, trainer.fit_loop).begin(epoch)
     elif _holds(trainer.val_dataloaders, run):
