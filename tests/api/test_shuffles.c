@@ -100,9 +100,9 @@ static void data_larger_than_the_cap_is_read_window_by_window_in_the_same_order(
 
 static void a_global_shuffle_that_does_not_fit_is_refused_with_the_way_out(void) {
   source from = open_source(large_data(), 1, "memory=6M");
-  assert_agreed(try_run(from, "batch-size=8"), SHARDEAL_ERROR_MEMORY, "shuffle block");
+  assert_agreed(try_run(from, "batch-size=8"), SHARDEAL_ERROR_MEMORY, "option shuffle=block");
   assert_agreed(shardeal_dataset_load(from.dataset, &failure), SHARDEAL_ERROR_MEMORY,
-                "shuffle block");
+                "option shuffle=block");
 }
 
 static void a_window_that_does_not_fit_is_refused_with_one_that_would(void) {

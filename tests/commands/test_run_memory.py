@@ -139,7 +139,7 @@ def test_data_over_the_limit_of_a_cgroup_is_refused(jobs, large):
     """The test host has mounts of its own, and there a folder stands in for the cgroup tree."""
     before = """mount -t tmpfs cgroup /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory || exit
                 echo 33554432 | tee memory.max >memory/memory.limit_in_bytes"""
-    jobs.refusal(large[0], "--batch-size 8", "shuffle block", before=before, ranks=1, hosts=1)
+    jobs.refusal(large[0], "--batch-size 8", "shuffle=block", before=before, ranks=1, hosts=1)
 
 
 def test_a_cgroups_anonymous_and_shared_memory_count_and_its_page_cache_does_not(jobs, large):

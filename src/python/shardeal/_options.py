@@ -95,9 +95,7 @@ def text_of(value: Any) -> str | None:
 
 
 def _floats(values: Any) -> Array:
-    """A set is sorted, since its order differs from rank to rank."""
-    values = values.tolist() if hasattr(values, "tolist") else values
-    return np.fromiter(sorted(values) if isinstance(values, set | frozenset) else values, float)
+    return np.fromiter(values.tolist() if hasattr(values, "tolist") else values, np.float64)
 
 
 def _references(table: Mapping[int, float]) -> tuple[Array, int, None]:
@@ -148,7 +146,8 @@ def _set_list(made: _core.Options, option: Option, values: Collection[Any]) -> N
     if count > 1 and "," not in form:  # the library would take it for one long value
         wanted = "the name of a field" if "FIELD" in form else "one value"
         raise ArgumentError(f"option {option.name} takes {wanted}, not {count} values")
-    if count < 2 or not form.replace(",", "").isdigit():  # no form such as 8,1,1
+    takes_numbers = form.replace(",", "").isdigit()  # such as 8,1,1
+    if count < 2 or not takes_numbers or isinstance(values, set | frozenset):
         return _core.options_set_text(made, option.name, os.fsencode(_text(values)))
     try:
         return _core.options_set_numbers(made, option.name, _floats(values))
