@@ -109,10 +109,10 @@ static void a_window_that_does_not_fit_is_refused_with_one_that_would(void) {
   source from = open_source(large_data(), 1, "memory=6M");
   const char *settings = "global-batch=30 shuffle=block block=16 steps=20";
   assert_agreed(try_run(from, text("%s window=3000", settings)), SHARDEAL_ERROR_MEMORY,
-                "3000&window ");
+                "3000&option window=");
   long long advised = 0;
-  for (const char *at = failure.message; (at = strstr(at, "window ")); at++)
-    advised = strtoll(at + strlen("window "), NULL, 10);
+  for (const char *at = failure.message; (at = strstr(at, "window=")); at++)
+    advised = strtoll(at + strlen("window="), NULL, 10);
   assert_in_range(advised, 16, 2999);
   assert_status(try_run(from, text("%s window=%lld", settings, advised)), SHARDEAL_END, "");
 }
