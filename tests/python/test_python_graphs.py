@@ -195,7 +195,7 @@ def test_capped_edges_join_no_others(crystals):
     options = {"batch_size": 2, "cutoff": CUTOFF}
     batches = [next(crystals.sampler(max_neighbours=cap, **options)) for cap in (None, 2)]
     assert [batch.spec.capped_level for batch in batches] == [None, "edge"]
-    with pytest.raises(shardeal.ArgumentError, match="its level 'edge' under max_neighbours"):
+    with pytest.raises(shardeal.ArgumentError, match="its level 'edge' under max-neighbours"):
         shardeal.join(batches)
 
 
