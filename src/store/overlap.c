@@ -30,7 +30,7 @@ shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_stat
           shardeal_fail(error, BAD,
                         "the windows of two parts share steps, such as sample %" PRId64
                         ", so one part would be tested on what another has trained on. Cut the "
-                        "series into slices before making the windows, or give --overlap",
+                        "series into slices before making the windows, or give the option overlap",
                         shared);
   }
   free(bits);

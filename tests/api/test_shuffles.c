@@ -100,19 +100,19 @@ static void data_larger_than_the_cap_is_read_window_by_window_in_the_same_order(
 
 static void a_global_shuffle_that_does_not_fit_is_refused_with_the_way_out(void) {
   source from = open_source(large_data(), 1, "memory=6M");
-  assert_agreed(try_run(from, "batch-size=8"), SHARDEAL_ERROR_MEMORY, "shuffle block");
+  assert_agreed(try_run(from, "batch-size=8"), SHARDEAL_ERROR_MEMORY, "option shuffle=block");
   assert_agreed(shardeal_dataset_load(from.dataset, &failure), SHARDEAL_ERROR_MEMORY,
-                "shuffle block");
+                "option shuffle=block");
 }
 
 static void a_window_that_does_not_fit_is_refused_with_one_that_would(void) {
   source from = open_source(large_data(), 1, "memory=6M");
   const char *settings = "global-batch=30 shuffle=block block=16 steps=20";
   assert_agreed(try_run(from, text("%s window=3000", settings)), SHARDEAL_ERROR_MEMORY,
-                "3000&window ");
+                "3000&option window=");
   long long advised = 0;
-  for (const char *at = failure.message; (at = strstr(at, "window ")); at++)
-    advised = strtoll(at + strlen("window "), NULL, 10);
+  for (const char *at = failure.message; (at = strstr(at, "window=")); at++)
+    advised = strtoll(at + strlen("window="), NULL, 10);
   assert_in_range(advised, 16, 2999);
   assert_status(try_run(from, text("%s window=%lld", settings, advised)), SHARDEAL_END, "");
 }
