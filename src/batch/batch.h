@@ -5,6 +5,7 @@
 #include "base/record.h"
 #include "base/settings.h"
 #include "batch/spec.h"
+#include "derive/tallies.h"
 
 typedef struct shd_pool shd_pool;
 
@@ -21,7 +22,7 @@ struct shardeal_batch {
   int64_t size, filler;
   int64_t extents[SHARDEAL_MAX_LEVELS]; /* a level's rows; if it is padded, the longest sample's */
   int64_t rows[SHD_TIERS];              /* of real samples, without markers */
-  int64_t edges_cut;                    /* by max-neighbours */
+  shd_tallies tallies;
 
   int64_t epoch, step;
   bool ends_epoch;

@@ -1,7 +1,6 @@
 #include "batch/collate.h"
 
 #include "base/arithmetic.h"
-#include "base/hash.h"
 #include "batch/frame.h"
 #include "batch/mover.h"
 #include "derive/derive.h"
@@ -24,7 +23,7 @@ shardeal_status shd_collator_open(const shd_recipe *recipe, int threads, shd_poo
   made->pool = pool;
   status = shd_mover_open(recipe, settings->simd, &made->mover, error);
   if (!status && recipe->delivered->count)
-    status = shd_deriver_open(recipe->delivered, threads, &made->deriver, error);
+    status = shd_deriver_open(recipe->delivered, recipe->is_direct, threads, &made->deriver, error);
   return status;
 }
 
@@ -111,23 +110,18 @@ static void write_ids(const shd_share *share, shardeal_batch *batch) {
     ((uint8_t *)batch->arrays[batch->spec->sample_mask].data)[i] = i < real;
 }
 
-/* Columns go by the stored name, so that renaming a field doesn't change them. */
-static void draw_columns(const shd_recipe *recipe, const shd_share *share, shardeal_batch *batch) {
-  for (int f = 0; f < recipe->spec->schema->field_count; f++) {
-    const shd_field_form *form = &recipe->spec->fields[f];
-    const shd_ingredient *ingredient = &recipe->ingredients[f];
-    if (!form->has_columns) continue;
-    const shardeal_field *stored = shardeal_schema_field(recipe->delivered->origin.layout->schema,
-                                                         recipe->delivered->fields[f].stored);
-    shd_draw_columns(share->seed,
-                     shd_hash_text(0, (stored ? stored : &recipe->spec->schema->fields[f])->name),
-                     share->epoch, share->step, ingredient->total_columns, form->column_count,
-                     shd_batch_words(batch, form->columns));
+static void write_columns(int64_t *const *drawn, shardeal_batch *batch) {
+  for (int f = 0; drawn && f < batch->spec->schema->field_count; f++) {
+    const shd_field_form *form = &batch->spec->fields[f];
+    if (form->column_count)
+      memcpy(shd_batch_words(batch, form->columns), drawn[f],
+             (size_t)form->column_count * sizeof **drawn);
   }
 }
 
-static shardeal_status collate(shd_collator *collator, const shd_share *share, int threads,
+static shardeal_status collate(shd_collator *collator, const shd_derived *derived, int threads,
                                shardeal_batch **batch, shardeal_error *error) {
+  const shd_share *share = &derived->share;
   int64_t extents[SHARDEAL_MAX_LEVELS], fixed_size = collator->recipe->spec->fixed_size;
   shardeal_status status = measure(collator, share, extents, error);
   if (!status)
@@ -136,7 +130,8 @@ static shardeal_status collate(shd_collator *collator, const shd_share *share, i
   if (status) return status;
   write_ids(share, *batch);
   write_counts(collator->recipe, share, *batch);
-  draw_columns(collator->recipe, share, *batch);
+  write_columns(derived->columns, *batch);
+  (*batch)->tallies = derived->tallies;
   status = shd_frame_batch(*batch, error);
   threads = (int)shd_clamp((*batch)->bytes / SHD_BYTES_PER_THREAD, 1, threads);
   if (!status)
@@ -151,13 +146,10 @@ static shardeal_status collate(shd_collator *collator, const shd_share *share, i
 
 shardeal_status shd_collate(shd_collator *collator, const shd_share *share, int threads,
                             shardeal_batch **batch, shardeal_error *error) {
-  shd_share derived = *share;
-  int64_t edges_cut = 0;
+  shd_derived derived = {.share = *share};
   *batch = NULL;
   shardeal_status status = collator->deriver
-                               ? shd_derive(collator->deriver, &derived, threads, &edges_cut, error)
+                               ? shd_derive(collator->deriver, share, threads, &derived, error)
                                : SHARDEAL_OK;
-  if (!status) status = collate(collator, &derived, threads, batch, error);
-  if (*batch) (*batch)->edges_cut = edges_cut;
-  return status;
+  return status ? status : collate(collator, &derived, threads, batch, error);
 }

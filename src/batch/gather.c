@@ -1,6 +1,6 @@
 /* The operations that make new batches. Each is a list of samples to gather from other batches. */
 #include "batch/frame.h"
-#include "batch/transform.h"
+#include "batch/indices.h"
 
 #include "base/arithmetic.h"
 
@@ -94,7 +94,7 @@ static void copy_step(const shardeal_batch *source, shardeal_batch *batch) {
   for (int l = 0; l < spec->schema->level_count; l++)
     batch->totals[shd_tier(l)] = source->totals[shd_tier(source_level(spec, l, source))];
   for (int f = 0; f < spec->schema->field_count; f++)
-    if (spec->fields[f].has_columns)
+    if (spec->fields[f].column_count)
       memcpy(shd_batch_words(batch, spec->fields[f].columns),
              columns_of(source, source_field(spec, f, source)),
              (size_t)spec->fields[f].column_count * sizeof(int64_t));
@@ -149,10 +149,10 @@ static shardeal_status check_field_agrees(const shardeal_spec *spec, int f,
   if (number < 0) return shardeal_fail(error, BAD, "it has no field '%s'", field->name);
   const shardeal_schema *schema = other->spec->schema;
   if (shd_field_hash(spec->schema, field) != shd_field_hash(schema, &schema->fields[number]) ||
-      form->has_columns != other->spec->fields[number].has_columns)
+      form->column_count != other->spec->fields[number].column_count)
     return shardeal_fail(error, BAD, "its field '%s' has another type, shape or level",
                          field->name);
-  if (form->has_columns &&
+  if (form->column_count &&
       memcmp(columns_of(first, source_field(spec, f, first)), columns_of(other, number),
              (size_t)form->column_count * sizeof(int64_t)) != 0)
     return shardeal_fail(error, BAD, "its field '%s' holds other columns", field->name);

@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "batch/frame.h"
+#include "batch/indices.h"
 #include "batch/kernels.h"
-#include "batch/transform.h"
 #include "derive/derive.h"
 
 #include <omp.h>
@@ -26,8 +26,9 @@ typedef struct tier {
 } tier;
 
 typedef struct move {
-  enum { COPY, WIDEN, TRANSFORM, WRITE } kind;
+  enum { COPY, WIDEN, CONVERT, WRITE } kind;
   int tier;
+  shardeal_type held;
   int64_t before, row_bytes;
   int columns; /* of WIDEN, each with the tier that it points into */
   uint8_t targets[SHARDEAL_MAX_INDEX_LEVELS];
@@ -54,17 +55,17 @@ static bool can_widen(const shd_recipe *recipe, int f, const shd_held_field *hel
 }
 
 static move plan_move(const shd_recipe *recipe, int f) {
-  const shd_ingredient *ingredient = &recipe->ingredients[f];
-  const shd_held_field *held = &recipe->layout->fields[ingredient->stored];
+  int stored = recipe->delivered->count ? f : recipe->delivered->fields[f].stored;
+  const shd_held_field *held = &recipe->layout->fields[stored];
   const shardeal_field *field = &recipe->spec->schema->fields[f];
-  move planned = {.kind = TRANSFORM,
-                  .tier = shd_tier(recipe->layout->schema->fields[ingredient->stored].level),
+  move planned = {.kind = CONVERT,
+                  .tier = shd_tier(recipe->layout->schema->fields[stored].level),
+                  .held = held->type,
                   .before = held->before,
                   .row_bytes = held->row_bytes};
-  if (!field->index_count && !shd_changes_values(ingredient) && held->type == field->type)
-    planned.kind = COPY;
+  if (!field->index_count && held->type == field->type) planned.kind = COPY;
   if (field->index_count && can_widen(recipe, f, held)) planned.kind = WIDEN;
-  if (recipe->delivered->fields[f].is_direct) planned.kind = WRITE;
+  if (recipe->is_direct[f]) planned.kind = WRITE;
   for (int c = 0; planned.kind == WIDEN && c < field->row_elements; c++)
     planned.targets[planned.columns++] =
         (uint8_t)shd_tier(recipe->stored_levels[shd_field_target(field, c)]);
@@ -161,9 +162,28 @@ static void write_directly(const shd_mover *mover, int f, const void *memo, shd_
   shd_strides strides = shd_batch_strides(batch, f);
   shd_destination to = {mover->moves[f].to +
                             (size_t)(first_row * strides.row) * shardeal_type_size(field->type),
-                        field->type, strides.row, strides.column,
-                        field->index_count ? shd_batch_index_shift(batch, f, 0, place) : 0};
-  shd_write_field(mover->recipe->delivered, f, memo, &to);
+                        field->type,
+                        strides.row,
+                        strides.column,
+                        field->index_count ? shd_batch_index_shift(batch, f, 0, place) : 0,
+                        true};
+  const shd_delivered *delivered = mover->recipe->delivered;
+  shd_write_field(delivered, delivered->fields[f].writer, f, memo, &to);
+}
+
+static shardeal_status convert(const shd_mover *mover, int f, placement from, shardeal_batch *batch,
+                               int64_t place, shardeal_error *error) {
+  const shardeal_field *field = &batch->spec->schema->fields[f];
+  const move *how = &mover->moves[f];
+  shardeal_status status =
+      field->index_count ? shd_place_indices(batch, f, place, from.first_row, from.values,
+                                             how->held, from.rows, error)
+                         : shardeal_convert(from.values, how->held,
+                                            how->to + from.first_row * shd_field_row_bytes(field),
+                                            field->type, from.rows * field->row_elements, error);
+  if (!status) return SHARDEAL_OK;
+  return shd_in_context(error, status, "field '%s', sample %" PRId64, field->name,
+                        shd_batch_words(batch, 0)[place]);
 }
 
 SHD_KERNEL shardeal_status move_sample(const shd_mover *mover, bool is_derived, const char *record,
@@ -187,7 +207,7 @@ SHD_KERNEL shardeal_status move_sample(const shd_mover *mover, bool is_derived, 
       write_directly(mover, f, values, at.first_row, batch, place);
     } else {
       shardeal_status status =
-          shd_transform(mover->recipe, f, values, at.rows, batch, place, error);
+          convert(mover, f, (placement){values, at.rows, at.first_row}, batch, place, error);
       if (status) return status;
     }
   }

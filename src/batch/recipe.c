@@ -1,7 +1,6 @@
 #include "batch/recipe.h"
 
 #include "base/arithmetic.h"
-#include "plan/proportions.h"
 
 #include <stdio.h>
 
@@ -33,53 +32,6 @@ static shardeal_status apply_to_levels(shd_recipe *recipe, const char *option, c
     if (!status) status = apply(recipe, level, list->values[i], error);
   }
   return shd_in_context(error, status, "option %s", option);
-}
-
-static shardeal_status draw_columns(shd_recipe *recipe, int number, const char *fraction,
-                                    shardeal_error *error) {
-  shardeal_field *field = &recipe->spec->schema->fields[number];
-  if (field->ndim != 1 || field->shape[0] == 0)
-    return shardeal_fail(error, BAD, "it has no columns: that needs the shape [n, k]");
-  shd_field_form *form = &recipe->spec->fields[number];
-  recipe->ingredients[number].total_columns = field->shape[0];
-  form->has_columns = true;
-  form->column_count = shd_max(1, shd_fraction_of(field->shape[0], shd_item_real(fraction)));
-  field->shape[0] = field->row_elements = form->column_count;
-  return SHARDEAL_OK;
-}
-
-static shardeal_status remap(shd_recipe *recipe, int number, const char *none,
-                             shardeal_error *error) {
-  (void)none;
-  recipe->ingredients[number].is_remapped = true;
-  shd_renumber(&recipe->spec->schema->fields[number]);
-  return shd_remap_add(&recipe->ingredients[number].remap, NULL, 0, error);
-}
-
-static shardeal_status ask_for_one_hot(shd_recipe *recipe, int number, const char *classes,
-                                       shardeal_error *error) {
-  if (recipe->spec->schema->fields[number].ndim == SHARDEAL_MAX_ROW_AXES)
-    return shardeal_fail(error, BAD, "it has no room for another axis");
-  recipe->ingredients[number].is_one_hot = true;
-  recipe->ingredients[number].classes =
-      classes ? shd_item_integer(classes) : recipe->delivered->fields[number].classes;
-  return SHARDEAL_OK;
-}
-
-static shardeal_status make_one_hot(shd_recipe *recipe, int number, const char *unused,
-                                    shardeal_error *error) {
-  (void)unused;
-  shardeal_field *field = &recipe->spec->schema->fields[number];
-  int64_t classes = recipe->ingredients[number].classes;
-  bool is_column = field->ndim == 1 && field->shape[0] == 1;
-  field->shape[is_column ? 0 : field->ndim++] = classes;
-  field->row_elements = shd_multiply(field->row_elements, classes);
-  field->type = SHARDEAL_FLOAT32;
-  if (field->row_elements > SHARDEAL_MAX_ROW_BYTES / 8)
-    return shardeal_fail(error, BAD,
-                         "%" PRId64 " classes are too many; the option remap makes labels dense",
-                         classes);
-  return SHARDEAL_OK;
 }
 
 static shardeal_status make_column(shd_recipe *recipe, int number, const char *none,
@@ -258,70 +210,58 @@ static void follow_casts(shardeal_schema *schema, const shd_delivered *delivered
   }
 }
 
-static void choose_direct_fields(const shd_recipe *recipe, shd_delivered *delivered) {
-  for (int f = 0; f < delivered->schema->field_count; f++) {
-    const shardeal_field *from = &delivered->schema->fields[f],
-                         *to = &recipe->spec->schema->fields[f];
-    bool suits = to->index_count || to->type == from->type ||
-                 (from->type == SHARDEAL_FLOAT64 && to->type == SHARDEAL_FLOAT32 &&
-                  delivered->fields[f].typed_like != SHD_NONE);
-    delivered->fields[f].is_direct = delivered->fields[f].writer != SHD_NONE && suits &&
-                                     !shd_changes_values(&recipe->ingredients[f]);
-  }
+static bool writer_suits(const shd_recipe *recipe, int f) {
+  const shd_delivered_field *made = &recipe->delivered->fields[f];
+  const shardeal_field *to = &recipe->spec->schema->fields[f];
+  shardeal_type from = recipe->delivered->schema->fields[f].type;
+  return made->is_written_in_any_type || to->index_count || to->type == from ||
+         (from == SHARDEAL_FLOAT64 && to->type == SHARDEAL_FLOAT32 && made->typed_like != SHD_NONE);
 }
 
-shardeal_status shd_recipe_start(shd_recipe *recipe, const shd_delivered *delivered,
-                                 shardeal_error *error) {
-  const shd_layout *layout = delivered->count ? &delivered->layout : delivered->origin.layout;
-  const shardeal_schema *view = delivered->schema;
-  const shd_settings *settings = delivered->origin.settings;
-  *recipe = (shd_recipe){.delivered = delivered, .layout = layout};
-  shardeal_schema *schema;
-  shardeal_status status = shardeal_schema_copy(view, &schema, error);
-  if (!status) status = shd_spec_create(schema, &recipe->spec, error);
-  if (!status)
-    status = shd_spec_name_sources(recipe->spec, delivered->origin.source_names,
-                                   delivered->origin.source_count, error);
-  recipe->ingredients =
-      shd_allocate(view->field_count, sizeof *recipe->ingredients, &status, error);
-  if (!status) status = form_levels(recipe, settings, error);
-  if (status) return status;
-  for (int l = 0; l < view->level_count; l++)
-    recipe->stored_levels[l] = shardeal_schema_find_level(layout->schema, view->levels[l]);
-  for (int f = 0; f < view->field_count; f++) {
-    recipe->ingredients[f].stored = delivered->count ? f : delivered->fields[f].stored;
+static shardeal_status form_fields(shd_recipe *recipe, const shd_settings *settings,
+                                   shardeal_error *error) {
+  const shd_delivered *delivered = recipe->delivered;
+  shardeal_schema *schema = recipe->spec->schema;
+  for (int f = 0; f < schema->field_count; f++) {
+    recipe->spec->fields[f].column_count = delivered->fields[f].drawn_columns;
     if (delivered->fields[f].uncast_type) schema->fields[f].type = delivered->fields[f].uncast_type;
-    if (view->fields[f].index_count) form_index_field(recipe->spec, f, settings);
+    if (schema->fields[f].index_count) form_index_field(recipe->spec, f, settings);
   }
-  status = apply_to_fields(recipe, "columns", &settings->columns, draw_columns, error);
-  if (!status) status = apply_to_fields(recipe, "remap", &settings->remap, remap, error);
-  if (!status)
-    status = apply_to_fields(recipe, "one-hot", &settings->one_hot, ask_for_one_hot, error);
-  return status;
-}
-
-shardeal_status shd_recipe_finish(shd_recipe *recipe, shd_delivered *delivered,
-                                  shardeal_error *error) {
-  const shd_settings *settings = delivered->origin.settings;
-  shardeal_status status =
-      apply_to_fields(recipe, "one-hot", &settings->one_hot, make_one_hot, error);
-  if (!status) status = cast(recipe->spec->schema, &settings->cast, error);
-  follow_casts(recipe->spec->schema, delivered);
-  choose_direct_fields(recipe, delivered);
-  if (!status)
-    status = apply_to_fields(recipe, "as-column", &settings->as_column, make_column, error);
+  shardeal_status status = cast(schema, &settings->cast, error);
+  if (status) return status;
+  follow_casts(schema, delivered);
+  for (int f = 0; f < schema->field_count; f++)
+    recipe->is_direct[f] = delivered->fields[f].writer != SHD_NONE && writer_suits(recipe, f);
+  status = apply_to_fields(recipe, "as-column", &settings->as_column, make_column, error);
   if (!status)
     status =
         apply_to_fields(recipe, "marker-value", &settings->marker_value, set_marker_value, error);
   if (!status)
     status = apply_to_fields(recipe, "pad-value", &settings->pad_value, set_pad_value, error);
+  return status;
+}
+
+shardeal_status shd_recipe_open(shd_recipe *recipe, const shd_delivered *delivered,
+                                shardeal_error *error) {
+  const shd_origin *origin = &delivered->origin;
+  const shardeal_schema *view = delivered->schema;
+  *recipe =
+      (shd_recipe){delivered, .layout = delivered->count ? &delivered->layout : origin->layout};
+  for (int l = 0; l < view->level_count; l++)
+    recipe->stored_levels[l] = shardeal_schema_find_level(recipe->layout->schema, view->levels[l]);
+  shardeal_schema *schema;
+  shardeal_status status = shardeal_schema_copy(view, &schema, error);
+  if (!status) status = shd_spec_create(schema, &recipe->spec, error);
+  if (!status)
+    status = shd_spec_name_sources(recipe->spec, origin->source_names, origin->source_count, error);
+  recipe->is_direct = shd_allocate(view->field_count, sizeof *recipe->is_direct, &status, error);
+  if (!status) status = form_levels(recipe, origin->settings, error);
+  if (!status) status = form_fields(recipe, origin->settings, error);
   return status ? status : shd_spec_finish(recipe->spec, error);
 }
 
 void shd_recipe_free(shd_recipe *recipe) {
-  for (int f = 0; recipe->ingredients && f < recipe->spec->schema->field_count; f++)
-    shd_remap_free(&recipe->ingredients[f].remap);
-  free(recipe->ingredients);
+  free(recipe->is_direct);
   shd_spec_release(recipe->spec);
   *recipe = (shd_recipe){0};
 }

@@ -75,7 +75,7 @@ static void add_field_arrays(shardeal_spec *spec, const shardeal_field *field,
     array->row_axis = 1;
   }
   form->columns = -1;
-  if (!form->has_columns) return;
+  if (!form->column_count) return;
   form->columns =
       add_array(spec, SHARDEAL_ROLE_COLUMNS, field->name, SHARDEAL_INT64, SHARDEAL_PER_SAMPLE);
   spec->arrays[form->columns].shape[0] = form->column_count;

@@ -23,9 +23,8 @@ typedef struct shd_level_form {
 } shd_level_form;
 
 typedef struct shd_field_form {
-  bool is_transposed; /* [k, E] */
-  bool has_columns;
-  int64_t column_count;
+  bool is_transposed;   /* [k, E] */
+  int64_t column_count; /* that are drawn; 0 without the option `columns` */
   shd_value marker_before, marker_after, padding;
   int values, columns;
 } shd_field_form;

@@ -70,9 +70,8 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   for (int t = 0; t < self->tables.count; t++) {
     const shd_field_table *item = &self->tables.items[t];
     row_cut cut = self->cuts[t];
-    int64_t lines =
-        cut.before * (item->level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[item->level]);
-    const char *from = sample->values[item->field];
+    int64_t lines = cut.before * shd_rows_on(sample, item->level);
+    const char *from = shd_field_table_source(item, sample, work->arena, &status, error);
     char *to =
         shd_arena_take(work->arena, lines * item->count, (size_t)cut.run_bytes, &status, error);
     if (!to) break;
@@ -91,6 +90,7 @@ static void free_state(void *state) {
 
 const shd_derivation shd_derive_channels = {.option = "channels",
                                             .is_asked = is_asked,
+                                            .takes_late_fields = true,
                                             .state_size = sizeof(channels),
                                             .describe = describe,
                                             .derive = derive,

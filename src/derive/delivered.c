@@ -13,7 +13,10 @@
   EACH(references)                                                                                 \
   EACH(channels)                                                                                   \
   EACH(normalize)                                                                                  \
-  EACH(lookup)
+  EACH(lookup)                                                                                     \
+  EACH(columns)                                                                                    \
+  EACH(remap)                                                                                      \
+  EACH(one_hot)
 
 #define DECLARE(name) extern const shd_derivation shd_derive_##name;
 #define LIST(name) &shd_derive_##name,
@@ -43,8 +46,16 @@ static shardeal_status start_from_view(shd_delivered *delivered, shardeal_error 
   return SHARDEAL_OK;
 }
 
+static void let_latest_write_late(shd_delivered *delivered) {
+  int latest = delivered->count - 1;
+  if (latest >= 0 && delivered->derivations[latest].kind->may_write_late)
+    delivered->derivations[latest].kind->may_write_late(delivered->derivations[latest].state,
+                                                        delivered);
+}
+
 static shardeal_status add_derivation(shd_delivered *delivered, const shd_derivation *kind,
                                       shardeal_error *error) {
+  if (kind->takes_late_fields) let_latest_write_late(delivered);
   shardeal_status status = SHARDEAL_OK;
   void *state = shd_allocate(1, kind->state_size, &status, error);
   if (!state) return status;
@@ -65,8 +76,7 @@ shardeal_status shd_delivered_open(shd_delivered *delivered, shd_origin origin,
     if (takes_part(derivations[d], &origin))
       status = add_derivation(delivered, derivations[d], error);
   if (status || !delivered->count) return status;
-  const shd_derivation *last = delivered->derivations[delivered->count - 1].kind;
-  if (last->when_last) last->when_last(delivered);
+  let_latest_write_late(delivered);
   return shd_layout_init(&delivered->layout, delivered->schema, error);
 }
 

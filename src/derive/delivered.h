@@ -7,24 +7,34 @@
 #ifndef SHD_DELIVERED_H
 #define SHD_DELIVERED_H
 
-#include "base/categories.h"
 #include "base/notes.h"
 #include "base/offsets.h"
 #include "base/record.h"
 #include "base/settings.h"
+#include "derive/remap_table.h"
 
-#define SHD_MOST_DERIVATIONS 16
+#define SHD_MOST_DERIVATIONS 24
 #define SHD_NONE (-1) /* for the number of a field, a level or a derivation */
 
+/* What only the whole data set can tell about a field's labels. */
+typedef enum shd_label_need { SHD_NO_LABELS, SHD_LARGEST_LABEL, SHD_ALL_LABELS } shd_label_need;
+
+typedef struct shd_labels {
+  int64_t classes;
+  shd_remap remap; /* for SHD_ALL_LABELS */
+} shd_labels;
+
 typedef struct shd_delivered_field {
-  int stored;                /* its number in the records */
-  int writer;                /* the derivation that writes it late; see shd_derivation */
-  int typed_like;            /* the field whose cast it follows, unless it has its own */
-  bool is_direct;            /* the writer can write it into the batch; the recipe says so */
-  bool is_changed;           /* its values are not the stored ones */
-  shardeal_type uncast_type; /* that it is delivered in unless it is cast; 0 for the schema's */
-  int64_t classes;           /* its values lie below this; 0 if that is not known */
-  bool decides_rows;         /* counting the rows needs its values */
+  int stored;                  /* its number in the records */
+  int writer;                  /* the derivation that writes it late; see shd_derivation */
+  int typed_like;              /* the field whose cast it follows, unless it has its own */
+  bool is_written_in_any_type; /* its writer needs no conversion after it */
+  bool is_changed;             /* its values are not the stored ones */
+  shardeal_type uncast_type;   /* that it is delivered in unless it is cast; 0 for the schema's */
+  int64_t classes;             /* its values lie below this; 0 if that is not known */
+  int64_t drawn_columns;       /* for each step; 0 if it has all of its columns */
+  shd_label_need label_need;
+  bool decides_rows; /* counting the rows needs its values */
 } shd_delivered_field;
 
 typedef struct shd_delivered_level {
@@ -53,6 +63,7 @@ typedef struct shd_origin {
   shd_offsets reach;
   const double *factors;             /* for each field, what converts its units, or 0; or NULL */
   const shd_offsets *const *offsets; /* with a reach: each field's, or NULL if it is no window */
+  const shd_labels *labels; /* by field. NULL until they are surveyed; each then has one class */
 } shd_origin;
 
 /* Starts out zeroed. The view's fields and levels keep their numbers. */
@@ -69,13 +80,6 @@ typedef struct shd_delivered {
     void *state;
   } derivations[SHD_MOST_DERIVATIONS];
 } shd_delivered;
-
-/* A field whose values become places in a list holds neither elements nor its categories' codes. */
-static inline void shd_renumber(shardeal_field *field) {
-  field->type = SHARDEAL_INT64;
-  field->is_spare |= field->role == SHARDEAL_ELEMENTS;
-  shd_categories_release(field);
-}
 
 /* Local. Free it also after a failure. */
 shardeal_status shd_delivered_open(shd_delivered *delivered, shd_origin origin,

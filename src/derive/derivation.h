@@ -4,6 +4,8 @@
 
 #include "derive/arena.h"
 #include "derive/delivered.h"
+#include "derive/tallies.h"
+#include "plan/planner.h"
 
 /* One sample on its way, by the numbers of the delivered schema. At first it points into its
  * record. A derivation sets rows, and points fields at new values in the arena, which have the form
@@ -15,7 +17,12 @@ typedef struct shd_sample {
   uint32_t *rows;             /* by level */
   const char **values;        /* by field; unaligned */
   const char *const *records; /* as they are stored: one for each offset of the reach */
+  int64_t *const *columns;    /* by field: those that are drawn for the step */
 } shd_sample;
+
+static inline int64_t shd_rows_on(const shd_sample *sample, int level) {
+  return level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[level];
+}
 
 /* What a derivation has while it works on one thread. */
 typedef struct shd_workspace {
@@ -23,22 +30,26 @@ typedef struct shd_workspace {
   void *scratch;    /* its own: zeroed at first, and kept from sample to sample */
   int threads;      /* that may share this one sample */
   bool counts_only; /* nothing will be read but the rows */
-  int64_t edges_cut;
+  shd_tallies *tallies;
 } shd_workspace;
 
 /* Where a sample's rows of one field go. Strides count elements; only an index field has others
  * than C's. `shift` is added to its values. */
 typedef struct shd_destination {
   void *data;
-  shardeal_type type; /* the field's own, or int64 for an index field, or that of `typed_like` */
+  /* The field's own, or int64 for an index field, or that of `typed_like`. Any other only for a
+   * field that `is_written_in_any_type`. */
+  shardeal_type type;
   int64_t row_stride, column_stride;
   shd_row shift;
+  bool is_in_batch; /* else in the arena, where it will be read again soon */
 } shd_destination;
 
 typedef struct shd_derivation {
   const char *option; /* that asks for it, for messages */
   bool (*is_asked)(const shd_origin *origin);
   bool changes_rows;
+  bool takes_late_fields; /* it reads through derive/numbers.h, and so must all that follow it */
   size_t state_size, scratch_size;
 
   /* Checks the schema, adds to it, and fills in the zeroed state, which is read-only afterwards. */
@@ -49,8 +60,10 @@ typedef struct shd_derivation {
   /* The rest may be NULL. A large field need not be made and then copied. `derive` can leave any
    * memo in place of its values, from which this writes them late, straight into the batch. */
   void (*write)(const void *state, int field, const void *memo, const shd_destination *to);
-  /* Tells it that no derivation follows, so that none will read its fields. */
-  void (*when_last)(shd_delivered *delivered);
+  /* Tells it that all the derivations after it take late fields, so its own may be late too. */
+  void (*may_write_late)(void *state, shd_delivered *delivered);
+  /* Once for each share, before its samples: fills in its fields' `drawn_columns`. */
+  void (*draw)(const void *state, const shd_share *share, int64_t *const *columns);
   void (*free_state)(void *state);
   void (*free_scratch)(void *scratch);
 } shd_derivation;
@@ -66,6 +79,12 @@ static inline void shd_write_late(shd_delivered *delivered, int first) {
 static inline void shd_widen_until_cast(shd_delivered *delivered, int field, shardeal_type type) {
   if (!delivered->fields[field].uncast_type) delivered->fields[field].uncast_type = type;
   delivered->schema->fields[field].type = SHARDEAL_FLOAT64;
+}
+
+/* Writes a late field's rows, with the derivation `writer`. */
+static inline void shd_write_field(const shd_delivered *delivered, int writer, int field,
+                                   const void *memo, const shd_destination *to) {
+  delivered->derivations[writer].kind->write(delivered->derivations[writer].state, field, memo, to);
 }
 
 /* For `derive`. */

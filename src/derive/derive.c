@@ -5,29 +5,40 @@
 /* One thread's memory, on cache lines of its own. */
 typedef struct worker {
   shd_arena arena;
+  shd_tallies tallies;
   shd_workspace spaces[SHD_MOST_DERIVATIONS];
   char gap[SHD_ALIGNMENT];
 } worker;
 
 struct shd_deriver {
   const shd_delivered *delivered;
+  const bool *stays_late;
   shd_buffer records;
+  int64_t **columns; /* by field */
   int threads;
   worker workers[];
 };
 
-shardeal_status shd_deriver_open(const shd_delivered *delivered, int threads, shd_deriver **deriver,
-                                 shardeal_error *error) {
+shardeal_status shd_deriver_open(const shd_delivered *delivered, const bool *stays_late,
+                                 int threads, shd_deriver **deriver, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   shd_deriver *made = *deriver =
       shd_allocate(1, sizeof *made + (size_t)threads * sizeof(worker), &status, error);
   if (!made) return status;
   made->delivered = delivered;
+  made->stays_late = stays_late;
   made->threads = threads;
+  made->columns = (int64_t **)shd_allocate(delivered->schema->field_count, sizeof *made->columns,
+                                           &status, error);
+  for (int f = 0; !status && f < delivered->schema->field_count; f++)
+    if (delivered->fields[f].drawn_columns)
+      made->columns[f] =
+          shd_allocate(delivered->fields[f].drawn_columns, sizeof(int64_t), &status, error);
   for (worker *own = made->workers; own < made->workers + threads; own++)
     for (int d = 0; d < delivered->count; d++)
       own->spaces[d] = (shd_workspace){
           .arena = &own->arena,
+          .tallies = &own->tallies,
           .scratch = shd_allocate(1, delivered->derivations[d].kind->scratch_size, &status, error),
           .counts_only = delivered->origin.counts_only};
   return status;
@@ -43,6 +54,9 @@ void shd_deriver_close(shd_deriver *deriver) {
     }
     shd_arena_free(&own->arena);
   }
+  for (int f = 0; deriver->columns && f < deriver->delivered->schema->field_count; f++)
+    free(deriver->columns[f]);
+  free((void *)deriver->columns);
   shd_buffer_free(&deriver->records);
   free(deriver);
 }
@@ -60,18 +74,21 @@ static void point_into_record(const shd_delivered *delivered, const char *record
   }
 }
 
-/* A late field that an output option changes has to exist before it can be changed. */
-static shardeal_status write_early(const shd_delivered *delivered, shd_arena *arena,
-                                   shd_sample *sample, shardeal_error *error) {
+/* A late field that its writer can't write in the batch's type has to exist before it is cast. */
+static shardeal_status write_early(const shd_deriver *deriver, shd_arena *arena, shd_sample *sample,
+                                   shardeal_error *error) {
+  const shd_delivered *delivered = deriver->delivered;
   shardeal_status status = SHARDEAL_OK;
   for (int f = 0; f < delivered->schema->field_count; f++) {
-    if (delivered->fields[f].writer == SHD_NONE || delivered->fields[f].is_direct) continue;
+    int writer = delivered->fields[f].writer;
+    if (writer == SHD_NONE || deriver->stays_late[f]) continue;
     const shardeal_field *field = &delivered->schema->fields[f];
-    int64_t rows = field->level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[field->level];
-    char *values = shd_arena_take(arena, rows, (size_t)shd_field_row_bytes(field), &status, error);
+    char *values = shd_arena_take(arena, shd_rows_on(sample, field->level),
+                                  (size_t)shd_field_row_bytes(field), &status, error);
     if (!values) break;
-    shd_write_field(delivered, f, sample->values[f],
-                    &(shd_destination){values, field->type, field->row_elements, 1, 0});
+    shd_write_field(
+        delivered, writer, f, sample->values[f],
+        &(shd_destination){values, field->type, field->row_elements, .column_stride = 1});
     sample->values[f] = values;
   }
   return status;
@@ -92,7 +109,8 @@ static shardeal_status derive_sample(shd_deriver *deriver, worker *own, const sh
                        share->epoch,
                        (uint32_t *)(void *)record,
                        (const char **)(void *)(record + header),
-                       share->records + place * shd_records_per_sample(delivered->origin.reach)};
+                       share->records + place * shd_records_per_sample(delivered->origin.reach),
+                       deriver->columns};
   point_into_record(delivered, sample.records[shd_place_in_reach(delivered->origin.reach, 0)],
                     &sample);
   for (int d = 0; !status && d < delivered->count; d++) {
@@ -103,9 +121,8 @@ static shardeal_status derive_sample(shd_deriver *deriver, worker *own, const sh
       shd_in_context(error, status, "option %s, sample %" PRId64,
                      delivered->derivations[d].kind->option, sample.id);
   }
-  return status || delivered->origin.counts_only
-             ? status
-             : write_early(delivered, &own->arena, &sample, error);
+  return status || !deriver->stays_late ? status
+                                        : write_early(deriver, &own->arena, &sample, error);
 }
 
 /* Records lie at random in memory, and deriving one takes long enough to fetch the next. */
@@ -135,31 +152,36 @@ static bool derive_together(shd_deriver *deriver, const shd_share *share, int th
   return failures == 0;
 }
 
-static int64_t take_edges_cut(shd_deriver *deriver) {
-  int64_t cut = 0;
-  for (worker *own = deriver->workers; own < deriver->workers + deriver->threads; own++)
-    for (int d = 0; d < deriver->delivered->count; d++) {
-      cut += own->spaces[d].edges_cut;
-      own->spaces[d].edges_cut = 0;
-    }
-  return cut;
+/* Leaves the workers' own at zero. */
+static shd_tallies take_tallies(shd_deriver *deriver) {
+  shd_tallies sum = {0};
+  for (worker *own = deriver->workers; own < deriver->workers + deriver->threads; own++) {
+    shd_add_tallies(&sum, &own->tallies, 1);
+    own->tallies = (shd_tallies){0};
+  }
+  return sum;
 }
 
-shardeal_status shd_derive(shd_deriver *deriver, shd_share *share, int threads, int64_t *edges_cut,
-                           shardeal_error *error) {
+shardeal_status shd_derive(shd_deriver *deriver, const shd_share *share, int threads,
+                           shd_derived *derived, shardeal_error *error) {
+  const shd_delivered *delivered = deriver->delivered;
   shardeal_status status = SHARDEAL_OK;
   const char **records =
       shd_buffer_reserve(&deriver->records, share->count, sizeof *records, &status, error);
   for (int t = 0; t < deriver->threads; t++) shd_arena_clear(&deriver->workers[t].arena);
   if (status) return status;
+  for (int d = 0; d < delivered->count; d++)
+    if (delivered->derivations[d].kind->draw)
+      delivered->derivations[d].kind->draw(delivered->derivations[d].state, share,
+                                           deriver->columns);
   /* One thread finds the first bad sample again, so the message doesn't depend on the threads. */
   if (threads == 1 || share->count < 2 ||
       !derive_together(deriver, share, (int)shd_min(threads, share->count))) {
-    take_edges_cut(deriver);
+    take_tallies(deriver);
     status = derive_alone(deriver, share, threads, error);
   }
-  *edges_cut = take_edges_cut(deriver);
-  share->records = records;
-  share->upcoming = 0;
+  *derived = (shd_derived){*share, deriver->columns, take_tallies(deriver)};
+  derived->share.records = records;
+  derived->share.upcoming = 0;
   return status;
 }

@@ -7,19 +7,26 @@
 #define SHD_DERIVE_H
 
 #include "derive/derivation.h"
-#include "plan/planner.h"
 
 typedef struct shd_deriver shd_deriver;
 
-/* For one calling thread, and at most `threads` OpenMP threads. `delivered` must outlive it. */
-shardeal_status shd_deriver_open(const shd_delivered *delivered, int threads, shd_deriver **deriver,
-                                 shardeal_error *error);
+/* What deriving makes of a share. It is valid until the deriver's next call. */
+typedef struct shd_derived {
+  shd_share share;         /* with the new records */
+  int64_t *const *columns; /* by field: those that are drawn for the step */
+  shd_tallies tallies;
+} shd_derived;
+
+/* For one calling thread, and at most `threads` OpenMP threads. `stays_late` says, by field, which
+ * of the late ones the caller will write itself; it is NULL if only the rows are counted. It and
+ * `delivered` must outlive the deriver. */
+shardeal_status shd_deriver_open(const shd_delivered *delivered, const bool *stays_late,
+                                 int threads, shd_deriver **deriver, shardeal_error *error);
 void shd_deriver_close(shd_deriver *deriver);
 
-/* Replaces the share's records. The new ones are valid until the next call. A failure names the
- * share's first bad sample. */
-shardeal_status shd_derive(shd_deriver *deriver, shd_share *share, int threads, int64_t *edges_cut,
-                           shardeal_error *error);
+/* A failure names the share's first bad sample. */
+shardeal_status shd_derive(shd_deriver *deriver, const shd_share *share, int threads,
+                           shd_derived *derived, shardeal_error *error);
 
 static inline int64_t shd_derived_header_bytes(const shd_layout *layout) {
   return shd_round_up(layout->header_bytes, sizeof(const char *));
@@ -27,13 +34,6 @@ static inline int64_t shd_derived_header_bytes(const shd_layout *layout) {
 
 static inline const char *const *shd_derived_values(const shd_layout *layout, const char *record) {
   return (const char *const *)(const void *)(record + shd_derived_header_bytes(layout));
-}
-
-/* Writes a field that has a writer. */
-static inline void shd_write_field(const shd_delivered *delivered, int field, const void *memo,
-                                   const shd_destination *to) {
-  int writer = delivered->fields[field].writer;
-  delivered->derivations[writer].kind->write(delivered->derivations[writer].state, field, memo, to);
 }
 
 #endif

@@ -103,7 +103,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   made->counts = counts;
   if (counts.bytes) memcpy(made->list, own->list.data, (size_t)counts.bytes);
   sample->values[self->index] = sample->values[self->shift] = (const char *)made;
-  work->edges_cut += counts.cut;
+  work->tallies->counts[SHD_EDGES_CUT] += counts.cut;
   return shd_set_rows(sample, self->level, counts.edges, "edges", error);
 }
 

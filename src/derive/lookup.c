@@ -9,7 +9,6 @@ typedef struct entry {
 
 typedef struct lookup {
   shd_field_tables tables;
-  const shardeal_schema *schema;
   entry *entries; /* of one table after another, each by rising value */
 } lookup;
 
@@ -38,7 +37,6 @@ static shardeal_status list_entries(const shd_field_table *item, entry *entries,
 
 static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_error *error) {
   lookup *self = state;
-  self->schema = delivered->schema;
   shardeal_status status =
       shd_field_tables_parse(&self->tables, &delivered->origin.settings->lookup, delivered, error);
   int64_t count = 0;
@@ -47,10 +45,8 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   for (int t = 0; !status && t < self->tables.count; entries += self->tables.items[t++].count) {
     const shd_field_table *item = &self->tables.items[t];
     status = shd_in_context(error, list_entries(item, entries, error), "field '%s'",
-                            self->schema->fields[item->field].name);
-    shd_renumber(&delivered->schema->fields[item->field]);
-    delivered->fields[item->field].classes = item->count;
-    delivered->fields[item->field].uncast_type = 0;
+                            shd_field_table_name(item));
+    shd_renumber(delivered, item->field, item->count);
   }
   return status;
 }
@@ -71,7 +67,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
       if (!found)
         return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                              "field '%s' has the value %" PRId64 ", which is not in the list",
-                             self->schema->fields[item->field].name, values[i]);
+                             shd_field_table_name(item), values[i]);
       values[i] = found->place;
     }
     sample->values[item->field] = (const char *)values;
@@ -86,6 +82,7 @@ static void free_state(void *state) {
 
 const shd_derivation shd_derive_lookup = {.option = "lookup",
                                           .is_asked = is_asked,
+                                          .takes_late_fields = true,
                                           .state_size = sizeof(lookup),
                                           .describe = describe,
                                           .derive = derive,

@@ -81,6 +81,7 @@ static void free_state(void *state) {
 
 const shd_derivation shd_derive_normalize = {.option = "normalize",
                                              .is_asked = is_asked,
+                                             .takes_late_fields = true,
                                              .state_size = sizeof(normalize),
                                              .describe = describe,
                                              .derive = derive,

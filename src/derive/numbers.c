@@ -1,8 +1,11 @@
 #include "derive/numbers.h"
 
+#include "base/categories.h"
 #include "base/roles.h"
 
 #include <math.h>
+
+#define BAD SHARDEAL_ERROR_ARGUMENT
 
 static shardeal_status parse_numbers(shd_field_table *item, const char *text,
                                      shardeal_error *error) {
@@ -12,31 +15,48 @@ static shardeal_status parse_numbers(shd_field_table *item, const char *text,
   for (const char *at = text; !status; at = item->rest + 1) {
     item->rest = shd_scan_real(at, &item->numbers[item->count]);
     if (!item->rest || !isfinite(item->numbers[item->count++]))
-      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "expected a finite number, not '%.*s'",
+      return shardeal_fail(error, BAD, "expected a finite number, not '%.*s'",
                            (int)strcspn(at, "/:"), at);
     if (*item->rest != '/' && *item->rest != ':') break;
   }
   return status;
 }
 
-shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_list *list,
-                                       shd_delivered *delivered, shardeal_error *error) {
+shd_field_table shd_field_table_of(const shd_delivered *delivered, int field) {
+  const shardeal_field *found = &delivered->schema->fields[field];
+  return (shd_field_table){delivered,    field,
+                           found->level, delivered->fields[field].writer,
+                           found->type,  .row_elements = found->row_elements};
+}
+
+shardeal_status shd_field_tables_open(shd_field_tables *tables, const shd_list *list,
+                                      const shd_delivered *delivered, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   tables->items = shd_allocate(list->count, sizeof *tables->items, &status, error);
-  for (int i = 0; !status && i < list->count; i++) {
-    shd_field_table *item = &tables->items[tables->count++];
-    status = shd_schema_need_field_or_role(delivered->schema, list->names[i], &item->field, error);
+  for (int i = 0, number; !status && i < list->count; i++) {
+    status = shd_schema_need_field_or_role(delivered->schema, list->names[i], &number, error);
     if (status) break;
-    const shardeal_field *field = &delivered->schema->fields[item->field];
-    *item = (shd_field_table){item->field, field->level, field->type,
-                              .row_elements = field->row_elements};
-    if (field->index_count || delivered->fields[item->field].writer != SHD_NONE)
-      status = shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "it is %s",
-                             field->index_count ? "an index field" : "made in the batch");
-    else
-      status = parse_numbers(item, list->values[i], error);
+    const shardeal_field *field = &delivered->schema->fields[number];
+    if (field->index_count)
+      return shardeal_fail(error, BAD, "field '%s': it is an index field", field->name);
+    for (int earlier = 0; earlier < i; earlier++)
+      if (tables->items[earlier].field == number)
+        return shardeal_fail(error, BAD, "field '%s' comes twice: as '%s' and as '%s'", field->name,
+                             list->names[earlier], list->names[i]);
+    tables->items[tables->count++] = shd_field_table_of(delivered, number);
+  }
+  return status;
+}
+
+shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_list *list,
+                                       shd_delivered *delivered, shardeal_error *error) {
+  shardeal_status status = shd_field_tables_open(tables, list, delivered, error);
+  for (int i = 0; !status && i < list->count; i++) {
+    shd_field_table *item = &tables->items[i];
     delivered->fields[item->field].is_changed = true;
-    shd_in_context(error, status, "field '%s'", field->name);
+    delivered->fields[item->field].writer = SHD_NONE;
+    status = shd_in_context(error, parse_numbers(item, list->values[i], error), "field '%s'",
+                            shd_field_table_name(item));
   }
   return status;
 }
@@ -47,11 +67,50 @@ void shd_field_tables_free(void *tables) {
   free(self->items);
 }
 
+void shd_renumber(shd_delivered *delivered, int number, int64_t classes) {
+  shardeal_field *field = &delivered->schema->fields[number];
+  field->type = SHARDEAL_INT64;
+  field->is_spare |= field->role == SHARDEAL_ELEMENTS;
+  shd_categories_release(field);
+  delivered->fields[number].classes = classes;
+  delivered->fields[number].uncast_type = 0;
+  delivered->fields[number].is_changed = true;
+  delivered->fields[number].writer = SHD_NONE;
+}
+
+shardeal_status shd_ask_for_labels(shd_delivered *delivered, int field, shd_label_need need,
+                                   shardeal_error *error) {
+  const shd_origin *origin = &delivered->origin;
+  if (field >= origin->view->field_count || delivered->fields[field].is_changed)
+    return shardeal_fail(
+        error, BAD,
+        "field '%s' is made or changed in the batch, so its values are not known ahead: it "
+        "takes no remap, and one-hot needs its classes",
+        delivered->schema->fields[field].name);
+  delivered->fields[field].label_need = need;
+  delivered->fields[field].classes = origin->labels ? origin->labels[field].classes : 1;
+  return SHARDEAL_OK;
+}
+
+const char *shd_field_table_source(const shd_field_table *item, const shd_sample *sample,
+                                   shd_arena *arena, shardeal_status *status,
+                                   shardeal_error *error) {
+  if (item->writer == SHD_NONE) return sample->values[item->field];
+  char *values = shd_arena_take(arena, item->row_elements * shd_rows_on(sample, item->level),
+                                shardeal_type_size(item->type), status, error);
+  if (values)
+    shd_write_field(item->delivered, item->writer, item->field, sample->values[item->field],
+                    &(shd_destination){values, item->type, item->row_elements, .column_stride = 1});
+  return values;
+}
+
 void *shd_field_table_values(const shd_field_table *item, const shd_sample *sample,
                              shardeal_type type, shd_arena *arena, int64_t *count,
                              shardeal_status *status, shardeal_error *error) {
-  *count =
-      item->row_elements * (item->level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[item->level]);
-  return shd_arena_convert(arena, sample->values[item->field], item->type, type, *count, status,
-                           error);
+  const char *source = shd_field_table_source(item, sample, arena, status, error);
+  if (*status) return NULL;
+  *count = item->row_elements * shd_rows_on(sample, item->level);
+  void *values = shd_arena_convert(arena, source, item->type, type, *count, status, error);
+  if (!values) shd_in_context(error, *status, "field '%s'", shd_field_table_name(item));
+  return values;
 }

@@ -54,7 +54,7 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
     return shardeal_fail(error, BAD,
                          "the level of '%s' is cropped, and a total is that of all its rows",
                          field->name);
-  self->elements = (shd_field_table){number, field->level, field->type, .row_elements = 1};
+  self->elements = shd_field_table_of(delivered, number);
   status = shd_field_tables_parse(&self->tables, &settings->references, delivered, error);
   for (int i = 0; !status && i < self->tables.count; i++) {
     const shd_field_table *item = &self->tables.items[i];

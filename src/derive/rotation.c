@@ -129,8 +129,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   for (int f = 0; f < self->field_count; f++) {
     if (!self->turns[f].rotate) continue;
     const shardeal_field *field = &self->schema->fields[f];
-    int64_t count = field->row_elements *
-                    (field->level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[field->level]);
+    int64_t count = field->row_elements * shd_rows_on(sample, field->level);
     double *wide = shd_arena_convert(work->arena, sample->values[f], field->type, SHARDEAL_FLOAT64,
                                      count, &status, error);
     if (!wide) break;

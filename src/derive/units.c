@@ -27,7 +27,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   for (int f = 0; !status && f < origin->view->field_count; f++) {
     const shardeal_field *field = &origin->view->fields[f];
     if (origin->factors[f] == 0) continue;
-    int64_t rows = field->level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[field->level];
+    int64_t rows = shd_rows_on(sample, field->level);
     char *values =
         shd_arena_take(work->arena, rows, (size_t)shd_field_row_bytes(field), &status, error);
     if (!values) break;

@@ -5,6 +5,7 @@
 
 typedef struct windows {
   const shd_delivered *delivered;
+  bool writes_late;
 } windows;
 
 /* Where each offset's rows lie. */
@@ -23,19 +24,19 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   return SHARDEAL_OK;
 }
 
-static void when_last(shd_delivered *delivered) {
+static void may_write_late(void *state, shd_delivered *delivered) {
+  ((windows *)state)->writes_late = true;
   for (int f = 0; f < delivered->origin.view->field_count; f++)
     if (delivered->origin.offsets[f]) delivered->fields[f].writer = delivered->count - 1;
 }
 
 static void write_field(const void *state, int field, const void *memo, const shd_destination *to) {
-  const shd_delivered *delivered = ((const windows *)state)->delivered;
-  const shd_origin *origin = &delivered->origin;
+  const shd_origin *origin = &((const windows *)state)->delivered->origin;
   const pieces *from = memo;
   int64_t count = origin->offsets[field]->count;
   size_t bytes = (size_t)(shd_field_row_bytes(&origin->view->fields[field]) / count);
   char *next = to->data;
-  bool is_large = bytes >= SHD_MIB / 4 && delivered->fields[field].is_direct;
+  bool is_large = bytes >= SHD_MIB / 4 && to->is_in_batch;
   for (int64_t row = 0; row < from->rows; row++)
     for (int64_t k = 0; k < count; k++, next += bytes)
       (is_large ? shd_copy_past_cache : memcpy)(next, from->values[k] + (size_t)row * bytes, bytes);
@@ -45,7 +46,7 @@ static shardeal_status find_pieces(const shd_origin *origin, const shd_sample *s
                                    pieces *found, shardeal_error *error) {
   const shardeal_field *field = &origin->view->fields[f];
   const shd_offsets *offsets = origin->offsets[f];
-  found->rows = field->level == SHARDEAL_PER_SAMPLE ? 1 : sample->rows[field->level];
+  found->rows = shd_rows_on(sample, field->level);
   for (int64_t k = 0, rows = 1; k < offsets->count; k++) {
     int64_t offset = offsets->values[k];
     found->values[k] =
@@ -67,8 +68,8 @@ static shardeal_status find_pieces(const shd_origin *origin, const shd_sample *s
 
 static shardeal_status derive(const void *state, shd_workspace *work, shd_sample *sample,
                               shardeal_error *error) {
-  const shd_delivered *delivered = ((const windows *)state)->delivered;
-  const shd_origin *origin = &delivered->origin;
+  const windows *self = state;
+  const shd_origin *origin = &self->delivered->origin;
   shardeal_status status = SHARDEAL_OK;
   for (int f = 0; !status && f < origin->view->field_count; f++) {
     if (!origin->offsets[f]) continue;
@@ -77,7 +78,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
     if (!found) break;
     status = find_pieces(origin, sample, f, found, error);
     sample->values[f] = (const char *)found;
-    if (status || delivered->fields[f].writer != SHD_NONE) continue;
+    if (status || self->writes_late) continue;
     char *values =
         shd_arena_take(work->arena, found->rows,
                        (size_t)shd_field_row_bytes(&origin->view->fields[f]), &status, error);
@@ -92,5 +93,5 @@ const shd_derivation shd_derive_windows = {.option = "windows",
                                            .state_size = sizeof(windows),
                                            .describe = describe,
                                            .derive = derive,
-                                           .when_last = when_last,
+                                           .may_write_late = may_write_late,
                                            .write = write_field};

@@ -29,14 +29,12 @@ void shardeal_plan_close(shardeal_plan *plan) {
   free(plan);
 }
 
-/* Output options don't change a plan, but one that a run would refuse is refused here too. */
 static shardeal_status complete(shardeal_plan *plan, shardeal_error *error) {
   shd_setup *setup = &plan->setup;
   shd_footprint *footprint = &plan->footprint;
   plan->planner.rules = plan->explorer.rules = &setup->rules;
   plan->next = setup->rules.origin;
   shardeal_status status = shd_plan_step(&plan->explorer, plan->next, error);
-  if (!status) status = shd_recipe_finish(&setup->recipe, &setup->delivered, error);
   status = shd_agree(&setup->cluster->job, status, WHAT, error);
   if (!status) status = shd_footprint_open(footprint, setup, error);
   if (!status && setup->rules.order.shuffle == SHD_SHUFFLE_BLOCK)

@@ -23,7 +23,7 @@ static void count_due(shardeal_sampler *sampler, int64_t times) {
   sampler->steps += times;
   sampler->samples += times * due->batch->rows[0];
   sampler->bytes += times * due->batch->payload;
-  sampler->edges_cut += times * due->batch->edges_cut;
+  shd_add_tallies(&sampler->tallies, &due->batch->tallies, times);
   sampler->total_load += (double)(times * due->total_load);
   sampler->most_load += (double)(times * due->most_load);
 }
@@ -112,12 +112,11 @@ shardeal_status shardeal_sampler_remap_table(const shardeal_sampler *sampler, co
   shardeal_status status =
       shd_schema_need_field(sampler->setup.recipe.spec->schema, field, &number, error);
   if (status) return status;
-  const shd_ingredient *ingredient = &sampler->setup.recipe.ingredients[number];
-  if (!ingredient->is_remapped)
+  if (sampler->setup.delivered.fields[number].label_need != SHD_ALL_LABELS)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "field '%s' is not named by the option remap", field);
-  *values = ingredient->remap.values.data;
-  *count = ingredient->remap.count;
+  *values = sampler->setup.labels[number].remap.values.data;
+  *count = sampler->setup.labels[number].remap.count;
   return SHARDEAL_OK;
 }
 
@@ -138,7 +137,7 @@ double shardeal_sampler_statistic(shardeal_sampler *sampler, shardeal_statistic 
                : 1;
   case SHARDEAL_STATISTIC_OVERSIZED: return (double)sampler->setup.rules.budget.oversized;
   case SHARDEAL_STATISTIC_THREADS: return sampler->pipelines.threads;
-  case SHARDEAL_STATISTIC_EDGES_CUT: return (double)sampler->edges_cut;
+  case SHARDEAL_STATISTIC_EDGES_CUT: return (double)sampler->tallies.counts[SHD_EDGES_CUT];
   }
   return NAN;
 }

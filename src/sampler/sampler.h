@@ -50,7 +50,8 @@ struct shardeal_sampler {
   shd_settings callbacks;
 
   shd_meters meters;
-  int64_t steps, samples, bytes, edges_cut;
+  int64_t steps, samples, bytes;
+  shd_tallies tallies;
   double wait_seconds, total_load, most_load;
 };
 

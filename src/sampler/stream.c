@@ -22,9 +22,7 @@ static shardeal_status describe(shd_stream *stream, shd_setup *setup, const shar
                        stream->pushed,
                        setup->settings,
                        .notes = &stream->notes};
-  if (!status) status = shd_delivered_open(&setup->delivered, origin, error);
-  if (!status) status = shd_recipe_start(&setup->recipe, &setup->delivered, error);
-  return status ? status : shd_recipe_finish(&setup->recipe, &setup->delivered, error);
+  return status ? status : shd_setup_describe(setup, origin, error);
 }
 
 static shardeal_status prepare(shardeal_sampler *sampler, const shardeal_schema *schema,

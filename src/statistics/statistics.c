@@ -138,9 +138,11 @@ static shardeal_status open_survey(survey *self, shardeal_dataset *dataset, cons
   shd_setup *setup = &self->setup;
   setup->cluster = shd_dataset_cluster(dataset);
   shardeal_status status = shd_dataset_narrow(dataset, setup->settings, &setup->view, error);
-  if (!status)
-    status = shd_delivered_open(&setup->delivered, shd_dataset_origin(setup->view, setup->settings),
-                                error);
+  if (!status) {
+    shd_origin origin = shd_dataset_origin(setup->view, setup->settings);
+    origin.counts_only = true;
+    status = shd_delivered_open(&setup->delivered, origin, error);
+  }
   if (!status) status = plan_tallies(self, keep, error);
   if (!status && setup->settings->cutoff > 0)
     status = shd_lonely_open(&self->lonely, setup->view, setup->settings,

@@ -73,27 +73,27 @@ static shardeal_status build_remap(shd_setup *setup, const char *field, shd_rema
 }
 
 static shardeal_status survey_field(shd_setup *setup, int number, shardeal_error *error) {
-  shd_ingredient *ingredient = &setup->recipe.ingredients[number];
-  bool lacks_classes = ingredient->is_one_hot && !ingredient->classes;
-  if (!ingredient->is_remapped && !lacks_classes) return SHARDEAL_OK;
-  const shardeal_field *stored = shardeal_schema_field(setup->view->schema, number);
-  if (!stored || setup->delivered.fields[number].is_changed)
-    return shardeal_fail(
-        error, SHARDEAL_ERROR_ARGUMENT,
-        "field '%s' is made or changed in the batch, so its values are not known ahead: it "
-        "takes no remap, and one-hot needs its classes",
-        setup->delivered.schema->fields[number].name);
-  if (!ingredient->is_remapped)
-    return count_classes(setup, stored->name, &ingredient->classes, error);
-  shardeal_status status = build_remap(setup, stored->name, &ingredient->remap, error);
-  if (lacks_classes) ingredient->classes = ingredient->remap.count;
+  shd_label_need need = setup->delivered.fields[number].label_need;
+  const char *name = setup->view->schema->fields[number].name;
+  shd_labels *labels = &setup->labels[number];
+  if (need == SHD_NO_LABELS) return SHARDEAL_OK;
+  if (need == SHD_LARGEST_LABEL) return count_classes(setup, name, &labels->classes, error);
+  shardeal_status status = build_remap(setup, name, &labels->remap, error);
+  labels->classes = labels->remap.count;
   return status;
 }
 
 shardeal_status shd_setup_labels(shd_setup *setup, shardeal_error *error) {
+  int fields = setup->view->schema->field_count, needs = 0;
+  for (int f = 0; f < fields; f++) needs += setup->delivered.fields[f].label_need != SHD_NO_LABELS;
+  if (!needs) return SHARDEAL_OK;
+  shd_team *job = &setup->cluster->job;
   shardeal_status status = SHARDEAL_OK;
-  for (int f = 0; !status && f < setup->delivered.schema->field_count; f++)
-    status = survey_field(setup, f, error);
-  if (!status) status = shd_recipe_finish(&setup->recipe, &setup->delivered, error);
-  return shd_agree(&setup->cluster->job, status, WHAT, error);
+  setup->labels = shd_allocate(fields, sizeof *setup->labels, &status, error);
+  status = shd_agree(job, status, WHAT, error);
+  for (int f = 0; !status && f < fields; f++) status = survey_field(setup, f, error);
+  if (status) return status;
+  shd_origin origin = setup->delivered.origin;
+  origin.labels = setup->labels;
+  return shd_agree(job, shd_setup_describe(setup, origin, error), WHAT, error);
 }

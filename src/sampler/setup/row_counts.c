@@ -64,7 +64,8 @@ static shardeal_status open_counter(counter *self, shardeal_error *error) {
                         .factors = self->factors};
   if (!status) status = shd_delivered_open(&self->delivered, origin, error);
   self->threads = shd_cluster_threads(self->setup->cluster, origin.settings);
-  if (!status) status = shd_deriver_open(&self->delivered, self->threads, &self->deriver, error);
+  if (!status)
+    status = shd_deriver_open(&self->delivered, NULL, self->threads, &self->deriver, error);
   free(names);
   free(stored);
   return status;
@@ -97,10 +98,10 @@ static void note_rows(counter *self, const shd_id *ids, const char *const *recor
 static shardeal_status count_run(counter *self, const shd_id *ids, const char *const *records,
                                  int64_t count, shardeal_error *error) {
   shd_share share = {.count = count, .ids = ids, .records = records};
-  int64_t cut;
-  shardeal_status status = shd_derive(self->deriver, &share, self->threads, &cut, error);
+  shd_derived derived;
+  shardeal_status status = shd_derive(self->deriver, &share, self->threads, &derived, error);
   if (!self->table || (status && status != SHARDEAL_ERROR_DATA)) return status;
-  if (!status || count == 1) note_rows(self, ids, status ? NULL : share.records, count);
+  if (!status || count == 1) note_rows(self, ids, status ? NULL : derived.share.records, count);
   return count == 1 ? SHARDEAL_OK : status;
 }
 

@@ -81,10 +81,16 @@ static shardeal_status choose_view(shd_setup *setup, shardeal_dataset *dataset,
                    status ? 0 : shd_dataset_hash(setup->view), error);
 }
 
+shardeal_status shd_setup_describe(shd_setup *setup, shd_origin origin, shardeal_error *error) {
+  shd_recipe_free(&setup->recipe);
+  shd_delivered_free(&setup->delivered);
+  shardeal_status status = shd_delivered_open(&setup->delivered, origin, error);
+  return status ? status : shd_recipe_open(&setup->recipe, &setup->delivered, error);
+}
+
 static shardeal_status describe_samples(shd_setup *setup, shardeal_error *error) {
   shd_origin origin = shd_dataset_origin(setup->view, setup->settings);
-  return shd_agree(&setup->cluster->job, shd_delivered_open(&setup->delivered, origin, error), WHAT,
-                   error);
+  return shd_agree(&setup->cluster->job, shd_setup_describe(setup, origin, error), WHAT, error);
 }
 
 static shardeal_status resume_from_file(shd_setup *setup, shd_team *job, shardeal_status status,
@@ -130,7 +136,6 @@ shardeal_status shd_setup_bind(shd_setup *setup, shardeal_dataset *dataset, int 
       !status && rules->sizes.count ? shd_clamp(rules->sizes.list[0], 1, SHD_LARGEST_GROUP) : 1;
   status = resume_from_file(setup, job, status, error);
   if (!status) status = try_first_step(rules, error);
-  if (!status) status = shd_recipe_start(&setup->recipe, &setup->delivered, error);
   return shd_agree(job, status, WHAT, error);
 }
 
@@ -204,6 +209,9 @@ shardeal_status shd_setup_resume(const shd_setup *setup, const void *bytes, size
 void shd_setup_free(shd_setup *setup) {
   shd_recipe_free(&setup->recipe);
   shd_delivered_free(&setup->delivered);
+  for (int f = 0; setup->labels && f < setup->view->schema->field_count; f++)
+    shd_remap_free(&setup->labels[f].remap);
+  free(setup->labels);
   shd_sizes_free(&setup->rules.sizes);
   shd_region_free(&setup->costs);
   shd_region_free(&setup->weight_sums);

@@ -15,6 +15,7 @@ typedef struct shd_setup {
   shardeal_dataset *view;    /* with the run's fields and samples */
   shardeal_dataset *ordered; /* the same, by ascending id where the order needs that */
   shd_cluster *cluster;      /* the data set's */
+  shd_labels *labels;        /* by field of the view, if any were surveyed */
   shd_delivered delivered;
   const int32_t *row_counts[SHARDEAL_MAX_LEVELS]; /* by delivered level and id, once asked for */
   shd_recipe recipe;
@@ -34,10 +35,13 @@ shardeal_status shd_setup_begin(shd_setup *setup, shd_team *job, shardeal_status
                                 const shardeal_options *options, bool is_stream,
                                 shardeal_error *error);
 
-/* Completes the rules for `ranks` ranks, starts the recipe, and resumes from the option `state`.
+/* Completes the rules for `ranks` ranks, makes the recipe, and resumes from the option `state`.
  * In the rules, a group of replicas is one rank. */
 shardeal_status shd_setup_bind(shd_setup *setup, shardeal_dataset *dataset, int ranks,
                                shardeal_error *error);
+
+/* Local. Makes the delivered schema and the recipe, in place of any earlier ones. */
+shardeal_status shd_setup_describe(shd_setup *setup, shd_origin origin, shardeal_error *error);
 
 /* The state of the run when it stands at `cursor`. */
 shd_state shd_setup_state(const shd_setup *setup, const shd_rules *rules, shd_cursor cursor);
@@ -60,7 +64,7 @@ shardeal_status shd_setup_row_counts(shd_setup *setup, const char *level, const 
 /* Fills in all of setup->row_counts. */
 shardeal_status shd_setup_all_row_counts(shd_setup *setup, shardeal_error *error);
 
-/* labels.c. Gives the recipe its remap tables and class counts, and finishes it. */
+/* labels.c. Surveys the labels that derivations have asked for, and describes the samples anew. */
 shardeal_status shd_setup_labels(shd_setup *setup, shardeal_error *error);
 /* Numbers the values of all ranks in `remap`, those of the lowest rank first. */
 shardeal_status shd_unite_remaps(shd_team *job, shardeal_status status, const shd_remap *own,

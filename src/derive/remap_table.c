@@ -1,4 +1,4 @@
-#include "batch/remap.h"
+#include "derive/remap_table.h"
 
 #include "base/hash.h"
 

@@ -1,6 +1,6 @@
 /* Dense numbers for sparse values: 0 for 0, and from 1 on for the others, as they are added. */
-#ifndef SHD_REMAP_H
-#define SHD_REMAP_H
+#ifndef SHD_REMAP_TABLE_H
+#define SHD_REMAP_TABLE_H
 
 #include "base/memory.h"
 
