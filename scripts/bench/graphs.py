@@ -115,7 +115,7 @@ def against(machine: Machine) -> Iterator[Row]:
         raise SkippedError("it needs --against BUILD")
     import neighbours
 
-    other = dataclasses.replace(machine, program=machine.other_build / "shardeal")
+    other = dataclasses.replace(machine, build=machine.other_build)
     rates: Rates = {"one core": [], "the other build": []}
     for _ in range(machine.repeats):
         for runner, found in zip((machine, other), rates.values(), strict=True):
@@ -123,7 +123,7 @@ def against(machine: Machine) -> Iterator[Row]:
             found.append(cases["one core"]["median"])
     yield compared("mol, between builds", rates, "one core", "the other build", 1)
 
-    builds = {"own": machine.program.parent, "other": machine.other_build}
+    builds = {"own": machine.build, "other": machine.other_build}
     for atoms in FRAME_SIZES[: 3 if machine.quick else None]:
         work = neighbours.frames(min(max(10_000 // atoms, 1), 1000), atoms)
         with one_core():  # where OpenMP, once loaded, starts no threads

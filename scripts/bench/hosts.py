@@ -87,7 +87,7 @@ def steady_figures(machine: Machine) -> tuple[float, float, float]:
 def partners(machine: Machine) -> Iterator[Row]:
     if not machine.other_build:
         raise SkippedError("it needs --against BUILD")
-    other = dataclasses.replace(machine, program=machine.other_build / "shardeal")
+    other = dataclasses.replace(machine, build=machine.other_build)
     runs = [(steady_figures(machine), steady_figures(other)) for _ in range(machine.repeats)]
     rates, exchanged, all_messages = zip(*(zip(*run, strict=True) for run in runs), strict=True)
     what, baseline = f"mol, 2 hosts of {RANKS_A_HOST}", "the other build"

@@ -63,10 +63,16 @@ def on_hosts(count: int, megabits: int | None = None, ranks: int = 1) -> Words:
 
 @dataclass
 class Machine:
-    program: Path
+    build: Path
     folder: Path
     quick: bool
     other_build: Path | None = None
+
+    @property
+    def program(self) -> Path:
+        """The one with the command bench. A build from before that moved has only one program."""
+        own = self.build / "bench" / "shardeal"
+        return own if own.exists() else self.build / "shardeal"
 
     @property
     def repeats(self) -> int:

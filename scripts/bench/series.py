@@ -102,7 +102,7 @@ def main() -> None:
     sys.path.insert(0, str(build / "python"))
 
     with tempfile.TemporaryDirectory() as folder, one_core():
-        machine = Machine(build / "shardeal", Path(folder), arguments.quick)
+        machine = Machine(build, Path(folder), arguments.quick)
         tokens = machine.data("tokens")
         rates = list(regroup_rates(machine, tokens))  # a process that has MPI can't start another
 

@@ -96,7 +96,7 @@ def main() -> int:
 
     other = arguments.against and arguments.against.resolve()
     with tempfile.TemporaryDirectory(prefix="benchmark-", dir=arguments.folder or build) as folder:
-        machine = Machine(build / "shardeal", Path(folder).resolve(), arguments.quick, other)
+        machine = Machine(build, Path(folder).resolve(), arguments.quick, other)
         rows, failed = print_table(machine, parts)
     if arguments.chart and not failed:
         arguments.chart.write_text(chart.of_table(map(line_of, rows)))

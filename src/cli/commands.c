@@ -1,11 +1,10 @@
 #include "command.h"
 
-extern const cli_command cli_generate, cli_pack, cli_inspect, cli_statistics, cli_run, cli_plan,
-    cli_bench;
+extern const cli_command cli_generate, cli_pack, cli_inspect, cli_statistics, cli_run, cli_plan;
 
 /* In the order in which the help lists them. */
 static const cli_command *const commands[] = {
-    &cli_generate, &cli_pack, &cli_inspect, &cli_statistics, &cli_run, &cli_plan, &cli_bench, NULL,
+    &cli_generate, &cli_pack, &cli_inspect, &cli_statistics, &cli_run, &cli_plan, NULL,
 };
 
 const cli_command *cli_command_at(int number) {

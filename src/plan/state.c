@@ -27,13 +27,13 @@ static size_t members_of(uint64_t format) {
 }
 
 size_t shd_state_encode(const shd_state *state, void *bytes) {
-  uint64_t members[MEMBERS], count = MEMBERS;
+  uint64_t members[MEMBERS];
   memcpy(members, state, sizeof members);
   memcpy(bytes, MAGIC, WORD);
   put_word(bytes, 1, LATEST_FORMAT);
-  for (size_t i = 0; i < count; i++) put_word(bytes, 2 + i, members[i]);
-  put_word(bytes, 2 + count, shd_hash_bytes(0, bytes, (2 + count) * WORD));
-  return (3 + count) * WORD;
+  for (size_t i = 0; i < MEMBERS; i++) put_word(bytes, 2 + i, members[i]);
+  put_word(bytes, 2 + MEMBERS, shd_hash_bytes(0, bytes, (size_t)(2 + MEMBERS) * WORD));
+  return SHD_MOST_STATE_BYTES;
 }
 
 static bool is_possible(const shd_state *state) {

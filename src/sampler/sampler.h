@@ -2,6 +2,7 @@
 #ifndef SHD_SAMPLER_H
 #define SHD_SAMPLER_H
 
+#include "derive/tallies.h"
 #include "sampler/feed/feeds.h"
 #include "sampler/pipeline/pipeline.h"
 

@@ -33,6 +33,11 @@ def checked(result):
 
 
 @pytest.fixture(scope="module")
+def shardeal(shardeal, build_folder):
+    return type(shardeal)(build_folder / "bench" / "shardeal")
+
+
+@pytest.fixture(scope="module")
 def mol(shardeal, tmp_path_factory):
     path = tmp_path_factory.mktemp("bench") / "mol.h5"
     shardeal("generate", "mol", "-o", path, "--samples", 2000)
@@ -109,6 +114,19 @@ def test_the_text_has_a_line_for_each_case(shardeal, mol):
 def test_a_failure_on_the_rank_that_measures_ends_the_job(shardeal, mol):
     result = shardeal("bench", mol, *BRIEF, "--cost", "absent", ranks=2, status=None)
     assert result.returncode != 0 and "absent" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("--parts cores", "did you mean 'core'?"),
+        ("--parts core --workloads mol,dog", "unknown workload 'dog'"),
+        ("--epochs 2", "bench takes no --epochs"),
+        ("a --samples 5", "doesn't go with a FILE"),
+    ],
+)
+def test_bad_usage_is_named(shardeal, line, words):
+    assert words in shardeal("bench", *line.split(), status=2).stderr
 
 
 def test_the_script_prints_a_table(launch, build_folder, tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-COMMANDS = ["generate", "pack", "inspect", "statistics", "run", "plan", "bench"]
+COMMANDS = ["generate", "pack", "inspect", "statistics", "run", "plan"]
 
 
 def messages(result):
@@ -85,10 +85,6 @@ def ranks_with(launch, build_folder):
         ("generate mol -o a --seed -1", "--seed needs"),
         ("generate mol -o a --gzip 10", "--gzip needs"),
         ("generate mol -o a --batch-size 4", "unknown option --batch-size"),
-        ("bench --parts cores", "did you mean 'core'?"),
-        ("bench --parts core --workloads mol,dog", "unknown workload 'dog'"),
-        ("bench --epochs 2", "bench takes no --epochs"),
-        ("bench a --samples 5", "doesn't go with a FILE"),
     ],
 )
 def test_bad_usage_is_one_line_that_names_the_cause(shardeal, tmp_path, arguments, cause):
@@ -119,7 +115,7 @@ def test_the_help_and_the_docs_list_the_same_options(helps):
     table_rows = (DOCS / "options.md").read_text().split("## What combines")[0]
     sampler = set(re.findall(r"^\| `([a-z-]+)", table_rows, re.MULTILINE))
     page = (DOCS / "commands.md").read_text()
-    for command in ("generate", "run", "plan", "bench"):
+    for command in ("generate", "run", "plan"):
         own, _, shared = helps[command].partition("Sampler options")
         assert options_in(shared) == (set() if command == "generate" else sampler)
         section = page.split(f"## {command}\n")[1].split("\n## ")[0]

@@ -96,8 +96,6 @@ COLLECTIVE = re.compile(
     r"|comm_(?:split|dup|create)\w*)(?=\()",
     re.IGNORECASE,
 )
-# What bench measures as its baselines, and the fences around them.
-BASELINES = {"src/cli/bench/network.c": {"Alltoallv", "Barrier", "Comm_dup"}}
 
 
 def test_the_program_leaves_collectives_to_the_library():
@@ -107,7 +105,7 @@ def test_the_program_leaves_collectives_to_the_library():
         for folder in ("import", "cli")
         for path in (ROOT / "src" / folder).rglob("*.[ch]")
     }
-    assert {path: calls for path, calls in found.items() if calls} == BASELINES
+    assert {path: calls for path, calls in found.items() if calls} == {}
 
 
 @pytest.mark.parametrize("place", range(len(SAMPLER)))
