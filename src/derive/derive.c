@@ -125,18 +125,25 @@ static shardeal_status derive_sample(shd_deriver *deriver, worker *own, const sh
                                         : write_early(deriver, &own->arena, &sample, error);
 }
 
-/* Records lie at random in memory, and deriving one takes long enough to fetch the next. */
-static void prefetch_record(const shd_share *share, int64_t place) {
-  enum { BYTES = 2048 };
-  for (int at = 0; place < share->count + share->upcoming && at < BYTES; at += SHD_ALIGNMENT)
+enum { PREFETCH_BYTES = 2048 };
+
+static void prefetch_record(const shd_share *share, int64_t place, int64_t bytes) {
+  for (int64_t at = 0; place < share->count + share->upcoming && at < bytes; at += SHD_ALIGNMENT)
     __builtin_prefetch(share->records[place] + at, 0, 2);
 }
 
+/* Records lie at random in memory. Deriving one takes long enough to fetch the next, but the narrow
+ * rows of a table have to be asked for several ahead. */
 static shardeal_status derive_alone(shd_deriver *deriver, const shd_share *share, int threads,
                                     shardeal_error *error) {
+  const shd_origin *origin = &deriver->delivered->origin;
+  int64_t bytes = origin->layout->level_count
+                      ? PREFETCH_BYTES
+                      : shd_min(origin->layout->row_bytes[0] + SHD_ALIGNMENT, PREFETCH_BYTES);
+  int64_t ahead = PREFETCH_BYTES / bytes;
   shardeal_status status = SHARDEAL_OK;
   for (int64_t place = 0; !status && place < share->count; place++) {
-    if (!deriver->delivered->origin.reach.count) prefetch_record(share, place + 1);
+    if (!origin->reach.count) prefetch_record(share, place + ahead, bytes);
     status = derive_sample(deriver, deriver->workers, share, place, threads, error);
   }
   return status;

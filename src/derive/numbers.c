@@ -29,29 +29,38 @@ shd_field_table shd_field_table_of(const shd_delivered *delivered, int field) {
                            found->type,  .row_elements = found->row_elements};
 }
 
+static shardeal_status add_item(shd_field_tables *tables, const char *name,
+                                const shd_delivered *delivered, shardeal_error *error) {
+  int number;
+  shardeal_status status = shd_schema_need_field_or_role(delivered->schema, name, &number, error);
+  if (status) return status;
+  const shardeal_field *field = &delivered->schema->fields[number];
+  if (field->index_count)
+    return shardeal_fail(error, BAD, "field '%s': it is an index field", field->name);
+  for (int earlier = 0; earlier < tables->count; earlier++)
+    if (tables->items[earlier].field == number)
+      return shardeal_fail(error, BAD, "field '%s' comes twice: by its name and by its role",
+                           field->name);
+  tables->items[tables->count++] = shd_field_table_of(delivered, number);
+  return SHARDEAL_OK;
+}
+
 shardeal_status shd_field_tables_open(shd_field_tables *tables, const shd_list *list,
                                       const shd_delivered *delivered, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   tables->items = shd_allocate(list->count, sizeof *tables->items, &status, error);
-  for (int i = 0, number; !status && i < list->count; i++) {
-    status = shd_schema_need_field_or_role(delivered->schema, list->names[i], &number, error);
-    if (status) break;
-    const shardeal_field *field = &delivered->schema->fields[number];
-    if (field->index_count)
-      return shardeal_fail(error, BAD, "field '%s': it is an index field", field->name);
-    for (int earlier = 0; earlier < i; earlier++)
-      if (tables->items[earlier].field == number)
-        return shardeal_fail(error, BAD, "field '%s' comes twice: as '%s' and as '%s'", field->name,
-                             list->names[earlier], list->names[i]);
-    tables->items[tables->count++] = shd_field_table_of(delivered, number);
-  }
+  for (int i = 0; !status && i < list->count; i++)
+    status = add_item(tables, list->names[i], delivered, error);
   return status;
 }
 
 shardeal_status shd_field_tables_parse(shd_field_tables *tables, const shd_list *list,
                                        shd_delivered *delivered, shardeal_error *error) {
-  shardeal_status status = shd_field_tables_open(tables, list, delivered, error);
+  shardeal_status status = SHARDEAL_OK;
+  tables->items = shd_allocate(list->count, sizeof *tables->items, &status, error);
   for (int i = 0; !status && i < list->count; i++) {
+    status = add_item(tables, list->names[i], delivered, error);
+    if (status) break;
     shd_field_table *item = &tables->items[i];
     delivered->fields[item->field].is_changed = true;
     delivered->fields[item->field].writer = SHD_NONE;

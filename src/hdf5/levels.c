@@ -11,14 +11,15 @@ const shd_entry *shd_listing_find(const shd_listing *listing, const char *name) 
   return NULL;
 }
 
-const char *shd_entry_level_name(const shd_entry *offsets) {
+/* The level that an entry is the offsets of. */
+static const char *level_name(const shd_entry *offsets) {
   return offsets->name + sizeof SHD_OFFSETS_GROUP;
 }
 
 const shd_entry *shd_listing_offsets(const shd_listing *listing, const char *level) {
   for (const shd_entry *entry = listing->entries; entry < listing->entries + listing->count;
        entry++)
-    if (entry->is_offsets && strcmp(shd_entry_level_name(entry), level) == 0) return entry;
+    if (entry->is_offsets && strcmp(level_name(entry), level) == 0) return entry;
   return NULL;
 }
 
@@ -30,8 +31,7 @@ int64_t shd_entry_samples(const shd_listing *listing, const shd_entry *entry) {
 shardeal_status shd_entry_add_to(const shd_entry *entry, shardeal_schema *schema,
                                  shardeal_error *error) {
   const shd_member *member = &entry->member;
-  if (entry->is_offsets)
-    return shardeal_schema_add_level(schema, shd_entry_level_name(entry), error);
+  if (entry->is_offsets) return shardeal_schema_add_level(schema, level_name(entry), error);
   shardeal_status status =
       shardeal_schema_add_field(schema, entry->name, member->element.type, entry->level,
                                 member->ndim - 1, member->length + 1, entry->indexes, error);

@@ -13,9 +13,6 @@ shardeal_status shd_levels_check(hid_t file, shd_listing *listing, shardeal_erro
 const shd_entry *shd_listing_find(const shd_listing *listing, const char *name);
 const shd_entry *shd_listing_offsets(const shd_listing *listing, const char *level);
 
-/* The level that an entry is the offsets of. */
-const char *shd_entry_level_name(const shd_entry *offsets);
-
 /* How many samples an entry without a flaw has. */
 int64_t shd_entry_samples(const shd_listing *listing, const shd_entry *entry);
 

@@ -74,6 +74,19 @@ def test_the_options_take_natural_forms(crystals, samples, frames, streams):
     assert sampler.statistics.samples == len(frames)
 
 
+def test_made_fields_go_through_the_transforms(crystals):
+    options = {"batch_size": 8, "cutoff": CUTOFF, "edge_fields": ["vector", "length"]}
+    plain = next(crystals.sampler(**options))
+    shifts = list(range(-3, 4))
+    options |= {"normalize": {"edge_length": (1, 2)}, "columns": {"edge_vector": 0.7}}
+    options |= {"lookup": {"edge_shift": shifts}, "one_hot": "edge_shift"}
+    batch = next(crystals.sampler(**options, cast={"edge_shift": "float16"}))
+    assert np.array_equal(batch["edge_length"], (plain["edge_length"] - 1) / 2)
+    drawn = batch.columns["edge_vector"]
+    assert len(drawn) == 2 and np.array_equal(batch["edge_vector"], plain["edge_vector"][:, drawn])
+    assert np.array_equal(batch["edge_shift"], plain["edge_shift"][..., None] == shifts)
+
+
 def test_options_that_are_off_change_nothing(crystals, samples):
     for off in ({"rotate": False, "triplets": False}, {"rotate": None, "cutoff": None}):
         batch = next(crystals.sampler(batch_size=1, shuffle=False, **off))
