@@ -1,10 +1,10 @@
 /* The life of results: batches become records in a sorter, and the commit merges those. */
 #include "base/hash.h"
 #include "batch/batch.h"
+#include "dataset/dataset.h"
 #include "hdf5/draft.h"
 #include "results/fields.h"
 #include "results/merge.h"
-#include "store/dataset.h"
 
 #include <shardeal/collective.h>
 #include <stdio.h>

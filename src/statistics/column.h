@@ -2,7 +2,7 @@
 #ifndef SHD_COLUMN_H
 #define SHD_COLUMN_H
 
-#include "store/dataset.h"
+#include "dataset/dataset.h"
 
 /* Collective and agreed. A rank that has no use for the values passes NULL. */
 shardeal_status shd_read_column(shardeal_dataset *dataset, shardeal_status status,

@@ -3,7 +3,8 @@
  * any other, such as a part of a split, a table has a bit for each id. */
 #include "statistics/pass.h"
 
-#include "store/tables.h"
+#include "dataset/tables.h"
+#include "dataset/views.h"
 
 #define WHAT "to read through a view"
 #define RUN_BYTES (SHD_MIB / 2) /* stays in the cache until it is visited */

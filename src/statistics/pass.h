@@ -3,7 +3,7 @@
 #ifndef SHD_PASS_H
 #define SHD_PASS_H
 
-#include "store/dataset.h"
+#include "dataset/dataset.h"
 
 #define SHD_RUN 1024 /* the most samples in a run */
 

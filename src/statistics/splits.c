@@ -1,6 +1,8 @@
 /* Views that share out a view's samples: by file, by group, or with each class in proportion. For
  * the latter two, one rank of each host sorts the labels, and notes each place's part in a table.
  */
+#include "dataset/views.h"
+#include "dataset/windows.h"
 #include "plan/proportions.h"
 #include "plan/random.h"
 #include "statistics/column.h"

@@ -1,5 +1,6 @@
 /* The statistics of a view's fields and levels. */
 #include "base/hash.h"
+#include "dataset/views.h"
 #include "sampler/setup/setup.h"
 #include "statistics/lonely.h"
 #include "statistics/moments.h"

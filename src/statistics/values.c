@@ -3,6 +3,7 @@
  */
 #include "base/hash.h"
 #include "base/roles.h"
+#include "dataset/views.h"
 #include "sampler/setup/setup.h"
 #include "statistics/least_squares.h"
 #include "statistics/pass.h"

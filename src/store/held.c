@@ -2,6 +2,7 @@
 
 #include "cluster/transfer.h"
 #include "source/fingerprint.h"
+#include "store/unpack.h"
 
 #define ROUND_BYTES (4 * SHD_MIB)
 

@@ -1,5 +1,4 @@
-/* Loading: each rank of a group reads its shard of a source. */
-#include "store/store.h"
+#include "store/load.h"
 
 #define WHAT "to load the shards"
 

@@ -91,14 +91,4 @@ shardeal_status shd_store_reserve(shd_store *store, shd_cluster *cluster, sharde
 shardeal_status shd_shard_write(void *context, shd_id first_id, const shardeal_samples *samples,
                                 shardeal_error *error);
 
-/* Collective and agreed. Reserves a store and reads a source into it. */
-shardeal_status shd_store_load(shd_store *store, shd_cluster *cluster, const char *folder,
-                               const shd_source *source, const shd_layout *layout, shd_notes *notes,
-                               shardeal_error *error);
-
-/* Local. Visits a range of a shard that is in this host's memory, as a source would. */
-shardeal_status shd_store_visit(const shd_store *store, const shd_layout *layout, int shard,
-                                shd_range range, const shardeal_schema *wanted, shd_visitor visitor,
-                                shardeal_error *error);
-
 #endif

@@ -1,5 +1,4 @@
-/* Turning a store's records back into flat arrays, so that loaded data needs no file. */
-#include "store/store.h"
+#include "store/unpack.h"
 
 #define RUN_BYTES (SHD_MIB / 4) /* stays in the cache until it is visited */
 enum { RUN_SAMPLES = 1024 };

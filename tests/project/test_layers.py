@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = ["base", "plan", "geometry", "derive", "batch", "cluster", "hdf5", "source", "store"]
-LIBRARY += ["sampler", "results", "statistics"]
+LIBRARY += ["dataset", "sampler", "results", "statistics"]
 SAMPLER = ["setup", "feed", "pipeline"]  # its subfolders, likewise from the lowest
 
 # The folders of src whose headers each folder may include, besides its own and the public ones.
@@ -38,6 +38,7 @@ MAY_NOT_CALL = {
     "hdf5": [],
     "source": [HDF5],
     "store": [HDF5],
+    "dataset": [HDF5],
     "sampler": [HDF5],
     "statistics": [HDF5],
     "results": [HDF5],
@@ -116,7 +117,7 @@ def test_a_part_of_the_sampler_includes_only_lower_parts(place):
 
 
 @pytest.mark.parametrize(
-    ("header", "owner"), [("store/root.h", "src/store"), ("source/files/list.h", "src/source")]
+    ("header", "owner"), [("dataset/root.h", "src/dataset"), ("source/files/list.h", "src/source")]
 )
 def test_an_inside_stays_in_its_folder(header, owner):
     users = [path for path, included in includes("src") if included == header]

@@ -2,8 +2,8 @@
 
 #include "batch/batch.h"
 #include "batch/collate.h"
+#include "dataset/tables.h"
 #include "geometry/edges.h"
-#include "store/tables.h"
 
 #include <math.h>
 

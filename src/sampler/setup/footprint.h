@@ -3,8 +3,8 @@
 #ifndef SHD_FOOTPRINT_H
 #define SHD_FOOTPRINT_H
 
+#include "dataset/sizes.h"
 #include "sampler/setup/setup.h"
-#include "store/sizes.h"
 
 #define SHD_BUNDLES 2 /* one is fetched while the other is built */
 

@@ -1,6 +1,6 @@
 /* What the options remap and one-hot need to know about a whole field. */
+#include "dataset/tables.h"
 #include "sampler/setup/setup.h"
-#include "store/tables.h"
 
 #define WHAT "to survey the labels"
 

@@ -1,7 +1,7 @@
 /* Total energies are so large that float32 loses their last meV. A cast of all floats does that
  * without naming them, so it gets a note. */
+#include "dataset/tables.h"
 #include "sampler/setup/setup.h"
-#include "store/tables.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* The rows that each sample has once it is derived. Those of a derived level take a pass that
  * derives every sample, and the data set keeps them for its other samplers. */
 #include "base/hash.h"
+#include "dataset/tables.h"
 #include "derive/derive.h"
 #include "sampler/setup/setup.h"
-#include "store/tables.h"
 
 #define WHAT "to count the derived rows"
 

@@ -2,9 +2,10 @@
 #include "sampler/setup/setup.h"
 
 #include "base/hash.h"
+#include "dataset/tables.h"
+#include "dataset/views.h"
 #include "plan/proportions.h"
 #include "sampler/setup/combination.h"
-#include "store/tables.h"
 
 #include <math.h>
 

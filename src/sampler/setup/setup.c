@@ -1,6 +1,8 @@
 #include "sampler/setup/setup.h"
 
 #include "base/hash.h"
+#include "dataset/views.h"
+#include "dataset/windows.h"
 #include "sampler/setup/combination.h"
 #include "sampler/setup/state_file.h"
 

@@ -5,8 +5,8 @@
 #define SHD_SETUP_H
 
 #include "batch/recipe.h"
+#include "dataset/dataset.h"
 #include "plan/state.h"
-#include "store/dataset.h"
 
 /* Starts out zeroed. A stream's has no data set, and of the rules only the sizes and limits. */
 typedef struct shd_setup {

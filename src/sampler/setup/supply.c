@@ -1,5 +1,7 @@
 #include "sampler/setup/supply.h"
 
+#include "dataset/opening.h"
+
 #define WHAT "to choose where the samples come from"
 
 static int shards_of(const shd_supply *supply) {

@@ -46,22 +46,4 @@ static inline void shd_file_rows(const shd_files *files, int file, const shardea
 
 #define SHD_STORED_UNLIKE UINT8_MAX /* for the stored type of a field, where files differ in it */
 
-/* survey.c. Collective and agreed. Completes the source, but for its fingerprints. Each file is
- * described by one rank. */
-shardeal_status shd_files_survey(shd_team *job, shd_files *files, const shd_settings *settings,
-                                 shd_opened_files *opened, shd_notes *notes, shardeal_error *error);
-
-/* probes.c. The first two are collective and agreed. */
-shardeal_status shd_files_fingerprint(shd_team *job, shardeal_status status, shd_files *files,
-                                      const shd_settings *settings, shardeal_error *error);
-shardeal_status shd_files_digest(const shd_source *source, shd_team *team, int64_t bytes,
-                                 shd_digest *digest, shardeal_error *error);
-shardeal_status shd_files_find_shard(const shd_source *source, const shardeal_schema *wanted,
-                                     int shard, int shards, shd_id *start, shardeal_error *error);
-
-/* loading.c */
-shardeal_status shd_files_read_together(const shd_source *source, shd_team *team,
-                                        const shd_id *bounds, const shardeal_schema *wanted,
-                                        shd_visitor visitor, shardeal_error *error);
-
 #endif

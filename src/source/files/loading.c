@@ -1,5 +1,5 @@
-/* Reading each rank's range of the files. The ranks whose ranges meet in a file read it together,
- * so with many files a rank opens only its own. */
+#include "source/files/loading.h"
+
 #include "source/files/slab.h"
 
 typedef struct loader {

@@ -1,5 +1,5 @@
-/* What a few small reads tell about files: their fingerprints and digest, and where shards start.
- */
+#include "source/files/probes.h"
+
 #include "base/hash.h"
 #include "base/record.h"
 #include "source/files/slab.h"

@@ -1,4 +1,5 @@
-/* Describing the files of a data set, and checking that they agree. */
+#include "source/files/survey.h"
+
 #include "base/categories.h"
 #include "base/units.h"
 #include "cluster/schemas.h"

@@ -1,9 +1,9 @@
 /* How large a data set's samples are, and so how much memory its shards take. */
-#ifndef SHD_STORE_SIZES_H
-#define SHD_STORE_SIZES_H
+#ifndef SHD_DATASET_SIZES_H
+#define SHD_DATASET_SIZES_H
 
+#include "dataset/room.h"
 #include "plan/histogram.h"
-#include "store/room.h"
 
 /* The rows on each level in runs of neighbouring samples. The caller frees `levels`. */
 typedef struct shd_row_survey {

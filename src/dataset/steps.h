@@ -2,7 +2,7 @@
 #ifndef SHD_STEPS_H
 #define SHD_STEPS_H
 
-#include "store/dataset.h"
+#include "dataset/dataset.h"
 
 /* Starts out zeroed. Free its region also after a failure. */
 typedef struct shd_steps {

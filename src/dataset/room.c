@@ -1,4 +1,4 @@
-#include "store/room.h"
+#include "dataset/room.h"
 
 #include "cluster/limits.h"
 

@@ -1,11 +1,11 @@
 /* Several data sets, or files that differ in their fields, as one. */
-#include "store/concat.h"
+#include "dataset/concat.h"
 
 #include "base/hash.h"
 #include "base/units.h"
+#include "dataset/room.h"
 #include "source/files/files.h"
 #include "source/joined.h"
-#include "store/room.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,9 @@
-#include "store/tables.h"
+#include "dataset/tables.h"
 
 #include "base/hash.h"
-#include "store/room.h"
-#include "store/root.h"
+#include "dataset/room.h"
+#include "dataset/root.h"
+#include "store/unpack.h"
 
 #define WHAT "to read through the data set"
 

@@ -1,5 +1,5 @@
 /* A data set's samples straight from its files, for a program that copies them. */
-#include "store/root.h"
+#include "dataset/root.h"
 
 #include <shardeal/foreign.h>
 

@@ -1,8 +1,9 @@
 /* A data set from the caller's memory. It is loaded at once, and its store is its source. */
 #include "base/units.h"
+#include "dataset/root.h"
+#include "dataset/views.h"
 #include "source/fingerprint.h"
 #include "store/held.h"
-#include "store/root.h"
 
 #define WHAT "to count the samples"
 

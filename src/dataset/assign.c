@@ -2,8 +2,9 @@
 #include "base/hash.h"
 #include "base/roles.h"
 #include "base/units.h"
-#include "store/root.h"
-#include "store/tables.h"
+#include "dataset/root.h"
+#include "dataset/tables.h"
+#include "dataset/views.h"
 
 #include <shardeal/columns.h>
 

@@ -1,9 +1,11 @@
-/* A view whose samples are anchors in a series, with fields that reach their neighbours. */
+#include "dataset/windows.h"
+
 #include "base/hash.h"
 #include "base/roles.h"
-#include "store/root.h"
-#include "store/steps.h"
-#include "store/tables.h"
+#include "dataset/root.h"
+#include "dataset/steps.h"
+#include "dataset/tables.h"
+#include "dataset/views.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef SHD_ROOM_H
 #define SHD_ROOM_H
 
-#include "store/dataset.h"
+#include "dataset/dataset.h"
 
 /* What a process takes before it holds any data: the program, MPI and HDF5. */
 #define SHD_PROCESS_BYTES (32 * SHD_MIB)

@@ -2,7 +2,7 @@
 #ifndef SHD_ROOT_H
 #define SHD_ROOT_H
 
-#include "store/dataset.h"
+#include "dataset/dataset.h"
 
 #include <pthread.h>
 
@@ -40,15 +40,5 @@ shardeal_status shd_dataset_begin(MPI_Comm comm, const shardeal_options *options
                                   shardeal_dataset **dataset, shardeal_error *error);
 shardeal_status shd_dataset_end(shardeal_dataset **dataset, shardeal_status status,
                                 shardeal_error *error);
-
-/* views.c. Local. A view of all the parent's samples, with room for `fields` fields and no schema
- * yet. It treats `status` as shd_allocate does, but may return a view to close after a failure. */
-shardeal_dataset *shd_dataset_child(shardeal_dataset *parent, int fields, shardeal_status *status,
-                                    shardeal_error *error);
-void shd_inherit_field(shardeal_dataset *child, int field, int parents_field);
-
-/* Local. A bit for each id, set for those of the view. The caller frees it. */
-uint8_t *shd_dataset_members(const shardeal_dataset *dataset, shardeal_status *status,
-                             shardeal_error *error);
 
 #endif

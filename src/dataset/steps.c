@@ -1,6 +1,6 @@
-#include "store/steps.h"
+#include "dataset/steps.h"
 
-#include "store/tables.h"
+#include "dataset/tables.h"
 
 #include <math.h>
 

@@ -1,8 +1,10 @@
-/* Opening files as a data set, loading one, and describing one. */
+#include "dataset/opening.h"
+
 #include "base/units.h"
+#include "dataset/concat.h"
+#include "dataset/sizes.h"
 #include "source/files/files.h"
-#include "store/concat.h"
-#include "store/sizes.h"
+#include "store/load.h"
 
 static shardeal_status open_like_files(shd_root *root, const char *const *paths, int count,
                                        shardeal_error *error) {
@@ -61,43 +63,4 @@ shardeal_status shardeal_dataset_load(shardeal_dataset *dataset, shardeal_error 
   shardeal_status status = shd_dataset_enter(dataset, NULL, "to load the data set", error);
   if (!status && !shd_dataset_store(dataset)) status = load_if_it_fits(dataset, error);
   return shd_dataset_leave(dataset, status);
-}
-
-int64_t shardeal_dataset_size(const shardeal_dataset *dataset) {
-  return dataset->view.size;
-}
-
-const shardeal_schema *shardeal_dataset_schema(const shardeal_dataset *dataset) {
-  return dataset->schema;
-}
-
-int64_t shardeal_dataset_total_rows(const shardeal_dataset *dataset, const char *level) {
-  const shd_source *source = dataset->root->source;
-  if (level && strcmp(level, SHD_SAMPLE_LEVEL) == 0) return source->extent.samples;
-  int number = shardeal_schema_find_level(source->catalog, level);
-  return number < 0 ? -1 : source->extent.rows[number];
-}
-
-int64_t shardeal_dataset_total_bytes(const shardeal_dataset *dataset) {
-  const shd_root *root = dataset->root;
-  int64_t rows[SHARDEAL_MAX_LEVELS];
-  shd_rows_by_name(root->source->catalog, root->source->extent.rows, root->schema, rows);
-  return shd_stored_bytes(root->schema, root->source->extent.samples, rows);
-}
-
-double shardeal_dataset_cutoff(const shardeal_dataset *dataset) {
-  return dataset->schema->cutoff;
-}
-
-const char *shardeal_dataset_part_name(const shardeal_dataset *dataset, int number) {
-  const shd_source *source = dataset->root->source;
-  return number >= 0 && number < source->part_count ? source->part_names[number] : NULL;
-}
-
-uint64_t shardeal_dataset_fingerprint(const shardeal_dataset *dataset) {
-  return dataset->root->source->fingerprints[SHD_AS_OPENED];
-}
-
-const char *shardeal_dataset_note(const shardeal_dataset *dataset, int number) {
-  return shd_note_at(&dataset->root->notes, number);
 }

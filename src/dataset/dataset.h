@@ -38,8 +38,6 @@ struct shardeal_dataset {
   bool may_overlap;            /* the parts of a split of this very view */
 };
 
-/* root.c: what all views share. */
-
 shardeal_dataset *shd_dataset_retain(shardeal_dataset *dataset);
 shd_cluster *shd_dataset_cluster(const shardeal_dataset *dataset);
 shd_notes *shd_dataset_notes(const shardeal_dataset *dataset);
@@ -92,37 +90,5 @@ shardeal_status shd_dataset_find_flag(const shardeal_dataset *dataset, const cha
 /* The name by which those find the field that fills a role, or NULL. */
 shardeal_status shd_dataset_find_role(const shardeal_dataset *dataset, shardeal_field_role role,
                                       const char **name, shardeal_error *error);
-
-/* dataset.c. Collective and agreed. Loads the data set, once `status` has said that it fits. */
-shardeal_status shd_dataset_load(shardeal_dataset *dataset, shardeal_status status,
-                                 shardeal_error *error);
-
-/* windows.c. Collective and agreed. The view that the options windows, windows-by and across-files
- * make. */
-shardeal_status shd_dataset_windows(shardeal_dataset *dataset, shardeal_status status,
-                                    const shd_settings *settings, shardeal_dataset **view,
-                                    shardeal_error *error);
-
-/* Local. Refuses parts of a view with windows that share a step, unless the view allows it. After a
- * failure there are no parts. */
-shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_status status,
-                                  shardeal_dataset **parts, int count, shardeal_error *error);
-
-/* views.c */
-
-/* Local. The view that the options `fields`, `split` and `part` make, or the data set itself. */
-shardeal_status shd_dataset_narrow(shardeal_dataset *dataset, const shd_settings *settings,
-                                   shardeal_dataset **view, shardeal_error *error);
-
-/* Collective and agreed. Deals the view's samples to `count` views, in which they keep their order.
- * `part_of` must give every rank the same answer. After a failure there are no views. */
-typedef int (*shd_part_of)(const void *context, int64_t place, shd_id id);
-shardeal_status shd_dataset_partition(shardeal_dataset *dataset, shardeal_status status,
-                                      shd_part_of part_of, const void *context, int count,
-                                      shardeal_dataset **parts, shardeal_error *error);
-
-/* Collective and agreed. The same samples by ascending id; perhaps the data set itself. */
-shardeal_status shd_dataset_sorted(shardeal_dataset *dataset, shardeal_dataset **view,
-                                   shardeal_error *error);
 
 #endif

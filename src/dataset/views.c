@@ -1,8 +1,10 @@
-/* Making views of a data set. */
+#include "dataset/views.h"
+
 #include "base/hash.h"
+#include "dataset/root.h"
+#include "dataset/tables.h"
+#include "dataset/windows.h"
 #include "plan/proportions.h"
-#include "store/root.h"
-#include "store/tables.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef SHD_TABLES_H
 #define SHD_TABLES_H
 
-#include "store/dataset.h"
+#include "dataset/dataset.h"
 
 /* Each rank visits a range of the samples, in order. The ranges follow one another in rank order,
  * and cover the data set. `wanted` is a part of the source's catalog. */

@@ -1,6 +1,6 @@
-#include "store/sizes.h"
+#include "dataset/sizes.h"
 
-#include "store/tables.h"
+#include "dataset/tables.h"
 
 #define WHAT "to survey the samples' sizes"
 
