@@ -33,7 +33,7 @@ static shardeal_status fit_to_row(const shd_field_table *item, const shardeal_fi
 static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_error *error) {
   normalize *self = state;
   const shd_tables *asked = &delivered->origin.settings->normalize;
-  shardeal_status status = shd_field_tables_parse(&self->tables, asked, delivered, error);
+  shardeal_status status = shd_field_tables_copy(&self->tables, asked, delivered, error);
   self->runs = shd_allocate(asked->count, sizeof *self->runs, &status, error);
   for (int i = 0; !status && i < asked->count; i++) {
     const shd_field_table *item = &self->tables.items[i];
@@ -73,6 +73,7 @@ static void free_state(void *state) {
 
 const shd_derivation shd_derive_normalize = {.option = "normalize",
                                              .is_asked = is_asked,
+                                             .takes_late_fields = true,
                                              .state_size = sizeof(normalize),
                                              .describe = describe,
                                              .derive = derive,

@@ -2,6 +2,7 @@
 #ifndef SHD_SAMPLER_H
 #define SHD_SAMPLER_H
 
+#include "derive/tallies.h"
 #include "sampler/feed/feeds.h"
 #include "sampler/pipeline/pipeline.h"
 
@@ -50,7 +51,8 @@ struct shardeal_sampler {
   shd_settings callbacks;
 
   shd_meters meters;
-  int64_t steps, samples, bytes, edges_cut;
+  int64_t steps, samples, bytes;
+  shd_tallies tallies;
   double wait_seconds, total_load, most_load;
 };
 
