@@ -32,8 +32,8 @@ list(JOIN leak_tests | leak_tests)
 # These get the label "slow", which a plain scripts/test leaves to --all.
 set(slow_tests "^faults|^slurm|^geometry.against_ase|^api.(combinations|memory)"
                "^commands.(bench|interrupted_writing|run_memory)"
-               "^python.python_(data_module|examples|install|jax|launchers|lightning|migrating)"
-               "^python.python_(potentials|readers|results|torch)")
+               "^python.(data_module|example_programs|install|jax|launchers|lightning|migrating)"
+               "^python.(potentials|readers|results|torch)")
 list(JOIN slow_tests | slow_tests)
 
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
@@ -102,10 +102,10 @@ endif()
 
 # shardeal_add_pytests(FOLDER [LAUNCHER ...] [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])
 #
-# Makes each tests/FOLDER/test_NAME.py the test FOLDER.NAME.
+# Makes each test_NAME.py in or below tests/FOLDER the test FOLDER.NAME.
 function(shardeal_add_pytests folder)
   cmake_parse_arguments(test "" TIMEOUT "LAUNCHER;LABELS;ENVIRONMENT" TIMEOUT 600 ${ARGN})
-  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/test_*.py)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/test_*.py)
   foreach(file IN LISTS files)
     string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${file})
     set(command ${Python3_EXECUTABLE} -B -m pytest -q -rsfEP -p no:cacheprovider ${file})

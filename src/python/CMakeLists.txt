@@ -38,9 +38,9 @@ file(WRITE ${metadata}/METADATA
      "Metadata-Version: 2.1\nName: shardeal-build\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE ${metadata}/entry_points.txt [[
 [lightning.pytorch.callbacks_factory]
-shardeal = shardeal._lightning:callback
+shardeal = shardeal._sampling.in_lightning:callback
 [pytorch_lightning.callbacks_factory]
-shardeal = shardeal._lightning:pytorch_lightning_callback
+shardeal = shardeal._sampling.in_lightning:pytorch_lightning_callback
 ]])
 
 if(SKBUILD)

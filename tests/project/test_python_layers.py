@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).resolve().parents[2] / "src" / "python"
+PACKAGES = ["_core", "_base", "_launching", "_columns", "_readers", "_adapters", "_sampling"]
+PACKAGES += ["_writing", "_data"]  # from the lowest
 COLLECTIVES = (
     r"\bMPI_I?(barrier|bcast|(all)?reduce|(all)?gather|scatter|alltoall|(ex)?scan)\w*\s*\("
 )
@@ -38,11 +40,20 @@ def order(texts):
     return list(graphlib.TopologicalSorter(graph).static_order())
 
 
-def test_the_modules_form_no_circle():
+def test_the_modules_form_no_circle_and_each_package_uses_only_lower_ones():
     paths = [path for path in SOURCE.rglob("*") if path.suffix in (".py", ".pyi")]
-    layers = order({path.relative_to(SOURCE): path.read_text() for path in paths})
-    places = [layers.index(name) for name in ("shardeal._core", "shardeal._sampler", "shardeal")]
-    assert places == sorted(places)
+    texts = {path.relative_to(SOURCE): path.read_text() for path in paths}
+    modules = set(order(texts))
+    layers = {name: layer for name in modules for layer in PACKAGES if layer in name.split(".")}
+    assert set(layers.values()) == set(PACKAGES)
+    upwards = [
+        (path, used)
+        for path, text in texts.items()
+        if name_of(path) in layers
+        for used in imported(path, text, modules)
+        if PACKAGES.index(layers[used]) > PACKAGES.index(layers[name_of(path)])
+    ]
+    assert upwards == []
 
 
 @pytest.mark.parametrize(

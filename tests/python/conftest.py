@@ -1,26 +1,33 @@
-"""Makes the build folder's package importable, here and in the programs that the tests start."""
+"""Makes the build folder's package importable, here and in the programs that the tests start.
+
+The folders follow the package's. In each, test_NAME.py is a test of CTest, cases_NAME.py has tests
+that it runs in a job or an environment of their own, and program_NAME.py is one that it starts.
+"""
 
 import os
 import sys
 from pathlib import Path
 
 import pytest
-from sample_graphs import make_graphs, write_with_h5py
 
 HERE = Path(__file__).resolve().parent
 PACKAGE = Path(os.environ.get("SHARDEAL_BUILD", HERE.parent.parent / "build")).resolve() / "python"
-sys.path.insert(0, str(PACKAGE))
-os.environ["PYTHONPATH"] = os.pathsep.join([str(PACKAGE), str(HERE)])
+sys.path[:0] = PATH = [str(PACKAGE), str(HERE / "support")]
+os.environ["PYTHONPATH"] = os.pathsep.join(PATH)
 os.environ.setdefault("KERAS_BACKEND", "jax")
 
 
 @pytest.fixture(scope="session")
 def graphs():
+    from sample_graphs import make_graphs
+
     return make_graphs()
 
 
 @pytest.fixture(scope="session")
 def graph_file(graphs, tmp_path_factory):
+    from sample_graphs import write_with_h5py
+
     return write_with_h5py(tmp_path_factory.mktemp("data") / "graphs.h5", graphs)
 
 
@@ -53,11 +60,12 @@ def script(tmp_path):
 
 
 @pytest.fixture
-def run_cases(launch):
+def run_cases(launch, request):
     """Runs a file of tests in a job of its own. It takes the keywords of `launch`."""
 
     def run(name, **where):
-        words = ("-B", "-m", "pytest", "-xq", "--color=no", "-p", "no:cacheprovider", HERE / name)
+        cases = request.path.with_name(name)
+        words = ("-B", "-m", "pytest", "-xq", "--color=no", "-p", "no:cacheprovider", cases)
         result = launch(sys.executable, *words, timeout=240, **where)
         assert result.stdout.count(" passed") == where.get("ranks", 1)
 

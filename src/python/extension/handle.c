@@ -4,7 +4,7 @@
 
 bool shp_check(shardeal_status status, const shardeal_error *error) {
   if (status >= SHARDEAL_OK) return true;
-  PyObject *errors = PyImport_ImportModule("shardeal._errors");
+  PyObject *errors = PyImport_ImportModule("shardeal._base.errors");
   if (errors) Py_XDECREF(PyObject_CallMethod(errors, "fail", "iy", status, error->message));
   Py_XDECREF(errors);
   return false;

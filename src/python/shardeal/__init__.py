@@ -10,12 +10,9 @@ A call that says *collective* is made by all ranks, in the same order.
 from importlib import import_module
 from types import ModuleType
 
-from ._arrays import convert, neighbours
-from ._batch import Batch, join
-from ._concat import concat
-from ._core import VERSION as __version__
-from ._dataset import Dataset, from_arrays, open
-from ._errors import (
+from ._adapters.to_torch import init_torch_distributed
+from ._base.arrays import convert, neighbours
+from ._base.errors import (
     ArgumentError,
     CallbackError,
     ClosedError,
@@ -30,17 +27,20 @@ from ._errors import (
     StateError,
     Stopped,
 )
-from ._job import local_rank, rank, ranks, together
-from ._options import Option, options
-from ._plan import Plan, Share
-from ._results import Results
-from ._sampler import Sampler, Statistics
-from ._schema import ArraySpec, Field, Schema, Spec
-from ._statistics import DataStatistics, Summary
-from ._stream import stream
-from ._torch import init_torch_distributed
-from ._write import write
-from ._writer import Writer, read_strings
+from ._base.keywords import Option, options
+from ._base.schema import ArraySpec, Field, Schema, Spec
+from ._core import VERSION as __version__
+from ._data.concat import concat
+from ._data.dataset import Dataset, from_arrays, open
+from ._data.statistics import DataStatistics, Summary
+from ._launching.job import local_rank, rank, ranks, together
+from ._sampling.batch import Batch, join
+from ._sampling.plan import Plan, Share
+from ._sampling.sampler import Sampler, Statistics
+from ._sampling.stream import stream
+from ._writing.results import Results
+from ._writing.write import write
+from ._writing.writer import Writer, read_strings
 
 __all__ = [
     "ArgumentError",

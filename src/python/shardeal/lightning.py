@@ -12,10 +12,12 @@ from typing import Any, TypeAlias
 
 from lightning.pytorch import LightningDataModule
 
-from . import _dataset, _job, _options
-from ._dataset import Dataset
-from ._errors import ArgumentError, MismatchError
-from ._sampler import Path, Sampler
+from ._base import keywords
+from ._base.errors import ArgumentError, MismatchError
+from ._data import dataset
+from ._data.dataset import Dataset
+from ._launching import job
+from ._sampling.sampler import Path, Sampler
 
 __all__ = ["DataModule"]
 
@@ -49,7 +51,7 @@ class DataModule(LightningDataModule):
         self._split = None if "part" in options else options.pop("split", None)
         if self._split is not None:
             self._check_split(self._split)
-        opening, training = _options.names_in("opening"), _options.names_in("training")
+        opening, training = keywords.names_in("opening"), keywords.names_in("training")
         self._opening = {name: value for name, value in options.items() if name in opening}
         self._options = {n: value for n, value in options.items() if n not in opening - training}
         self._evaluation = dict(evaluation or {})
@@ -90,7 +92,7 @@ class DataModule(LightningDataModule):
         source = self._sources[stage]
         assert source is not None
         if not (callable(source) or isinstance(source, Dataset)):
-            return _dataset.open(source, **self._opening)
+            return dataset.open(source, **self._opening)
         view = source() if callable(source) else source
         if not isinstance(view, Dataset):
             raise TypeError(f"{stage} must return a Dataset, not a {type(view).__name__}")
@@ -102,11 +104,11 @@ class DataModule(LightningDataModule):
             options.pop("split_seed", None)
         if self.trainer and self.trainer.strategy.root_device.type == "cuda":
             options.setdefault("device", self.trainer.strategy.root_device)
-        return options if stage == "train" else _options.for_evaluation(options, self._evaluation)
+        return options if stage == "train" else keywords.for_evaluation(options, self._evaluation)
 
     def _check_ranks(self) -> None:
         """Else each rank would train a model of its own on a part of the data."""
-        ours = _job.rank(), _job.ranks()
+        ours = job.rank(), job.ranks()
         theirs = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else ours
         if ours != theirs:
             raise MismatchError(

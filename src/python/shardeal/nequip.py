@@ -20,16 +20,17 @@ from hydra.utils import instantiate
 from nequip.data.datamodule import NequIPDataModule
 from omegaconf import OmegaConf
 
-from . import _options, lightning
-from ._batch import Batch
-from ._errors import ArgumentError
-from ._potentials.frames import Elements, Frames, atomic_numbers
-from ._potentials.meaning import Labels, Meaning
-from ._potentials.nequip import check_version, to_nequip
+from . import lightning
+from ._adapters.potentials.frames import Elements, Frames, atomic_numbers
+from ._adapters.potentials.meaning import Labels, Meaning
+from ._adapters.potentials.nequip import check_version, to_nequip
+from ._base import keywords
+from ._base.errors import ArgumentError
+from ._sampling.batch import Batch
 
 __all__ = ["DataModule"]
 
-_GRAPH = [o.name for o in _options.options() if o.topic == "graphs" and "statistics" in o.scopes]
+_GRAPH = [o.name for o in keywords.options() if o.topic == "graphs" and "statistics" in o.scopes]
 
 
 def _plain(value: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays import Array
-from .._errors import DataError
+from .._base.arrays import Array
+from .._base.errors import DataError
 from .builder import Columns
 from .table import Key, Table
 

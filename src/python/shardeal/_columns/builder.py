@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, is_numeric
+from .._base.arrays import Array, is_numeric
 from .table import ASKED, NO_NUMBERS, TEXT, Block, Choice, Key, Table
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import plain
-from .._errors import DataError
+from .._base.arrays import plain
+from .._base.errors import DataError
 from .record import Layout, Record
 
 # These belong to the whole graph, even where every graph has as many nodes as they have rows.

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from .._arrays import Array, is_numeric, plain
-from .._errors import DataError
-from .._flat import unmasked
-from .._schema import Schema
+from .._base.arrays import Array, is_numeric, plain
+from .._base.errors import DataError
+from .._base.flat import unmasked
+from .._base.schema import Schema
 
 
 @dataclass

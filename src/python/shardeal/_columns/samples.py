@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._errors import ArgumentError, DataError, note
-from .._flat import MASKED
-from .._group import Group
-from .._schema import Schema, level_names
+from .._base.errors import ArgumentError, DataError, note
+from .._base.flat import MASKED
+from .._base.schema import Schema, level_names
+from .._launching.group import Group
 from . import graphs
 from .atoms import add_frame, is_frame
 from .builder import Columns

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from .._arrays import Array, is_numeric, plain
-from .._errors import DataError
+from .._base.arrays import Array, is_numeric, plain
+from .._base.errors import DataError
 
 # Where values go. "list": on a level, shared with the lists of the same lengths. "key": with the
 # atoms if every sample has a row for each, and else per sample. The last three have no values.
@@ -136,7 +136,11 @@ class Table:
         first, numbers = (
             (self.numbers, None) if isinstance(self.numbers, int) else (0, self.numbers)
         )
-        arrays: list[bytes | Array] = [_words([self.size, self.weight, first]), _texts(self._origin), _words(numbers)]
+        arrays: list[bytes | Array] = [
+            _words([self.size, self.weight, first]),
+            _texts(self._origin),
+            _words(numbers),
+        ]
         for block in (*self.blocks, *(Block(key, np.empty(0)) for key in self.remarks)):
             arrays += block.encoded()
         pieces: list[bytes | memoryview] = []

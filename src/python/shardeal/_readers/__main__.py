@@ -12,8 +12,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
+from .._base.errors import DataError, Error, summarize
 from .._columns.table import Table
-from .._errors import DataError, Error, summarize
 from .request import Request, need
 
 _UNSPOKEN = re.compile(r"_.*|.*[-.]lock")

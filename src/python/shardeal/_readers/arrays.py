@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
+from .._base.arrays import Array
+from .._base.errors import ArgumentError, DataError
 from .._columns.builder import widened
 from .._columns.table import ASKED, Block, Key, Table
-from .._errors import ArgumentError, DataError
 from . import frames
 from .npy import Stored, members
 from .request import Input, Opener, Request, listing, span

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrays import Array
+from .._base.arrays import Array
+from .._base.errors import DataError
 from .._columns.table import ASKED, NO_NUMBERS, TEXT, Block, Choice, Key, Table
-from .._errors import DataError
 from .times import TIMES, nanoseconds
 
 _DECIMALS = "these decimals are stored as the nearest float64"

@@ -8,7 +8,7 @@ from typing import Any
 
 from ase_db_backends.aselmdb import LMDBDatabase, decode_bytestream
 
-from .._errors import DataError
+from .._base.errors import DataError
 
 
 class _Database(LMDBDatabase):

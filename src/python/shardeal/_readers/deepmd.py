@@ -14,10 +14,10 @@ import numpy as np
 from dpdata.formats.deepmd import raw
 from dpdata.periodic_table import ELEMENTS
 
-from .._arrays import Array
+from .._base.arrays import Array
+from .._base.errors import DataError
 from .._columns.builder import widened
 from .._columns.table import ASKED, NO_NUMBERS, Block, Key, Table
-from .._errors import DataError
 from . import frames
 from .npy import Stored
 from .request import Input, Opener, Request, blaming, span

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._arrays import Array
+from .._base.arrays import Array
 from .._columns.builder import widened
 from .._columns.table import Block, Key
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Array
+from .._base.arrays import Array
+from .._base.errors import DataError
 from .._columns.table import Block, Key, Table
-from .._errors import DataError
 from .request import Input, Opener, Request, blaming, span
 
 _MAGIC, _VERSION = b"MMIDIDX", 1

@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
-from .._arrays import Array
-from .._errors import DataError
+from .._base.arrays import Array
+from .._base.errors import DataError
 from .request import blaming
 
 _ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of what lies before the data

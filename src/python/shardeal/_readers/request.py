@@ -12,9 +12,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from .._base.errors import ArgumentError, DataError, Error, FileError
+from .._base.schema import level_names
 from .._columns.table import Choice, Key, Table
-from .._errors import ArgumentError, DataError, Error, FileError
-from .._schema import level_names
 
 _PACKAGES = {"ase_db_backends": "ase-db-backends", "lmdb": "ase-db-backends"}
 

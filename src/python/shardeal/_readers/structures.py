@@ -14,10 +14,10 @@ import ase.db
 import ase.io.formats
 import numpy as np
 
+from .._base.errors import DataError
 from .._columns.atoms import add_frame
 from .._columns.builder import Columns
 from .._columns.table import Table
-from .._errors import DataError
 from .request import Input, Opener, Request, blaming, need, span
 
 _LMDB = (".aselmdb", ".lmdb")

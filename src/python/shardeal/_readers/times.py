@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._arrays import Array
+from .._base.arrays import Array
+from .._base.errors import DataError
 from .._columns.table import Table
-from .._errors import DataError
 
 TIMES = "these times are stored as nanoseconds, counted from 1970 if they have a date"
 

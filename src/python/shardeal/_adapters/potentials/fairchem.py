@@ -1,0 +1,105 @@
+"""What fairchem's loader delivers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from ase.geometry import complete_cell
+from fairchem.core.datasets.atomic_data import AtomicData
+
+from ..._base.arrays import Array, convert
+from ..._base.errors import ArgumentError
+from .frames import Frames
+from .tensors import Edges, Tensors
+
+_PER_ATOM = ("pos", "atomic_numbers", "fixed", "tags", "forces", "batch")
+
+
+def _whole_cells(frames: Frames) -> Array:
+    """With unit vectors in place of those that are 0."""
+    cells = frames.cell.copy()
+    cells[~cells.any(axis=(1, 2))] = np.eye(3)
+    for place in np.flatnonzero(np.count_nonzero(cells.any(axis=2), axis=1) < 3):
+        cells[place] = complete_cell(cells[place])
+    return cells
+
+
+def _images(frames: Frames, cells: Array) -> Array:
+    """By how many cell vectors each atom lies outside its cell. Rounding decides for an atom on a
+    face, so each frame is solved as one system, as it is for fairchem."""
+    fractions = np.zeros(frames.pos.shape)
+    for place in np.flatnonzero(frames.pbc.any(axis=1)):
+        atoms = slice(*frames.ptr[place : place + 2])
+        fractions[atoms] = np.linalg.solve(cells[place].T, frames.pos[atoms].T).T
+    images: Array = np.floor(fractions) * frames.pbc[frames.owner]
+    return images
+
+
+def _label(values: Array, real: int) -> Array:
+    """fairchem's losses leave out what is infinite, so filler is that too."""
+    marked = np.where(np.isnan(values), np.inf, values)
+    marked[real:] = np.inf
+    return marked
+
+
+def _dataset_names(frames: Frames, dataset: str | Sequence[str] | None) -> list[str] | None:
+    if isinstance(dataset, str):
+        return [dataset] * frames.size
+    if dataset is None and not (frames.has("source") and frames.batch.source_names):
+        return None
+    names = frames.batch.source_names if dataset is None else dataset
+    sources = frames.heads("source")
+    if sources.max() >= len(names):
+        raise ArgumentError(f"to_fairchem: source {sources.max()} has no name in {list(names)}")
+    return [names[source] for source in sources]
+
+
+def _note_cuts(graphs: AtomicData, frames: Frames, edges: Edges) -> None:
+    """What `graphs[3]` and `batch_to_atomicdata_list` need."""
+    keys, atoms = list(graphs.keys()), frames.ptr.tolist()
+    cuts: dict[str, Any] = dict.fromkeys(keys, range(frames.size + 1)) | dict.fromkeys(
+        _PER_ATOM, atoms
+    )
+    cuts |= dict.fromkeys(("edge_index", "cell_offsets"), edges.ptr.tolist())
+    added = dict.fromkeys(keys, (0,) * len(atoms)) | {"edge_index": atoms}
+    axes = dict.fromkeys(keys, 0) | {"edge_index": -1}
+    graphs.assign_batch_stats(cuts, added, axes, frames.counts.tolist())
+
+
+def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any) -> AtomicData:
+    """The atoms are wrapped into their cells, which a model that finds its own edges relies on."""
+    tensors = Tensors(frames, dtype or torch.float32)
+    edges = Edges(frames, tensors, are_needed=False)
+    cells = _whole_cells(frames)
+    images = _images(frames, cells)
+    shift = edges.shift
+    if images.any():
+        moved = tensors(images)
+        shift = shift + moved[edges.index[1]] - moved[edges.index[0]]
+
+    def integers(values: Array) -> Any:
+        return tensors(convert(values, np.int64))
+
+    graphs = AtomicData(
+        pos=tensors(frames.pos - np.einsum("ai,aij->aj", images, cells[frames.owner])),
+        atomic_numbers=tensors(frames.z),
+        cell=tensors(cells),
+        pbc=tensors(frames.pbc),
+        natoms=tensors(frames.counts),
+        edge_index=edges.index.flip(0),
+        cell_offsets=shift,
+        nedges=tensors(edges.counts),
+        charge=integers(frames.by_role("total_charge", (), 0)),
+        spin=integers(frames.by_role("spin", (), 0)),
+        fixed=tensors(np.where(frames.free_axes().any(axis=1), 0, 1)),
+        tags=integers(frames.first_of(["tags"], (), 0, per_atom=True)),
+        energy=tensors(_label(frames.energy(), frames.real)),
+        forces=tensors(_label(frames.forces(), frames.ptr[frames.real])),
+        stress=tensors(_label(frames.stress(), frames.real)),
+        batch=tensors(frames.owner),
+        sid=[str(number) for number in frames.ids.tolist()],
+        dataset=_dataset_names(frames, dataset),
+    )
+    _note_cuts(graphs, frames, edges)
+    return graphs

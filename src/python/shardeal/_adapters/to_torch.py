@@ -1,0 +1,75 @@
+"""Batches as torch tensors, and the start of torch.distributed."""
+
+import os
+import socket
+from typing import Any
+
+import numpy as np
+
+from .._base.schema import FIELD, IDS, ROLES
+from .._launching import job
+from .._launching.group import Comm, Group
+from . import devices
+from .contents import Contents
+
+
+def to_torch(batch: Contents) -> dict[str, Any]:
+    import torch
+
+    tensors = {}
+    for role, name in batch.spec._arrays:
+        key = name if role in (FIELD, IDS) else f"{ROLES[role]}/{name}"
+        if role == FIELD or key not in batch.spec:
+            array = batch._array(role, name)
+            tensors[key] = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+    return tensors
+
+
+def _shared_store(distributed: Any, group: Group) -> Any:
+    """Rank 0 listens on a free port, and MPI tells the others."""
+    name = socket.gethostname()
+    (spans_hosts,) = group.maximum([name != group.first(name)])
+    host = os.environ.get("MASTER_ADDR", name if spans_hosts else "127.0.0.1")
+    store = None
+    with group.together():
+        if group.rank == 0:
+            port = int(os.environ.get("MASTER_PORT", "0"))
+            store = distributed.TCPStore(host, port, group.size, True, wait_for_workers=False)
+    address = group.first(None if store is None else (host, store.port))
+    assert address
+    return distributed.TCPStore(*address, group.size, False) if store is None else store
+
+
+def _follows_environment(group: Group) -> bool:
+    """Collective. Whether the launcher has said where and as what the processes meet."""
+    if group.size == 1 and job.place_without_mpi():
+        return True
+    place = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
+    is_whole = "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ
+    # A job script that exports RANK before srun gives all ranks the same one.
+    return group.maximum([not is_whole or place != (str(group.rank), str(group.size))]) == [0]
+
+
+def init_torch_distributed(
+    backend: str | None = None, *, device: object = "auto", comm: Comm = None, **options: Any
+) -> Any:
+    """Collective. Starts torch.distributed with the ranks of the job, and returns this rank's
+    torch.device. The backend defaults to nccl on a GPU, and else to gloo. Other options go to
+    init_process_group."""
+    import torch
+    from torch import distributed
+
+    group = job.group(comm)
+    with group.together():
+        chosen = torch.device(devices.choose(device))
+    if chosen.type == "cuda":
+        torch.cuda.set_device(chosen)
+    if not distributed.is_initialized():
+        job.refuse_lone_task()
+        if comm is not None or not _follows_environment(group):
+            store = _shared_store(distributed, group)
+            options |= {"store": store, "rank": group.rank, "world_size": group.size}
+        distributed.init_process_group(
+            backend or ("nccl" if chosen.type == "cuda" else "gloo"), **options
+        )
+    return chosen

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, arrays, schemas, and keywords as options."""

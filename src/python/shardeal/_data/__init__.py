@@ -1,0 +1,1 @@
+"""Data sets, their views, and their statistics."""

@@ -1,0 +1,419 @@
+"""Data sets and their views."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, SupportsIndex, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._base import keywords
+from .._base.arrays import Array, integers, is_numeric, places, plain
+from .._base.errors import ArgumentError, note
+from .._base.flat import Flat
+from .._base.progress import SlowPasses
+from .._base.schema import Field, Schema, listed
+from .._launching import handles, job
+from .._launching.group import Comm, Group, Timeout
+from .._launching.handles import Key, Resource
+from .._sampling.batch import Batch
+from .._sampling.callbacks import Allocator, Callbacks, Schedule
+from .._sampling.plan import Plan
+from .._sampling.sampler import Path, Sampler
+from .._writing.results import Results
+from . import filters
+from .statistics import DataStatistics
+
+T = TypeVar("T")
+
+
+class _Family:
+    """What a data set and its views have in common."""
+
+    def __init__(self, group: Group) -> None:
+        self.group = group
+        self.lock = threading.RLock()
+        self.told: set[str] = set()  # the notes that were shown
+        self._number = group.take_number()
+        self._samplers = itertools.count()
+
+    def open_sampler(self, view: _core.Handle, options: _core.Options) -> tuple[_core.Handle, Key]:
+        """The library makes all ranks open a family's samplers in one order, so that names them."""
+        with self.lock:
+            return _core.sampler_open(view, options), (self._number, next(self._samplers))
+
+
+class Dataset(Resource):
+    """Samples, spread over the ranks. A view is a data set too: it copies no samples, never changes
+    its parent, and keeps the ids. All ranks must make the same views."""
+
+    def __init__(self, handle: _core.Handle, family: _Family) -> None:
+        super().__init__(handle, family.group, collective=False)
+        self._family = family
+        self._fetcher: Sampler[Batch] | None = None
+        self._schema: Schema | None = None
+        self._tell()
+
+    def _tell(self) -> None:
+        with self._family.lock:
+            for text in self.notes:
+                if text not in self._family.told and self._group.rank == 0:
+                    self._family.told.add(text)
+                    note(text)
+
+    def _view(self, handle: _core.Handle) -> Dataset:
+        return Dataset(handle, self._family)
+
+    def close(self) -> None:
+        """Local. Views, samplers and batches stay valid."""
+        self._fetcher = None
+        super().close()
+
+    def __len__(self) -> int:
+        return _core.dataset_facts(self._handle)[0]
+
+    @property
+    def schema(self) -> Schema:
+        handle = self._handle  # which refuses a closed data set
+        if self._schema is None:
+            self._schema = Schema._read(_core.dataset_schema(handle))
+        return self._schema
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """By role, the field that fills it: {"energy": "REF_energy"}."""
+        return self.schema.roles
+
+    @property
+    def units(self) -> dict[str, str]:
+        """By field, for those that name any. Atoms that name none are in Å and eV."""
+        return {name: field.units for name, field in self.schema.items() if field.units}
+
+    def categories(self, field: str) -> list[str]:
+        """The names of a field's codes, in the order of the codes."""
+        if field not in self.schema or not self.schema[field].categories:
+            coded = [name for name, other in self.schema.items() if other.categories]
+            raise ArgumentError(
+                f"field '{field}' has no categories; these have: {', '.join(coded) or 'none'}"
+            )
+        return list(self.schema[field].categories)
+
+    def in_units(self, length: str | None = None, energy: str | None = None) -> Dataset:
+        """A view in which each field with a role is converted to these units. One that is not
+        given stays as it is; with neither, they are Å and eV."""
+        asked = {"length": length, "energy": energy}
+        text = keywords.text_of({key: unit for key, unit in asked.items() if unit is not None})
+        return self._view(_core.dataset_in_units(self._handle, text))
+
+    @property
+    def ids(self) -> Array:
+        """Of this view's samples, in its order."""
+        ids = np.empty(len(self), np.int64)
+        _core.dataset_ids(self._handle, 0, ids)
+        return ids
+
+    @property
+    def total_rows(self) -> dict[str, int]:
+        """By level, and under "sample". Of the whole data set, whatever the view."""
+        levels = ("sample", *self.schema.levels)
+        return {level: _core.dataset_total_rows(self._handle, level) for level in levels}
+
+    @property
+    def total_bytes(self) -> int:
+        """Of the whole data set, uncompressed."""
+        return _core.dataset_facts(self._handle)[1]
+
+    @property
+    def fingerprint(self) -> int:
+        """By which a saved state knows the data set."""
+        return _core.dataset_facts(self._handle)[2]
+
+    @property
+    def cutoff(self) -> float | None:
+        """Of the stored edges, if the files record it."""
+        return _core.dataset_facts(self._handle)[3] or None
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know. Rank 0 also shows each note once, as a warning."""
+        texts = _core.dataset_notes(self._handle)
+        return [text.decode(errors="replace") for text in texts]
+
+    def row_counts(self, level: str) -> Array:
+        """Collective. Each sample's rows on a level, by id. Reads no samples."""
+        return _core.dataset_row_counts(self._handle, level)
+
+    def load(self) -> None:
+        """Collective. Reads and checks the samples now, rather than for the first sampler."""
+        _core.dataset_load(self._handle)
+        self._tell()
+
+    def select(self, /, *fields: str | Iterable[str], **renamed: str) -> Dataset:
+        """A view of these fields, and their flags: `select("x", y="label")` also delivers `label`
+        as `y`."""
+        kept = [name for names in fields for name in listed(names)]
+        names = tuple(name.encode() for name in (*kept, *renamed.values()))
+        new_names = tuple(name.encode() for name in (*kept, *renamed))
+        return self._view(_core.dataset_select(self._handle, names, new_names))
+
+    def split(
+        self,
+        *weights: float,
+        seed: int = 0,
+        by: str | None = None,
+        stratify: str | None = None,
+        overlap: bool = False,
+    ) -> list[Dataset]:
+        """Random views that are disjoint and cover this one. Training seeds don't change them.
+
+        With one of these fields, which have a whole number per sample, it is collective:
+
+        by        samples with the same number stay together
+        stratify  each view gets its share of the samples with each number
+
+        Parts of a view with windows may share steps only with `overlap=True`.
+        """
+        if by is not None and stratify is not None:
+            raise ArgumentError("whole groups can't keep the classes' shares: give by or stratify")
+        if not 0 <= seed < 2**64:
+            raise ArgumentError(f"a seed is from 0 to 2^64 - 1, not {seed}")
+        shares = np.array(weights, np.float64).ravel()
+        if len(shares) < 2:
+            raise ArgumentError("split takes a weight for each of two or more parts: split(9, 1)")
+        whole = self._view(_core.dataset_allow_overlap(self._handle)) if overlap else self
+        parts = _core.dataset_split(whole._handle, shares, operator.index(seed), by, stratify)
+        return [self._view(part) for part in parts]
+
+    def by_file(self) -> list[Dataset]:
+        """Collective. For each file, a view of this one's samples in it, in this one's order."""
+        return [self._view(part) for part in _core.dataset_by_file(self._handle)]
+
+    def column(self, field: str) -> Array:
+        """Collective. A per-sample field's values, in this view's order, on every rank."""
+        return _core.dataset_column(self._handle, field)
+
+    def assign(self, /, **fields: ArrayLike) -> Dataset:
+        """Collective. A view with these per-sample fields too, in place of any with their names.
+        Every rank gives the same arrays, with a row for each sample in this view's order."""
+        with self._group.together():
+            arrays = {name: plain(values) for name, values in fields.items()}
+            for name, array in arrays.items():
+                if not is_numeric(array):
+                    raise ArgumentError(f"field '{name}' must hold numbers, not {array.dtype}")
+            flags = _flags_among(arrays) if len(arrays) > 1 else set()
+        view = self[:]
+        # A flag comes last, since it would go with the field that is replaced.
+        for name, array in sorted(arrays.items(), key=lambda item: item[0] in flags):
+            with view:
+                shape = np.array(array.shape, np.int64)
+                view = self._view(_core.dataset_assign(view._handle, name, array, shape))
+        return view
+
+    def statistics(
+        self, cutoff: float | None = None, keep: Mapping[str, int] | None = None, **options: Any
+    ) -> DataStatistics:
+        """Collective. Describes each field and level of this view, without loading the data set.
+
+        cutoff   counts the edges too, so that a sampler with the same edges need not
+        keep     by field, an axis along which to give arrays: {"x": -1}
+        options  a sampler's that choose fields, samples or edges, and `threads` and `timeout`
+        """
+        keywords.refuse_outside("statistics", options)
+        axes = ",".join(f"{name}={axis}" for name, axis in (keep or {}).items())
+        found = _core.dataset_statistics(
+            self._handle, axes, keywords.make({"cutoff": cutoff, **options}, progress=SlowPasses())
+        )
+        self._tell()
+        return DataStatistics(*found)
+
+    def values(self, field: str) -> dict[int, int]:
+        """Collective. An integer field's distinct values in rising order, each with its count."""
+        return self._by_value(field, None)
+
+    def fit_references(self, field: str | None = None, by: str | None = None) -> dict[int, float]:
+        """Collective. A reference for each value of `by`, so that the sum of a sample's is as near
+        to its `field` as least squares can make it. Of equally good ones, those of least norm.
+
+        They default to the elements and the energy. A value that no labelled sample has gets none.
+        """
+        return self._by_value(by, field or "")
+
+    def _by_value(self, field: str | None, target: str | None) -> dict[int, Any]:
+        values, numbers = _core.dataset_values(
+            self._handle, field, target, keywords.make({}, progress=SlowPasses())
+        )
+        return dict(zip(values.tolist(), numbers.tolist(), strict=True))
+
+    def subset(self, ids: Iterable[int] | Array) -> Dataset:
+        """Collective. A view of the samples with these ids, in this order."""
+        wanted = integers(ids, "ids")
+        return self._view(_core.dataset_subset(self._handle, wanted))
+
+    def where(self, field: str) -> Dataset:
+        """Collective. A view of the samples for which a field with one number each is not 0."""
+        return self._view(_core.dataset_where(self._handle, field))
+
+    def windows(
+        self,
+        /,
+        *,
+        by: str | None = None,
+        across_files: bool = False,
+        **windows: tuple[str, Iterable[int]],
+    ) -> Dataset:
+        """Collective. A view of the anchors whose offsets all lie in this view. With
+        `x=("t2m", [-1, 0])`, x is [B, 2, ...]. Fields that no window uses come from the anchor.
+
+        by            a field with one number per sample; a window stays within one of its values
+        across_files  lets a window reach from one file into the next
+
+        Where there is a `time`, no window spans a gap in it, or a step that doesn't rise.
+        """
+        with self._group.together():
+            made = keywords.make(
+                {"windows": windows, "windows_by": by, "across_files": bool(across_files)}
+            )
+        return self._view(_core.dataset_windows(self._handle, made))
+
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | Array) -> Dataset: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> Batch: ...
+    def __getitem__(self, key: Any) -> Dataset | Batch:
+        """By place in this view. A slice is a view. A list or a mask is one too, and collective.
+        An integer is that sample, and collective."""
+        if isinstance(key, slice):
+            run = range(len(self))[key]
+            first = run.start if run else 0
+            return self._view(_core.dataset_slice(self._handle, first, len(run), run.step))
+        if isinstance(key, str):
+            raise TypeError(f"a data set is indexed by place; for a field, use select('{key}')")
+        chosen = places(key, len(self))
+        _core.dataset_places_to_ids(self._handle, chosen)
+        return self.fetch(chosen) if np.ndim(key) == 0 else self.subset(chosen)
+
+    def __contains__(self, field: object) -> bool:
+        return field in self.schema
+
+    def fetch(self, ids: Iterable[int] | Array) -> Batch:
+        """Collective. Each rank asks for any ids of the whole data set, repeated or none."""
+        if self._fetcher is None:
+            self._fetcher = self.sampler(prefetch=0, as_rank=None)
+        return self._fetcher.fetch(ids)
+
+    @overload
+    def sampler(
+        self, *, hook: Callable[[Batch], None] | None = None, **options: Any
+    ) -> Sampler[Batch]: ...
+    @overload
+    def sampler(self, *, hook: Callable[[Batch], T], **options: Any) -> Sampler[T]: ...
+    def sampler(
+        self,
+        *,
+        hook: Callable[[Batch], Any] | None = None,
+        schedule: Schedule | None = None,
+        device: object = "cpu",
+        allocator: Allocator | None = None,
+        **options: Any,
+    ) -> Sampler[Any]:
+        """Collective. `shardeal.options()` lists the options. Besides those:
+
+        hook       runs on each batch ahead of delivery; what it returns, unless None, is delivered
+        schedule   global batch sizes: a list, an iterator, or a function of the run's step
+        device     "cpu", "cuda:N" or "auto"
+        allocator  gives a writeable buffer of at least so many bytes, for batches to be built in
+        """
+        keywords.refuse_outside("training", options)
+        callbacks = Callbacks(schedule, hook, device, allocator)
+        sampler: Sampler[Any] = Sampler(self._group, callbacks, options, self._open_sampler)
+        self._tell()
+        return sampler
+
+    def _open_sampler(self, options: _core.Options) -> tuple[_core.Handle, Key]:
+        return self._family.open_sampler(self._handle, options)
+
+    def plan(self, ranks: int, *, schedule: Schedule | None = None, **options: Any) -> Plan:
+        """Collective. Who would get what, with these options on so many ranks. Loads no samples."""
+        made = Callbacks(schedule).options(options)
+        size = _core.dataset_total_rows(self._handle, "sample")
+        plan = Plan(_core.plan_open(self._handle, made, ranks), self._group, made, ranks, size)
+        self._tell()
+        return plan
+
+    def results(
+        self, path: Path, *, levels: Mapping[str, str] | None = None, timeout: Timeout = None
+    ) -> Results:
+        """Collective. A file for what a model computes from this view's batches, in order of id.
+
+        levels  the level of each result that has more than one row per sample: {"forces": "node"}
+        """
+        return Results(self._handle, self._group, path, levels or {}, timeout)
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self)} samples; {', '.join(self.schema)})"
+
+
+def _flags_among(fields: Mapping[str, Array]) -> set[str]:
+    alone = Schema(Field(n, values.dtype, None, values.shape[1:]) for n, values in fields.items())
+    return {field.presence or "" for field in alone._declared().values()}
+
+
+def _adopt(group: Group, opening: Callable[..., _core.Handle], *arguments: Any) -> Dataset:
+    with group.lock:
+        dataset = Dataset(opening(group.handle, *arguments), _Family(group))
+        handles.close_abandoned(group)
+    return dataset
+
+
+def open(paths: Path | Iterable[Path], *more: Path, comm: Comm = None, **options: Any) -> Dataset:
+    """Collective. Opens HDF5 files as one data set, on an mpi4py communicator or on the whole job.
+
+    The options are `fields`, `sample_axis`, `roles`, `units`, `decode`, `unwritten`, `missing`,
+    `shared_memory`, `copies`, `memory`, `spill` and `timeout`.
+    """
+    keywords.refuse_outside("opening", options)
+    first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
+    names = tuple(os.fsencode(path) for path in (*first, *more))
+    group = job.group(comm).within(options.get("timeout"))
+    filters.offer_plugins()
+    return _adopt(group, _core.dataset_open, names, keywords.make(options))
+
+
+def from_arrays(
+    arrays: Mapping[str, ArrayLike],
+    *,
+    levels: Mapping[str, str] | None = None,
+    indexes: Mapping[str, str | Iterable[str]] | None = None,
+    offsets: Mapping[str, ArrayLike] | None = None,
+    counts: Mapping[str, ArrayLike] | None = None,
+    comm: Comm = None,
+    **options: Any,
+) -> Dataset:
+    """Collective. Copies each rank's own samples into a data set. Ids follow rank order.
+
+    The arrays are laid out as in a file. A rank without samples may pass {}.
+
+    levels   the level of each field that has more than one row per sample: {"x": "node"}
+    indexes  the level that each index field points into: {"edge_index": "node"}
+    offsets  by level, where each sample's rows start, and where the last one's end
+    counts   by level, each sample's rows, in place of offsets
+    """
+    keywords.refuse_outside("making", options)
+    group = job.group(comm).within(options.get("timeout"))
+    with group.together():
+        flat = Flat.of(arrays, offsets, counts)
+        own = flat.schema(levels or {}, indexes or {}) if flat.arrays or flat.counts else None
+    first = group.first(own)
+    with group.together():
+        schema = first if own is None else own
+        if schema is None:
+            raise ArgumentError("no rank has any arrays")
+        built, samples = schema._build(), flat.pack(schema)
+    job.note_without_mpi(group, "each must give from_arrays the whole data set")
+    return _adopt(group, _core.dataset_from_arrays, built, samples, keywords.make(options))

@@ -1,0 +1,205 @@
+"""The process's place in its job: MPI's start and end, and the launchers."""
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+from typing import Any
+
+from .. import _core
+from .._base import keywords
+from .._base.errors import MPIError, note
+from . import handles
+from .group import Comm, Group, Timeout
+
+_LOCAL_RANK_VARIABLES = (  # of the launchers of MPI
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
+)
+
+
+class _Process:
+    """What this process has done to MPI."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.groups: dict[int, Group] = {}  # by the id of their communicator
+        self.started_mpi = False
+        self.is_forked = False
+        self.told_of_copies = False
+
+    def start(self) -> None:
+        if self.is_forked:
+            raise RuntimeError(
+                "shardeal can't be used in a forked child, such as a DataLoader's worker: MPI, "
+                "HDF5 and OpenMP don't survive a fork. Use the start method 'spawn'"
+            )
+        if _core.mpi_state() == "ended":
+            raise MPIError("MPI has been finalized")
+        if _core.mpi_state() == "new":
+            workers = _place_among_workers()
+            _core.mpi_init(workers[1] if workers else 0)
+            self.started_mpi = True
+        if not self.groups:
+            _core.start_watchdog()
+            _core.mpi_before_finalize(handles.close_all)
+            self.groups[id(None)] = Group(None)
+
+    def after_fork(self) -> None:
+        self.is_forked = _core.mpi_state() != "new"
+        self.lock = threading.RLock()  # its holder is gone
+        handles.disown_all()
+
+    def exit(self) -> None:
+        if self.is_forked or _core.mpi_state() != "running":
+            return
+        rank, size = _core.mpi_place(None)
+        has_failed = hasattr(sys, "last_value")  # set by an uncaught exception
+        if size == 1 or not (has_failed or _core.has_timed_out()):
+            handles.close_all()
+        if size > 1 and (has_failed or _core.has_timed_out()):
+            if not has_failed:
+                print(f"shardeal: rank {rank} aborts the job after a time-out", file=sys.stderr)
+            sys.stdout.flush()
+            sys.stderr.flush()
+            _core.mpi_abort()
+        if self.started_mpi:
+            _core.mpi_finalize(keywords.make({"timeout": "never"}))  # others may have work left
+
+
+_process = _Process()
+atexit.register(_process.exit)
+os.register_at_fork(after_in_child=_process.after_fork)
+
+
+def _check_comm(comm: Comm) -> None:
+    if not hasattr(comm, "py2f"):
+        raise TypeError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
+    ours, theirs = (
+        text.strip("\0").splitlines()[0]
+        for text in (_core.mpi_library(), sys.modules["mpi4py.MPI"].Get_library_version())
+    )
+    if ours != theirs:
+        raise MPIError(f"mpi4py uses '{theirs}', but shardeal was built with '{ours}'")
+    if not comm:
+        raise MPIError("the communicator is COMM_NULL, or has been freed")
+
+
+def group(comm: Comm = None) -> Group:
+    """Starts MPI if need be."""
+    if comm is not None:
+        _check_comm(comm)
+    with _process.lock:
+        _process.start()
+        if id(comm) not in _process.groups:
+            live = {key: known for key, known in _process.groups.items() if not known.is_freed}
+            _process.groups = {**live, id(comm): Group(comm)}
+        return _process.groups[id(comm)]
+
+
+def torch_distributed() -> Any:
+    """That module if its processes have met, and else None."""
+    module = sys.modules.get("torch.distributed")
+    is_there = hasattr(module, "is_initialized")  # not in all builds, nor while it is imported
+    return module if module and is_there and module.is_initialized() else None
+
+
+def _place_among_workers() -> tuple[int, int] | None:
+    if distributed := torch_distributed():
+        return distributed.get_rank(), distributed.get_world_size()
+    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
+        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    return None
+
+
+def place_without_mpi() -> tuple[int, int] | None:
+    """(rank, ranks) in a job that MPI doesn't know of, such as one of torchrun."""
+    place = _place_among_workers() if group().size == 1 else None
+    return place if place and place[1] > 1 else None
+
+
+def refuse_lone_task() -> None:
+    """For a call that needs this process's share. Until then, torch.distributed may still start
+    and tell it."""
+    if not place_without_mpi():
+        _core.refuse_lone_task()
+
+
+def share_without_mpi(of: Group) -> str | None:
+    """The option `as_rank` that such a job needs, unless the caller chose a communicator."""
+    place = place_without_mpi() if of.is_whole_job else None
+    if place and place[0] == 0 and not _process.told_of_copies:
+        _process.told_of_copies = True
+        note(
+            f"these {place[1]} processes were not started by MPI, so each loads its own copy of "
+            "the whole data set, and takes its share of every step; under mpirun or srun they "
+            "would share one copy"
+        )
+    return "{}/{}".format(*place) if place else None
+
+
+def note_without_mpi(of: Group, consequence: str) -> None:
+    """For a call that would combine the ranks' samples, if only they could reach each other."""
+    place = place_without_mpi() if of.is_whole_job else None
+    if place:
+        note(f"these {place[1]} processes were not started by MPI, so {consequence}")
+
+
+def refuse_lone_write(of: Group) -> None:
+    refuse_lone_task()
+    note_without_mpi(
+        of, "each writes only its own samples: let one write, or give each its own path"
+    )
+
+
+def _place() -> tuple[int, int]:
+    refuse_lone_task()
+    return place_without_mpi() or (group().rank, group().size)
+
+
+def rank() -> int:
+    """This process's number in the job, whichever launcher started it."""
+    return _place()[0]
+
+
+def ranks() -> int:
+    """The number of processes in the job."""
+    return _place()[1]
+
+
+def _told_local_rank() -> int | None:
+    if "LOCAL_RANK" in os.environ:  # torchrun, which may itself run under another launcher
+        return int(os.environ["LOCAL_RANK"])
+    task = next((int(os.environ[n]) for n in _LOCAL_RANK_VARIABLES if n in os.environ), None)
+    if task is None:
+        return None
+    # Workers that a task has spawned all inherit its number.
+    worker, workers = _place_among_workers() or (0, 1)
+    per_task = max(workers // _core.launched_processes(), 1)
+    return task * per_task + worker % per_task
+
+
+def local_rank() -> int:
+    """This process's number on its host."""
+    number = _told_local_rank()
+    if number is None and ranks() > 1:
+        raise MPIError("the launcher doesn't tell a rank its place on the host: set LOCAL_RANK")
+    return number or 0
+
+
+def gpu_number() -> int:
+    """Consecutive on a host, though not always from 0."""
+    number = _told_local_rank()
+    return rank() if number is None else number
+
+
+def together(
+    comm: Comm = None, *, timeout: Timeout = None
+) -> contextlib.AbstractContextManager[None]:
+    """Collective. A `with` block that raises on all ranks if it raises on one. The block itself
+    makes no collective call. `timeout` is how long to wait for the slowest rank."""
+    return group(comm).within(timeout).together(wraps_alone=True)

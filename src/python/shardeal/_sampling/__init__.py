@@ -1,0 +1,1 @@
+"""Samplers and their batches, alone and in the hands of a trainer."""

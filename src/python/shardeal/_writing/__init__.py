@@ -1,0 +1,1 @@
+"""Files from samples and from results."""

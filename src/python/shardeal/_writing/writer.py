@@ -1,0 +1,105 @@
+import os
+from collections.abc import Iterable, Mapping
+from types import TracebackType
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._base import keywords
+from .._base.errors import SilentRankError, note
+from .._base.flat import Flat
+from .._base.schema import Schema
+from .._columns.samples import Fitting
+from .._launching import job
+from .._launching.group import Comm, Timeout
+from .._launching.handles import Resource
+from .._sampling.sampler import Path
+
+
+class Writer(Resource):
+    """Writes a file piece by piece. All its calls are collective, and each rank gives its own
+    samples. Ids follow the order of the calls, then of the ranks.
+
+    Nothing appears at the path before `commit`, which a `with` block calls unless it raises.
+    `cutoff` records in the file that its edges join the pairs closer than this, and makes none.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        schema: Schema,
+        *,
+        gzip: int = 0,
+        cutoff: float | None = None,
+        timeout: Timeout = None,
+        comm: Comm = None,
+    ) -> None:
+        group = job.group(comm).within(timeout)
+        job.refuse_lone_write(group)
+        with group.together():
+            built = schema._build()
+        group = group.duplicate()  # so that another thread may use the writer
+        options = keywords.make({"timeout": timeout})
+        handle = _core.writer_open(
+            group.handle, os.fsencode(path), built, options, gzip, cutoff or 0
+        )
+        super().__init__(handle, group, collective=True)
+        self.schema = schema
+        self._fitting = Fitting(schema, is_given=True)
+        self._is_settled = False  # by a commit, or by an exception that says why there is none
+
+    def append(self, samples: Iterable[Any]) -> None:
+        """Takes samples as `write` does, any number of them. Floats round to the schema's types."""
+        with self._group.together():
+            packed = self._fitting.pack(list(samples))
+        _core.writer_append(self._handle, packed)
+
+    def append_arrays(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        *,
+        offsets: Mapping[str, ArrayLike] | None = None,
+        counts: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        """Takes flat arrays as `from_arrays` does."""
+        with self._group.together():
+            packed = Flat.of(arrays, offsets, counts).pack(self.schema)
+        _core.writer_append(self._handle, packed)
+
+    def add_strings(self, name: str, strings: Iterable[str]) -> None:
+        """Stores rank 0's strings beside the samples, such as a vocabulary."""
+        with self._group.together():
+            texts = tuple(text.encode() for text in strings)
+        _core.writer_add_strings(self._handle, name, texts)
+
+    def commit(self) -> None:
+        self._is_settled = True
+        _core.writer_commit(self._handle)
+
+    def close(self) -> None:
+        """Discards the file unless it was committed."""
+        if not self._is_settled and self._group.rank == 0:
+            note("the writer is closed without commit(), so its file is discarded")
+        super().close()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if kind is None and not self._is_settled:
+                self.commit()
+        finally:
+            self._is_settled = True
+            if isinstance(error, SilentRankError):  # closing then waits for no rank
+                self.close()
+            super().__exit__(kind, error, traceback)
+
+
+def read_strings(path: Path, name: str) -> list[str]:
+    """A list of strings that is stored beside the samples, such as a vocabulary."""
+    job.group()  # parallel HDF5 expects MPI to start first
+    return _core.read_strings(os.fsencode(path), name)

@@ -1,7 +1,0 @@
-import pytest
-
-
-@pytest.mark.parametrize("ranks", [1, 3])
-@pytest.mark.parametrize("cases", ["windows_on_ranks.py", "sequences_on_ranks.py"])
-def test_the_cases_of_windows_and_sequences(run_cases, tmp_path, cases, ranks):
-    run_cases(cases, ranks=ranks, env={"FOLDER": tmp_path})
