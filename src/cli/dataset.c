@@ -10,19 +10,9 @@ shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **datase
                                dataset, error);
 }
 
-static void show_pass(void *context, const char *pass, double fraction) {
-  cli_progress *bar = context;
-  bar->label = pass;
-  cli_progress_update(bar, (int64_t)(fraction * (double)bar->total));
-  if (fraction < 1) return;
-  bool shown = bar->shown;
-  cli_progress_finish(bar);
-  *bar = cli_progress_start(&(cli_call){.quiet = !shown}, "", bar->total, ""); /* for the next */
-}
-
-void cli_show_passes(const cli_call *call, cli_progress *bar) {
-  *bar = cli_progress_start(call, "", 1000, "");
-  shardeal_options_set_progress(call->options, show_pass, bar);
+void cli_show_passes(const cli_call *call, shl_stages *bar) {
+  *bar = (shl_stages){.is_shown = cli_shows_progress(call)};
+  shardeal_options_set_progress(call->options, shl_show_stage, bar);
 }
 
 void cli_say_notes(const cli_call *call, const shardeal_dataset *dataset, uint64_t seed,

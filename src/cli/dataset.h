@@ -2,8 +2,8 @@
 #ifndef CLI_DATASET_H
 #define CLI_DATASET_H
 
+#include "launch/progress.h"
 #include "output.h"
-#include "progress.h"
 
 /* Collective. Opens the operands as one data set. */
 shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
@@ -11,7 +11,7 @@ shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **datase
 
 /* Has the library's passes over the data shown on `bar`, which must outlive the samplers and plans.
  */
-void cli_show_passes(const cli_call *call, cli_progress *bar);
+void cli_show_passes(const cli_call *call, shl_stages *bar);
 
 /* Says the data set's notes, and what else the user must know to repeat or trust the run. */
 void cli_say_notes(const cli_call *call, const shardeal_dataset *dataset, uint64_t seed,

@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include "import/text/words.h"
+#include "launch/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -95,9 +96,7 @@ void cli_say(const cli_call *call, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(line.text, sizeof line.text, format, arguments);
   va_end(arguments);
-  /* A progress bar may hold the line. */
-  fprintf(stderr, "%sshardeal: %s\n", cli_draws_in_place() ? CLI_CLEAR_LINE : "",
-          cli_plain(line.text).text);
+  fprintf(stderr, "%sshardeal: %s\n", shl_clear_line(), cli_plain(line.text).text);
 }
 
 json_t *cli_json_string(const char *text) {
@@ -128,9 +127,4 @@ shardeal_status cli_finish_output(shardeal_error *error) {
   if (cause == EPIPE || (poll(&end, 1, 0) == 1 && (end.revents & (POLLERR | POLLHUP))))
     return shardeal_fail(error, SHARDEAL_ERROR_IO, "%s", "");
   return shardeal_fail(error, SHARDEAL_ERROR_IO, "can't write to stdout: %s", strerror(cause));
-}
-
-bool cli_draws_in_place(void) {
-  const char *terminal = getenv("TERM");
-  return isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
 }

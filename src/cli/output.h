@@ -32,9 +32,9 @@ shardeal_status cli_print_json(const cli_call *call, json_t *value, shardeal_err
 /* Fails with SHARDEAL_ERROR_IO and the message "can't ACTION 'PATH': " followed by errno's text. */
 shardeal_status cli_fail_io(shardeal_error *error, const char *action, const char *path);
 
-/* Whether stderr is a terminal, on which CLI_CLEAR_LINE makes room for a new line of text. */
-bool cli_draws_in_place(void);
-#define CLI_CLEAR_LINE "\r\033[K"
+static inline bool cli_shows_progress(const cli_call *call) {
+  return call->rank == 0 && !call->quiet;
+}
 
 /* Flushes stdout. If its reader has gone, as `head` does, this fails with an empty message. */
 shardeal_status cli_finish_output(shardeal_error *error);

@@ -1,6 +1,6 @@
 #include "import/formats/formats.h"
+#include "launch/progress.h"
 #include "output.h"
-#include "progress.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { DEFAULT_GZIP = 4, PROGRESS_STEPS = 1000 };
+enum { DEFAULT_GZIP = 4 };
 
 static const cli_option options[] = {
     {"output", "OUT.h5", "the file to write", .letter = 'o', .required = true},
@@ -27,33 +27,8 @@ static const cli_option options[] = {
     {.name = "chunk-bytes", "N", "how much input a rank takes at a time (default 2 MiB)"},
     {0}};
 
-/* Shows the importers' notes and progress. */
-typedef struct display {
-  const cli_call *call;
-  const char *stage; /* NULL while there is no bar */
-  cli_progress bar;
-} display;
-
-static void end_stage(display *self) {
-  if (!self->stage) return;
-  cli_progress_update(&self->bar, self->bar.total);
-  cli_progress_finish(&self->bar);
-  self->stage = NULL;
-}
-
-static void show_note(void *context, const char *text) {
-  const display *self = context;
-  cli_say(self->call, "note: %s", text);
-}
-
-static void show_progress(void *context, const char *stage, double fraction) {
-  display *self = context;
-  if (!self->stage || strcmp(stage, self->stage) != 0) {
-    end_stage(self);
-    self->stage = stage;
-    self->bar = cli_progress_start(self->call, stage, PROGRESS_STEPS, "");
-  }
-  cli_progress_update(&self->bar, (int64_t)(PROGRESS_STEPS * fraction));
+static void show_note(void *call, const char *text) {
+  cli_say(call, "note: %s", text);
 }
 
 static shardeal_status make_request(const cli_call *call, import_request *request,
@@ -68,7 +43,8 @@ static shardeal_status make_request(const cli_call *call, import_request *reques
                               .settings = call->settings,
                               .options = call->options,
                               .note = show_note,
-                              .progress = show_progress};
+                              .note_context = (void *)call,
+                              .progress = shl_show_stage};
   request->drops_edges = cli_flag(call, "cutoff") && strcmp(cli_value(call, "cutoff"), "none") == 0;
   shardeal_status status = SHARDEAL_OK;
   if (!request->drops_edges)
@@ -119,18 +95,15 @@ static void print_result(const cli_call *call, const char *path, const import_re
 static shardeal_status run(const cli_call *call, shardeal_error *error) {
   import_request request;
   import_result result = {0};
-  display shown = {.call = call};
+  shl_stages stages = {.is_shown = cli_shows_progress(call)};
   shardeal_status status = make_request(call, &request, error);
   if (!status) status = check_output(call, request.output, error);
   const importer *format = NULL;
   if (!status) status = import_find_format(&request, &format, error);
-  request.context = &shown;
+  request.progress_context = &stages;
   status = cli_agree(call, status, error);
   if (!status) status = import_pack(call->comm, &request, format, &result, error);
-  if (!status) {
-    end_stage(&shown);
-    print_result(call, request.output, &result);
-  }
+  if (!status) print_result(call, request.output, &result);
   shardeal_schema_destroy(result.schema);
   return status;
 }

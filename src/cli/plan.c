@@ -1,5 +1,5 @@
 #include "dataset.h"
-#include "progress.h"
+#include "launch/progress.h"
 #include "trace.h"
 
 #include <inttypes.h>
@@ -22,7 +22,7 @@ typedef struct survey {
   int64_t ranks, ranks_per_host;
   shardeal_dataset *dataset;
   shardeal_plan *plan;
-  cli_progress counting;
+  shl_stages counting;
   cli_trace *trace;
   int levels, load_count;
   const int32_t *row_counts[SHARDEAL_MAX_LEVELS];
@@ -108,7 +108,7 @@ static shardeal_status survey_share(survey *run, int rank, shardeal_error *error
 }
 
 static shardeal_status survey_steps(survey *run, shardeal_error *error) {
-  cli_progress progress = cli_progress_start(run->call, "plan", -1, "steps");
+  shl_progress progress = shl_progress_start(cli_shows_progress(run->call), "plan", -1, "steps");
   shardeal_status status;
   while ((status = shardeal_plan_next(run->plan, error)) == SHARDEAL_OK) {
     for (int rank = 0; !status && rank < run->ranks; rank++)
@@ -118,10 +118,10 @@ static shardeal_status survey_steps(survey *run, shardeal_error *error) {
       of->busiest += of->largest;
       of->largest = 0;
     }
-    cli_progress_update(&progress, ++run->steps);
+    shl_progress_update(&progress, ++run->steps);
   }
   if (status < 0) return status;
-  cli_progress_finish(&progress);
+  shl_progress_finish(&progress);
   /* A fresh plan without steps still replaces the old traces. */
   if (shardeal_options_get(run->call->options, "state")) return SHARDEAL_OK;
   return open_trace(run, (cli_place){0, 0}, error);

@@ -2,7 +2,7 @@
 #include "dataset.h"
 #include "dump.h"
 #include "launch/launcher.h"
-#include "progress.h"
+#include "launch/progress.h"
 #include "run_report.h"
 #include "signals.h"
 #include "trace.h"
@@ -22,7 +22,7 @@ typedef struct job {
   shardeal_sampler *sampler;
   cli_trace *trace;
   cli_dump *dump;
-  cli_progress counting;
+  shl_stages counting;
   cli_run_report report;
   cli_place end; /* the first step that was not delivered */
 } job;
@@ -141,8 +141,8 @@ static shardeal_status take_steps(job *run, shardeal_error *error) {
   const cli_call *call = run->call;
   int64_t first = shardeal_sampler_run_step(run->sampler), done = first;
   int64_t total = call->rank == 0 && !call->quiet ? expected_steps(run) : -1;
-  cli_progress progress = cli_progress_start(call, "run", total, "steps");
-  cli_progress_resume(&progress, first);
+  shl_progress progress = shl_progress_start(cli_shows_progress(call), "run", total, "steps");
+  progress.first = progress.done = first;
   cli_place start = next_place(run->sampler);
 
   double started = cli_now();
@@ -150,13 +150,13 @@ static shardeal_status take_steps(job *run, shardeal_error *error) {
   while ((status = take_step(run, error)) == SHARDEAL_OK) {
     if (done == first && first > 0)
       cli_say(call, "resumed at epoch %" PRId64 ", step %" PRId64, start.epoch, start.step);
-    cli_progress_update(&progress, ++done);
+    shl_progress_update(&progress, ++done);
   }
   run->report.most.seconds = cli_now() - started;
   if (status < 0) return status;
 
   if (status == SHARDEAL_END) progress.total = done;
-  if (done > first) cli_progress_finish(&progress);
+  if (done > first) shl_progress_finish(&progress);
   if (status == SHARDEAL_END && done == first && first > 0)
     cli_say(call, "nothing to do: the state in '%s' is at the run's end",
             shardeal_options_get(call->options, "state"));

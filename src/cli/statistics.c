@@ -164,7 +164,7 @@ static shardeal_status check_names(const report *self, shardeal_error *error) {
 
 static shardeal_status statistics(const cli_call *call, shardeal_error *error) {
   report self = {.call = call, .json = json_object()};
-  cli_progress bar;
+  shl_stages bar;
   cli_show_passes(call, &bar);
   shardeal_status status = cli_open_dataset(call, &self.view, error);
   if (!status) status = check_names(&self, error);

@@ -1,6 +1,7 @@
 #include "workload.h"
 
-#include "progress.h"
+#include "launch/progress.h"
+#include "output.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -341,10 +342,11 @@ static int64_t at_most(int64_t value, int64_t limit) {
 static shardeal_status append_all(const cli_call *call, const cli_workload *workload, chunk *made,
                                   shardeal_writer *writer, shardeal_error *error) {
   int64_t total = workload->samples, most = workload->shape->chunk_samples;
-  cli_progress progress = cli_progress_start(call, workload->name, total, "samples");
+  shl_progress progress =
+      shl_progress_start(cli_shows_progress(call), workload->name, total, "samples");
   shardeal_status status = SHARDEAL_OK;
   for (int64_t done = 0; !status && done < total; done += most * call->ranks) {
-    cli_progress_update(&progress, done);
+    shl_progress_update(&progress, done);
     int64_t first = at_most(done + most * call->rank, total);
     shardeal_samples samples = {at_most(most, total - first), (const int64_t *const *)made->rows,
                                 (const void *const *)made->fields};
@@ -353,8 +355,8 @@ static shardeal_status append_all(const cli_call *call, const cli_workload *work
   }
   if (!status) status = shardeal_writer_commit(writer, error);
   if (status) return status;
-  cli_progress_update(&progress, total);
-  cli_progress_finish(&progress);
+  shl_progress_update(&progress, total);
+  shl_progress_finish(&progress);
   return SHARDEAL_OK;
 }
 

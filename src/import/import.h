@@ -31,8 +31,8 @@ typedef struct import_request {
 
   /* These run on rank 0, and may be NULL. A fraction runs from 0 to 1 in each stage. */
   void (*note)(void *context, const char *text);
-  void (*progress)(void *context, const char *stage, double fraction);
-  void *context;
+  shardeal_progress progress;
+  void *note_context, *progress_context;
 } import_request;
 
 typedef struct import_result {

@@ -34,12 +34,12 @@ void import_note(const import_job *job, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  job->request->note(job->request->context, text);
+  job->request->note(job->request->note_context, text);
 }
 
 void import_progress(const import_job *job, const char *stage, double fraction) {
   if (job->rank == 0 && job->request->progress)
-    job->request->progress(job->request->context, stage, fraction);
+    job->request->progress(job->request->progress_context, stage, fraction);
 }
 
 shardeal_status import_keep_strings(import_job *job, const char *name, const char *const *strings,

@@ -21,7 +21,7 @@ target_compile_definitions(shardeal_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(shardeal_python PRIVATE -Wno-pedantic) # numpy calls through void pointers
 target_link_options(shardeal_python PRIVATE LINKER:--exclude-libs,ALL)
 target_link_libraries(shardeal_python PRIVATE shardeal_packing shardeal_static
-                                              Python3::Module Python3::NumPy)
+                                              Python3::Module Python3::NumPy m)
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/shardeal
      shardeal/*.py shardeal/*.pyi shardeal/py.typed)

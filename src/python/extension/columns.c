@@ -66,7 +66,7 @@ static shardeal_status keep_strings(import_job *job, PyObject *lists, shardeal_e
 }
 
 static shardeal_status open_samples(void *state, import_job *job, shardeal_error *error) {
-  python_request *given = job->request->context;
+  python_request *given = job->request->note_context;
   column_passes *passes = state;
   *passes = (column_passes){
       .read = read_table,
@@ -90,7 +90,8 @@ static PyObject *write_samples(PyObject *Py_UNUSED(module), PyObject *args) {
   static const importer samples = {"samples", .state_size = sizeof(column_passes),
                                    .open = open_samples, .read = read_samples,
                                    .close = close_samples};
-  python_request given = {.request = {.is_by_rank = true, .note = keep_note, .context = &given}};
+  python_request given = {
+      .request = {.is_by_rank = true, .note = keep_note, .note_context = &given}};
   import_request *request = &given.request;
   MPI_Comm comm;
   if (!PyArg_ParseTuple(args, "O&O&yOO!zzzdippO&", shp_to_comm, &comm, shp_to_options,

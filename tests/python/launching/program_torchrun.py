@@ -75,12 +75,26 @@ def a_sampler_that_was_made_alone_takes_its_share(early, drawn):
         next(drawn)
 
 
+def shares_of_different_runs_are_refused():
+    rank = shardeal.rank()
+    own = shardeal.from_arrays({"y": [rank, 5, 6, 7]})
+    for data, seed in (own, 0), (DATA, rank):
+        refusal = ""
+        try:
+            next(data.sampler(batch_size=1, seed=seed))
+        except shardeal.MismatchError as error:
+            refusal = str(error)
+        assert "as_rank=None" in "".join(from_both(refusal))
+    assert next(own.sampler(batch_size=4, shuffle=False, as_rank=None))["y"][0] == rank
+
+
 with pytest.MonkeyPatch.context() as patch:
     patch.delenv("RANK")
     made_alone = DATA.sampler(batch_size=4), DATA.sampler(batch_size=4, seed="random")
     next(made_alone[0])
 shardeal.init_torch_distributed()
 a_sampler_that_was_made_alone_takes_its_share(*made_alone)
+shares_of_different_runs_are_refused()
 a_stop_comes_soon_and_on_the_same_step()
 workers_that_drift_apart_stop_on_the_same_step()
 a_sampler_of_one_worker_waits_for_nobody_and_a_stop_saves()

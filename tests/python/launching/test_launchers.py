@@ -1,6 +1,7 @@
 """How the package starts, shares and ends a job."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -132,13 +133,25 @@ def test_without_mpi_what_needs_agreement_is_refused(data, monkeypatch):
     assert data[3].ids.tolist() == [3]
 
 
-def test_without_mpi_what_stays_in_one_process_is_noted(monkeypatch, tmp_path):
+WRITERS = {
+    "write": lambda path: shardeal.write(path, [{"y": 1}]),
+    "Writer": lambda path: shardeal.Writer(path, shardeal.from_arrays({"y": [1]}).schema).commit(),
+}
+
+
+@pytest.mark.parametrize("how", WRITERS)
+def test_a_worker_replaces_old_files_and_its_own_but_not_anothers(monkeypatch, tmp_path, how):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
-    with pytest.warns(shardeal.Note, match="only its own samples"):
-        shardeal.write(tmp_path / "own.h5", [{"y": 1}])
-    with pytest.warns(shardeal.Note, match="the whole data set"):
-        shardeal.from_arrays({"y": [1]})
+    old, new = tmp_path / "old.h5", tmp_path / "new.h5"
+    old.write_text("from an earlier job")
+    os.utime(old, (0, 0))
+    WRITERS[how](old)
+    WRITERS[how](old)
+    new.write_text("from worker 0")
+    with pytest.raises(shardeal.FileError, match="give each its own path"):
+        WRITERS[how](new)
+    assert new.read_text() == "from worker 0"
 
 
 NEEDING_A_SHARE = {
@@ -242,6 +255,7 @@ print(os.wait()[1], sum(len(next(sampler)) for _ in range(52)))
 def test_mpi4py_chooses_the_ranks_and_may_finalize(launch, script, graph_file, ending):
     need("mpi4py")
     text = f"""
+import os
 import sys
 from mpi4py import MPI
 import shardeal

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from types import FrameType
 from typing import ClassVar, NoReturn
 
 
@@ -79,9 +80,14 @@ def summarize(error: BaseException) -> str:
     return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
-def note(text: str) -> None:
-    """Warns, in the name of the nearest caller outside the package."""
-    frame, depth = sys._getframe(), 1
+def caller() -> tuple[FrameType, int]:
+    """The nearest frame outside the package, and how far above this function's it lies."""
+    frame, depth = sys._getframe(), 0
     while frame.f_back and str(frame.f_globals.get("__package__")).split(".")[0] == "shardeal":
         frame, depth = frame.f_back, depth + 1
-    warnings.warn(text, Note, stacklevel=depth)
+    return frame, depth
+
+
+def note(text: str) -> None:
+    """Warns, in the name of the user's call."""
+    warnings.warn(text, Note, stacklevel=caller()[1])

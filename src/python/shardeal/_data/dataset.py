@@ -415,5 +415,4 @@ def from_arrays(
         if schema is None:
             raise ArgumentError("no rank has any arrays")
         built, samples = schema._build(), flat.pack(schema)
-    job.note_without_mpi(group, "each must give from_arrays the whole data set")
     return _adopt(group, _core.dataset_from_arrays, built, samples, keywords.make(options))

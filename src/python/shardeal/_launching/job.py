@@ -142,20 +142,6 @@ def share_without_mpi(of: Group) -> str | None:
     return "{}/{}".format(*place) if place else None
 
 
-def note_without_mpi(of: Group, consequence: str) -> None:
-    """For a call that would combine the ranks' samples, if only they could reach each other."""
-    place = place_without_mpi() if of.is_whole_job else None
-    if place:
-        note(f"these {place[1]} processes were not started by MPI, so {consequence}")
-
-
-def refuse_lone_write(of: Group) -> None:
-    refuse_lone_task()
-    note_without_mpi(
-        of, "each writes only its own samples: let one write, or give each its own path"
-    )
-
-
 def _place() -> tuple[int, int]:
     refuse_lone_task()
     return place_without_mpi() or (group().rank, group().size)

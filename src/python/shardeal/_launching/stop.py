@@ -6,26 +6,20 @@ first step that isn't granted, which nobody can have begun. No process waits for
 can't get in the way of the trainer's collectives, and a sampler that only one process uses works.
 """
 
-import collections
 import hashlib
-import itertools
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from . import job
+from . import workers
 
 _STRIDE = 4  # steps granted at a time, or fewer, since `prefetch` bounds the delay of a stop
-_counts: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
 
 
 class Stop:
     def __init__(self, state: str, settings: Mapping[str, Any]) -> None:
         """Samplers are told apart by their first state and their sizes, and then by their order."""
         sizes = [str(settings.get(name)) for name in ("batch_size", "global_batch", "epochs")]
-        name = hashlib.sha256(f"{state}{sizes}".encode()).hexdigest()[:16]
-        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-        self._key = f"shardeal/{attempt}/{name}/{next(_counts[name])}"
+        self._key = workers.next_key(hashlib.sha256(f"{state}{sizes}".encode()).hexdigest()[:16])
         prefetch = settings.get("prefetch")
         self._stride = _STRIDE if prefetch is None else min(max(int(prefetch), 1), _STRIDE)
         self.state_file = (
@@ -59,15 +53,10 @@ class Stop:
 
     def _consult(self, step: int, is_requested: bool) -> bool:
         """False if there is no store to ask."""
-        distributed = job.torch_distributed()
-        if not distributed:
-            return False
-        store = distributed.distributed_c10d._get_default_store()
         while True:
             wish = self._wish(step, is_requested)
-            try:
-                found = store.compare_set(self._key, self._known, wish).decode()
-            except RuntimeError:  # the process that serves it has finished
+            found = workers.compare_set(self._key, self._known, wish)
+            if found is None:
                 return False
             if found == self._known != wish:  # the key is gone, with an earlier process group
                 self._known = ""

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from .. import _core
-from .._base.errors import ArgumentError, Error, StateError, Stopped, note
+from .._base.errors import ArgumentError, Error, StateError, Stopped, caller, note
 from .._base.schema import Spec
-from .._launching import handles, job
+from .._launching import handles, job, workers
 from .._launching.group import Group
 from .._launching.handles import Key, Resource
 from .._launching.stop import Stop
@@ -57,6 +57,9 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         self._stop: Stop | None = None
         self._start: Start | None = start  # for as long as other processes may yet turn up
         self._may_be_lone_task = True
+        frame, _ = caller()
+        self._origin = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+        self._unmatched = ""  # a worker's first state, until it is compared with the others'
         self._open(None if "as_rank" in settings else self._share_without_mpi())
         if "as_rank" in settings or group.size > 1:
             self._start = None
@@ -81,7 +84,9 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         self._entry.before_exit = _core.sampler_request_stop  # tells ranks that go on without us
         self.spec = Spec(_core.sampler_spec(handle))
         if settings["as_rank"] and job.place_without_mpi():
-            self._start, self._stop = None, Stop(self.state_dict()["shardeal"], settings)
+            self._start = None
+            state = self.state_dict()["shardeal"]
+            self._stop, self._unmatched = Stop(state, settings), state if share else ""
 
     def _join_late_processes(self) -> None:
         """A trainer may start its other processes after each has made its sampler, as if alone.
@@ -110,6 +115,9 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         if self._start and self._may_be_lone_task:
             job.refuse_lone_task()
             self._may_be_lone_task = False
+        if self._unmatched:
+            state, self._unmatched = self._unmatched, ""
+            workers.refuse_other_steps(self._origin, state)
 
     def _close_handle(self) -> None:
         super().close()

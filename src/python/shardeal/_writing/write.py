@@ -12,7 +12,7 @@ from .. import _core
 from .._base import keywords
 from .._base.errors import ArgumentError, note
 from .._columns.samples import Samples
-from .._launching import job
+from .._launching import job, workers
 from .._launching.group import Comm, Timeout, in_step
 from .._sampling.sampler import Path
 
@@ -52,7 +52,6 @@ def write(
     timeout  seconds to wait for a rank that is slow to make its samples
     """
     group = job.group(comm).within(timeout)
-    job.refuse_lone_write(group)
     casts: Mapping[Any, Any] = cast if isinstance(cast, Mapping) else {None: cast}
     with group.together():
         if isinstance(samples, Mapping):
@@ -76,25 +75,27 @@ def write(
         """Once in each round of both passes, so that an exception reaches all ranks."""
         nonlocal chunk
         with group.together():
+            check()
             if not wants_table or not (chunk := chunk or list(itertools.islice(rest, _CHUNK))):
                 return None
             table, chunk = source.table(chunk, may_differ=fills), []
             return b"".join(table.encoded())
 
-    notes = _core.write_samples(
-        group.handle,
-        group._options,
-        os.fsencode(path),
-        step,
-        lists,
-        ",".join(f"{name}={of}" if name else of for name, of in types.items()) or None,
-        keywords.text_of(roles),
-        keywords.text_of(units),
-        cutoff or 0,
-        gzip,
-        not fills,
-        not source.are_frames,
-        source.settings,
-    )
+    with workers.writing(group, os.fsencode(path)) as check:
+        notes = _core.write_samples(
+            group.handle,
+            group._options,
+            os.fsencode(path),
+            step,
+            lists,
+            ",".join(f"{name}={of}" if name else of for name, of in types.items()) or None,
+            keywords.text_of(roles),
+            keywords.text_of(units),
+            cutoff or 0,
+            gzip,
+            not fills,
+            not source.are_frames,
+            source.settings,
+        )
     for text in notes.split(b"\0")[:-1]:
         note(text.decode(errors="replace"))

@@ -11,7 +11,7 @@ from .._base.errors import SilentRankError, note
 from .._base.flat import Flat
 from .._base.schema import Schema
 from .._columns.samples import Fitting
-from .._launching import job
+from .._launching import job, workers
 from .._launching.group import Comm, Timeout
 from .._launching.handles import Resource
 from .._sampling.sampler import Path
@@ -36,14 +36,15 @@ class Writer(Resource):
         comm: Comm = None,
     ) -> None:
         group = job.group(comm).within(timeout)
-        job.refuse_lone_write(group)
         with group.together():
             built = schema._build()
         group = group.duplicate()  # so that another thread may use the writer
         options = keywords.make({"timeout": timeout})
-        handle = _core.writer_open(
-            group.handle, os.fsencode(path), built, options, gzip, cutoff or 0
-        )
+        with workers.writing(group, os.fsencode(path)) as check:
+            handle = _core.writer_open(
+                group.handle, os.fsencode(path), built, options, gzip, cutoff or 0
+            )
+            check()
         super().__init__(handle, group, collective=True)
         self.schema = schema
         self._fitting = Fitting(schema, is_given=True)
