@@ -131,7 +131,7 @@ def test_the_block_shuffle_mixes_whole_blocks_inside_a_window(jobs, graph_file):
     ],
 )
 def test_data_over_a_limit_is_refused_with_the_way_out(jobs, large, options, environment):
-    ways = "--spill", "--shuffle block"
+    ways = "spill=DIR", "shuffle=block"
     jobs.refusal(large[0], f"--batch-size 8 {options}", *ways, env=environment, ranks=2)
 
 
