@@ -71,42 +71,32 @@ PyObject *shp_shape(int ndim, const int64_t *shape) {
   return list;
 }
 
-static PyObject *convert(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(convert) {
   shp_values from, to;
-  if (!PyArg_ParseTuple(args, "O&O&", shp_to_values, &from, shp_to_values, &to)) return NULL;
-  shp_call call;
-  shp_enter(&call, NULL);
-  return shp_none_if(shp_leave(
-      &call, shardeal_convert(from.data, from.type, to.data, to.type, from.count, &call.error)));
+  if (!shp_begin(call, "O&O&", shp_to_values, &from, shp_to_values, &to)) return NULL;
+  return shp_none(
+      call, shardeal_convert(from.data, from.type, to.data, to.type, from.count, &call->error));
 }
 
-static PyObject *neighbours(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(neighbours) {
   shp_values positions, cell, periodic;
   double cutoff;
   int threads;
-  if (!PyArg_ParseTuple(args, "O&O&O&di", shp_to_values, &positions, shp_to_values, &cell,
-                        shp_to_values, &periodic, &cutoff, &threads))
+  if (!shp_begin(call, "O&O&O&di", shp_to_values, &positions, shp_to_values, &cell, shp_to_values,
+                 &periodic, &cutoff, &threads))
     return NULL;
   shardeal_neighbours *search;
   const shardeal_edges *edges = NULL;
-  shp_call call;
-  shp_enter(&call, NULL);
-  shardeal_status status = shardeal_neighbours_create(cutoff, &search, &call.error);
-  if (!status) status = shardeal_neighbours_set_threads(search, threads, &call.error);
+  shardeal_status status = shardeal_neighbours_create(cutoff, &search, &call->error);
+  if (!status) status = shardeal_neighbours_set_threads(search, threads, &call->error);
   if (!status)
     status = shardeal_neighbours_find(search, positions.data, positions.count / 3, cell.data,
-                                      periodic.data, &edges, &call.error);
+                                      periodic.data, &edges, &call->error);
   PyObject *result = NULL;
-  if (shp_leave(&call, status) && edges)
+  if (shp_leave(call, status) && edges)
     result = Py_BuildValue(
         "NN", shp_array(SHARDEAL_INT32, 2, (int64_t[]){edges->count, 2}, edges->pairs, NULL),
         shp_array(SHARDEAL_INT32, 2, (int64_t[]){edges->count, 3}, edges->shifts, NULL));
   shardeal_neighbours_destroy(search);
   return result;
 }
-
-PyMethodDef shp_array_functions[] = {
-    {"convert", convert, METH_VARARGS, NULL},
-    {"neighbours", neighbours, METH_VARARGS, NULL},
-    {0},
-};

@@ -17,54 +17,84 @@
 #include <shardeal/neighbours.h>
 #include <shardeal/shardeal.h>
 
-extern PyMethodDef shp_array_functions[], shp_batch_functions[], shp_columns_functions[],
-    shp_dataset_functions[], shp_handle_functions[], shp_mpi_functions[], shp_options_functions[],
-    shp_plan_functions[], shp_results_functions[], shp_sampler_functions[], shp_schema_functions[],
-    shp_statistics_functions[], shp_writer_functions[];
+/* module.c: defining the module's functions. */
+
+/* Makes a C function the module's function of the same name, as the module is loaded. */
+#define SHP_EXPORT_AS(name, function, flags)                                                       \
+  __attribute__((constructor)) static void export_##name(void) {                                   \
+    static shp_export entry = {                                                                    \
+        .definitions = {{#name, (PyCFunction)(void (*)(void))(function), flags}}};                 \
+    shp_add_export(&entry);                                                                        \
+  }
+#define SHP_EXPORT(name, flags) SHP_EXPORT_AS(name, name, flags)
+
+/* Starts the definition of such a function. Its one parameter is `call`. */
+#define SHP_FUNCTION(name)                                                                         \
+  static PyObject *body_of_##name(shp_call *call);                                                 \
+  static PyObject *run_##name(PyObject *Py_UNUSED(module), PyObject *args) {                       \
+    return shp_run(body_of_##name, args);                                                          \
+  }                                                                                                \
+  SHP_EXPORT_AS(name, run_##name, METH_VARARGS)                                                    \
+  static PyObject *body_of_##name(__attribute__((unused)) shp_call *call)
+
+typedef struct shp_export {
+  struct shp_export *next;
+  PyMethodDef definitions[2]; /* the second ends the list */
+} shp_export;
+
+void shp_add_export(shp_export *entry);
+
+extern PyMethodDef shp_columns_functions[];
 
 /* taker.c. Returns -1 if it has raised an exception. */
 int shp_add_taker(PyObject *module);
 
 /* handle.c: objects that must be closed, and calls that may wait. */
 
-typedef struct shp_kind {
-  const char *name;
-  shardeal_status (*close)(void *object, shardeal_error *error);
-} shp_kind;
+typedef enum shp_kind { SHP_DATASET, SHP_PLAN, SHP_RESULTS, SHP_SAMPLER, SHP_WRITER } shp_kind;
 
 typedef struct shp_handle {
-  const shp_kind *kind;
+  shp_kind kind;
   void *object; /* NULL once it is closed, or disowned */
   bool busy;    /* in a call without the GIL */
   bool disowned;
 } shp_handle;
 
-/* A call into the library, which runs without the GIL from shp_enter to shp_leave. */
+/* A call from Python. It runs without the GIL from shp_enter to shp_leave. */
 typedef struct shp_call {
-  shp_handle *handle; /* or NULL */
-  void *object;       /* the handle's */
-  PyThreadState *thread;
+  PyObject *args;
+  shp_handle *handle;    /* or NULL */
+  void *object;          /* the handle's */
+  PyThreadState *thread; /* NULL while it has the GIL */
+  void *memory[2];       /* from PyMem_Malloc: what is freed when the function returns */
   shardeal_error error;
 } shp_call;
 
-PyObject *shp_wrap(const shp_kind *kind, void *object);
+PyObject *shp_run(PyObject *(*function)(shp_call *call), PyObject *args);
+
+PyObject *shp_wrap(shp_kind kind, void *object);
 
 /* Converters for "O&", to a shp_handle *: one that is open, and one that is free for a call too. */
 int shp_open_handle(PyObject *capsule, void *handle);
 int shp_free_handle(PyObject *capsule, void *handle);
 
+/* As PyArg_ParseTuple. A format that starts with @ takes the call's handle, which must be free. */
+bool shp_parse(shp_call *call, const char *format, ...);
 /* Returns the handle's object. */
 void *shp_enter(shp_call *call, shp_handle *handle);
-/* Enters a call on the first argument, a handle, once it has parsed the others by `format`. False
- * if it has raised an exception. */
-bool shp_begin(shp_call *call, PyObject *args, const char *format, ...);
-/* These return false if they have raised the exception of a failure. */
+/* Both of those in one. */
+#define shp_begin(call, ...)                                                                       \
+  (shp_parse(call, __VA_ARGS__) && (shp_enter(call, (call)->handle), true))
+
+/* Ends a call, entered or not. These return false or NULL if they have raised a failure. */
 bool shp_leave(shp_call *call, shardeal_status status);
+PyObject *shp_none(shp_call *call, shardeal_status status);
 bool shp_check(shardeal_status status, const shardeal_error *error);
 
-static inline PyObject *shp_none_if(bool succeeded) {
-  return succeeded ? Py_NewRef(Py_None) : NULL;
-}
+/* These last until the function returns. Each gives NULL if it has raised an exception. */
+void *shp_allocate(shp_call *call, Py_ssize_t count, size_t size);
+/* As shp_pointers, but None gives NULL too. */
+void *shp_list(shp_call *call, PyObject *tuple, const void *(*get)(PyObject *item));
 
 /* array.c: numpy arrays and tuples. */
 

@@ -1,6 +1,32 @@
 #include "extension.h"
 
+#include <stddef.h>
+#include <string.h>
+
 #define HANDLE "shardeal.handle"
+
+static const char *const NAMES[] = {"data set", "plan", "file of results", "sampler", "writer"};
+
+PyObject *shp_run(PyObject *(*function)(shp_call *call), PyObject *args) {
+  shp_call call;
+  memset(&call, 0, offsetof(shp_call, error));
+  call.args = args;
+  PyObject *result = function(&call);
+  PyMem_Free(call.memory[0]);
+  PyMem_Free(call.memory[1]);
+  return result;
+}
+
+void *shp_allocate(shp_call *call, Py_ssize_t count, size_t size) {
+  void *memory = call->memory[call->memory[0] != NULL] =
+      PyMem_Calloc(count > 0 ? (size_t)count : 1, size);
+  return memory ? memory : PyErr_NoMemory();
+}
+
+void *shp_list(shp_call *call, PyObject *tuple, const void *(*get)(PyObject *item)) {
+  if (tuple == Py_None) return NULL;
+  return call->memory[call->memory[0] != NULL] = shp_pointers(tuple, get);
+}
 
 bool shp_check(shardeal_status status, const shardeal_error *error) {
   if (status >= SHARDEAL_OK) return true;
@@ -18,22 +44,28 @@ void *shp_enter(shp_call *call, shp_handle *handle) {
   return call->object;
 }
 
-bool shp_begin(shp_call *call, PyObject *args, const char *format, ...) {
-  PyObject *first = PyTuple_GetItem(args, 0);
-  PyObject *rest = first ? PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX) : NULL;
-  shp_handle *handle;
+bool shp_parse(shp_call *call, const char *format, ...) {
+  bool has_handle = *format == '@';
+  PyObject *rest = PyTuple_GetSlice(call->args, has_handle, PY_SSIZE_T_MAX);
   va_list targets;
   va_start(targets, format);
-  bool is_ready = rest && PyArg_VaParse(rest, format, targets) && shp_free_handle(first, &handle);
+  bool is_parsed = rest && PyArg_VaParse(rest, format + has_handle, targets);
   va_end(targets);
   Py_XDECREF(rest);
-  return is_ready && shp_enter(call, handle);
+  if (!is_parsed || !has_handle) return is_parsed;
+  PyObject *first = PyTuple_GetItem(call->args, 0);
+  return first && shp_free_handle(first, &call->handle) && (call->object = call->handle->object);
 }
 
 bool shp_leave(shp_call *call, shardeal_status status) {
-  PyEval_RestoreThread(call->thread);
+  if (call->thread) PyEval_RestoreThread(call->thread);
   if (call->handle) call->handle->busy = false;
+  call->thread = NULL;
   return shp_check(status, &call->error);
+}
+
+PyObject *shp_none(shp_call *call, shardeal_status status) {
+  return shp_leave(call, status) ? Py_NewRef(Py_None) : NULL;
 }
 
 static void free_handle(PyObject *capsule) {
@@ -41,7 +73,7 @@ static void free_handle(PyObject *capsule) {
 }
 
 /* Without memory the object stays open: to close it might wait for the other ranks. */
-PyObject *shp_wrap(const shp_kind *kind, void *object) {
+PyObject *shp_wrap(shp_kind kind, void *object) {
   shp_handle *handle = PyMem_Malloc(sizeof *handle);
   if (!handle) return PyErr_NoMemory();
   *handle = (shp_handle){.kind = kind, .object = object};
@@ -58,9 +90,9 @@ int shp_open_handle(PyObject *capsule, void *handle) {
     PyErr_Format(PyExc_RuntimeError,
                  "a %s can't be used in a forked child, such as a DataLoader's worker: MPI, HDF5 "
                  "and OpenMP don't survive a fork. Loop over the sampler in the parent",
-                 found->kind->name);
+                 NAMES[found->kind]);
   else
-    PyErr_Format(PyExc_ValueError, "the %s is closed", found->kind->name);
+    PyErr_Format(PyExc_ValueError, "the %s is closed", NAMES[found->kind]);
   return 0;
 }
 
@@ -69,28 +101,31 @@ int shp_free_handle(PyObject *capsule, void *handle) {
   const shp_handle *found = *(shp_handle **)handle;
   if (found->busy)
     PyErr_Format(PyExc_RuntimeError, "the %s is in use, by another thread or around this callback",
-                 found->kind->name);
+                 NAMES[found->kind]);
   return !found->busy;
 }
 
-static PyObject *close_handle(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
-  void *object = handle->object;
-  handle->object = NULL;
-  shp_call call;
-  shp_enter(&call, NULL);
-  return shp_none_if(shp_leave(&call, handle->kind->close(object, &call.error)));
+SHP_FUNCTION(close) {
+  if (!shp_parse(call, "@")) return NULL;
+  void *object = call->object;
+  shp_kind kind = call->handle->kind;
+  call->handle->object = NULL;
+  shp_enter(call, NULL);
+  switch (kind) {
+  case SHP_DATASET: shardeal_dataset_close(object); break;
+  case SHP_PLAN: shardeal_plan_close(object); break;
+  case SHP_RESULTS: shardeal_results_close(object); break;
+  case SHP_WRITER: shardeal_writer_close(object); break;
+  case SHP_SAMPLER: return shp_none(call, shardeal_sampler_close(object, &call->error));
+  }
+  return shp_none(call, SHARDEAL_OK);
 }
 
-static PyObject *disown(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle = PyCapsule_GetPointer(capsule, HANDLE);
-  if (handle) *handle = (shp_handle){.kind = handle->kind, .disowned = true};
-  return shp_none_if(handle);
+SHP_FUNCTION(disown) {
+  PyObject *capsule;
+  shp_handle *handle =
+      shp_parse(call, "O", &capsule) ? PyCapsule_GetPointer(capsule, HANDLE) : NULL;
+  if (!handle) return NULL;
+  *handle = (shp_handle){.kind = handle->kind, .disowned = true};
+  Py_RETURN_NONE;
 }
-
-PyMethodDef shp_handle_functions[] = {
-    {"close", close_handle, METH_O, NULL},
-    {"disown", disown, METH_O, NULL},
-    {0},
-};

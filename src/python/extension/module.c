@@ -16,17 +16,17 @@ static int add_constants(PyObject *module) {
   return failed ? failed : PyModule_AddStringConstant(module, "VERSION", shardeal_version());
 }
 
+static shp_export *exports;
+
+void shp_add_export(shp_export *entry) {
+  entry->next = exports;
+  exports = entry;
+}
+
 static int add_functions(PyObject *module) {
-  PyMethodDef *tables[] = {shp_array_functions,   shp_batch_functions,
-                           shp_columns_functions, shp_dataset_functions,
-                           shp_handle_functions,  shp_mpi_functions,
-                           shp_options_functions, shp_plan_functions,
-                           shp_results_functions, shp_sampler_functions,
-                           shp_schema_functions,  shp_statistics_functions,
-                           shp_writer_functions,  NULL};
-  for (size_t i = 0; tables[i]; i++)
-    if (PyModule_AddFunctions(module, tables[i])) return -1;
-  return 0;
+  for (shp_export *entry = exports; entry; entry = entry->next)
+    if (PyModule_AddFunctions(module, entry->definitions)) return -1;
+  return PyModule_AddFunctions(module, shp_columns_functions);
 }
 
 PyMODINIT_FUNC PyInit__core(void);

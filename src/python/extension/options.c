@@ -1,5 +1,6 @@
 /* Option objects, and the callbacks that lead from the library's threads back into Python. */
 #include "extension.h"
+#include "launch/progress.h"
 
 #define OPTIONS "shardeal.options"
 #define ALIGNMENT 64
@@ -38,25 +39,6 @@ static shardeal_status call_hook(void *function, shardeal_batch *batch, shardeal
   return return_from_python(gil, error);
 }
 
-static int raise_again(void *exception) {
-  PyErr_SetObject((PyObject *)Py_TYPE((PyObject *)exception), exception);
-  Py_DECREF((PyObject *)exception);
-  return -1;
-}
-
-/* A signal's handler may raise in here. The ranks can't leave the pass, so that has to wait. */
-static void call_progress(void *function, const char *pass, double fraction) {
-  PyGILState_STATE gil = PyGILState_Ensure();
-  Py_XDECREF(PyObject_CallFunction(function, "sd", pass, fraction));
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  PyErr_NormalizeException(&type, &value, &traceback);
-  if (value && Py_AddPendingCall(raise_again, value) != 0) Py_DECREF(value);
-  Py_XDECREF(type);
-  Py_XDECREF(traceback);
-  PyGILState_Release(gil);
-}
-
 /* An allocator's context is the pair (function, {address: array}). Each allocation holds a
  * reference to it, so it outlives the last batch. */
 static void *allocate(void *context, size_t bytes) {
@@ -90,32 +72,43 @@ static void release(void *context, void *memory) {
   PyGILState_Release(gil);
 }
 
+/* What a capsule holds. The library has pointers to the callbacks and to the bar. */
+typedef struct held_options {
+  shardeal_options *options;
+  PyObject *callbacks;
+  shl_stages bar;
+} held_options;
+
 static void destroy_options(PyObject *capsule) {
-  shardeal_options_destroy(PyCapsule_GetPointer(capsule, OPTIONS));
-  Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+  held_options *held = PyCapsule_GetPointer(capsule, OPTIONS);
+  shardeal_options_destroy(held->options);
+  Py_DECREF(held->callbacks);
+  PyMem_Free(held);
 }
 
 int shp_to_options(PyObject *capsule, void *options) {
-  return (*(shardeal_options **)options = PyCapsule_GetPointer(capsule, OPTIONS)) != NULL;
+  const held_options *held = PyCapsule_GetPointer(capsule, OPTIONS);
+  if (held) *(shardeal_options **)options = held->options;
+  return held != NULL;
 }
 
 /* A bad setting is remembered by the options, and so fails their next use on all ranks. */
-static PyObject *set_text(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(options_set_text) {
   shardeal_options *options;
   const char *name, *text;
-  if (!PyArg_ParseTuple(args, "O&sy", shp_to_options, &options, &name, &text)) return NULL;
+  if (!shp_parse(call, "O&sy", shp_to_options, &options, &name, &text)) return NULL;
   shardeal_options_set(options, name, text, NULL);
   Py_RETURN_NONE;
 }
 
 /* With a field, the numbers are its table. */
-static PyObject *set_numbers(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(options_set_numbers) {
   shardeal_options *options;
   const char *name;
   shp_values numbers;
   shardeal_table table = {0};
-  if (!PyArg_ParseTuple(args, "O&sO&|siz", shp_to_options, &options, &name, shp_to_values, &numbers,
-                        &table.field, &table.axis, &table.source))
+  if (!shp_parse(call, "O&sO&|siz", shp_to_options, &options, &name, shp_to_values, &numbers,
+                 &table.field, &table.axis, &table.source))
     return NULL;
   table.numbers = numbers.data;
   table.count = numbers.count;
@@ -126,28 +119,31 @@ static PyObject *set_numbers(PyObject *Py_UNUSED(module), PyObject *args) {
   Py_RETURN_NONE;
 }
 
-/* The capsule keeps the callbacks alive. */
-static PyObject *make_options(PyObject *Py_UNUSED(module), PyObject *args) {
-  PyObject *schedule, *hook, *allocator, *progress;
-  shardeal_options *options;
-  shardeal_error error;
-  if (!PyArg_ParseTuple(args, "OOOO", &schedule, &hook, &allocator, &progress) ||
-      !shp_check(shardeal_options_create(&options, &error), &error))
-    return NULL;
-  PyObject *capsule = PyCapsule_New(options, OPTIONS, destroy_options);
+/* A pass shows a bar once it has taken `patience` seconds, unless that is negative. */
+SHP_FUNCTION(options) {
+  PyObject *schedule, *hook, *allocator;
+  double patience;
+  if (!shp_parse(call, "OOOd", &schedule, &hook, &allocator, &patience)) return NULL;
+  held_options *held = PyMem_Calloc(1, sizeof *held);
+  PyObject *capsule = held ? PyCapsule_New(held, OPTIONS, destroy_options) : PyErr_NoMemory();
   if (!capsule) {
-    shardeal_options_destroy(options);
+    PyMem_Free(held);
     return NULL;
   }
-  PyCapsule_SetContext(capsule, Py_NewRef(args));
+  *held = (held_options){NULL, Py_NewRef(call->args), {.is_shown = true, .patience = patience}};
+  if (!shp_leave(call, shardeal_options_create(&held->options, &call->error))) {
+    Py_DECREF(capsule);
+    return NULL;
+  }
+  shardeal_options *options = held->options;
   if (schedule != Py_None) shardeal_options_set_schedule(options, call_schedule, schedule);
   if (hook != Py_None) shardeal_options_set_hook(options, call_hook, hook);
   if (allocator != Py_None) shardeal_options_set_allocator(options, allocate, release, allocator);
-  if (progress != Py_None) shardeal_options_set_progress(options, call_progress, progress);
+  if (patience >= 0) shardeal_options_set_progress(options, shl_show_stage, &held->bar);
   return capsule;
 }
 
-static PyObject *describe_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+SHP_FUNCTION(describe_options) {
   PyObject *list = PyList_New(0);
   for (int number = 0; list && shardeal_option_at(number); number++) {
     const shardeal_option_info *option = shardeal_option_at(number);
@@ -156,11 +152,3 @@ static PyObject *describe_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
   }
   return list;
 }
-
-PyMethodDef shp_options_functions[] = {
-    {"options", make_options, METH_VARARGS, NULL},
-    {"options_set_text", set_text, METH_VARARGS, NULL},
-    {"options_set_numbers", set_numbers, METH_VARARGS, NULL},
-    {"describe_options", describe_options, METH_NOARGS, NULL},
-    {0},
-};

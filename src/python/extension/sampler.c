@@ -5,47 +5,38 @@
 
 #define SIGNAL_CHECK_SECONDS 0.05
 
-static shardeal_status close_sampler(void *sampler, shardeal_error *error) {
-  return shardeal_sampler_close(sampler, error);
-}
-
-static const shp_kind SAMPLER = {"sampler", close_sampler};
-
 /* Closes those handles of a list that are open samplers, and not in use. */
-static PyObject *close_together(PyObject *Py_UNUSED(module), PyObject *list) {
-  Py_ssize_t size = PyList_Size(list);
-  if (size < 0) return NULL;
-  shardeal_sampler **samplers = PyMem_Calloc((size_t)size + 1, sizeof(shardeal_sampler *));
-  if (!samplers) return PyErr_NoMemory();
+SHP_FUNCTION(sampler_close_together) {
+  PyObject *list;
+  if (!shp_parse(call, "O!", &PyList_Type, &list)) return NULL;
+  shardeal_sampler **samplers = shp_allocate(call, PyList_Size(list), sizeof(shardeal_sampler *));
+  if (!samplers) return NULL;
   int count = 0;
-  for (Py_ssize_t i = 0; i < size; i++) {
+  for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
     shp_handle *handle;
     if (!shp_free_handle(PyList_GetItem(list, i), &handle)) {
       PyErr_Clear();
-    } else if (handle->kind == &SAMPLER) {
+    } else if (handle->kind == SHP_SAMPLER) {
       samplers[count++] = handle->object;
       handle->object = NULL;
     }
   }
-  shp_call call;
-  shp_enter(&call, NULL);
-  bool closed = shp_leave(&call, shardeal_sampler_close_together(samplers, count, &call.error));
-  PyMem_Free(samplers);
-  return shp_none_if(closed);
+  shp_enter(call, NULL);
+  return shp_none(call, shardeal_sampler_close_together(samplers, count, &call->error));
 }
 
-static PyObject *open_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_open) {
   shardeal_options *options;
   shardeal_sampler *sampler;
-  shp_call call;
-  if (!shp_begin(&call, args, "O&", shp_to_options, &options)) return NULL;
-  shardeal_status status = shardeal_sampler_open(call.object, options, &sampler, &call.error);
-  return shp_leave(&call, status) ? shp_wrap(&SAMPLER, sampler) : NULL;
+  if (!shp_begin(call, "@O&", shp_to_options, &options)) return NULL;
+  shardeal_status status = shardeal_sampler_open(call->object, options, &sampler, &call->error);
+  return shp_leave(call, status) ? shp_wrap(SHP_SAMPLER, sampler) : NULL;
 }
 
 /* Gives the status, or None after a short wait, so that Python handles its signals and calls again.
  * The batch goes into a list of the caller's, since an interrupt may take the place of a result. */
-static PyObject *next(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+static PyObject *sampler_next(PyObject *Py_UNUSED(module), PyObject *const *args,
+                              Py_ssize_t count) {
   if (count != 2) return PyErr_Format(PyExc_TypeError, "a sampler and a list are needed");
   shp_handle *handle;
   if (!shp_free_handle(args[0], &handle)) return NULL;
@@ -67,207 +58,160 @@ static PyObject *next(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
   shardeal_batch_release(batch);
   return PyLong_FromLong(status);
 }
+SHP_EXPORT(sampler_next, METH_FASTCALL)
 
-static PyObject *give_back(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_give_back) {
   shardeal_batch *batch;
-  shp_call call;
-  if (!shp_begin(&call, args, "O&", shp_to_batch, &batch)) return NULL;
-  shardeal_sampler_give_back(call.object, shardeal_batch_retain(batch));
-  return shp_none_if(shp_leave(&call, SHARDEAL_OK));
+  if (!shp_begin(call, "@O&", shp_to_batch, &batch)) return NULL;
+  shardeal_sampler_give_back(call->object, shardeal_batch_retain(batch));
+  return shp_none(call, SHARDEAL_OK);
 }
 
-static PyObject *poll_sampler(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_poll) {
   double seconds;
-  shp_call call;
-  if (!shp_begin(&call, args, "d", &seconds)) return NULL;
-  bool ready = shardeal_sampler_poll(call.object, seconds);
-  shp_leave(&call, SHARDEAL_OK);
+  if (!shp_begin(call, "@d", &seconds)) return NULL;
+  bool ready = shardeal_sampler_poll(call->object, seconds);
+  shp_leave(call, SHARDEAL_OK);
   return PyBool_FromLong(ready);
 }
 
-static PyObject *request_stop(PyObject *Py_UNUSED(module), PyObject *capsule) {
+SHP_FUNCTION(sampler_request_stop) {
   shp_handle *handle;
-  if (!shp_open_handle(capsule, &handle)) return NULL;
+  if (!shp_parse(call, "O&", shp_open_handle, &handle)) return NULL;
   shardeal_sampler_request_stop(handle->object);
   Py_RETURN_NONE;
 }
 
-static PyObject *get_spec(PyObject *Py_UNUSED(module), PyObject *capsule) {
+SHP_FUNCTION(sampler_spec) {
   shp_handle *handle;
-  if (!shp_open_handle(capsule, &handle)) return NULL;
+  if (!shp_parse(call, "O&", shp_open_handle, &handle)) return NULL;
   return shp_describe_spec(shardeal_sampler_spec(handle->object));
 }
 
-static PyObject *get_place(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
-  const shardeal_sampler *sampler = handle->object;
+SHP_FUNCTION(sampler_place) {
+  if (!shp_parse(call, "@")) return NULL;
+  const shardeal_sampler *sampler = call->object;
   long long epoch = shardeal_sampler_epoch(sampler), step = shardeal_sampler_step(sampler),
             run_step = shardeal_sampler_run_step(sampler);
   unsigned long long seed = shardeal_sampler_seed(sampler);
   return Py_BuildValue("LLLK", epoch, step, run_step, seed);
 }
 
-static PyObject *steps_in_epoch(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_steps_in_epoch) {
   long long epoch;
   int64_t steps;
-  shp_call call;
-  if (!shp_begin(&call, args, "L", &epoch)) return NULL;
-  shardeal_status status = shardeal_sampler_steps_in_epoch(call.object, epoch, &steps, &call.error);
-  return shp_leave(&call, status) ? PyLong_FromLongLong(steps) : NULL;
+  if (!shp_begin(call, "@L", &epoch)) return NULL;
+  shardeal_status status =
+      shardeal_sampler_steps_in_epoch(call->object, epoch, &steps, &call->error);
+  return shp_leave(call, status) ? PyLong_FromLongLong(steps) : NULL;
 }
 
-static PyObject *seek(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_seek) {
   long long epoch, step;
-  shp_call call;
-  if (!shp_begin(&call, args, "LL", &epoch, &step)) return NULL;
-  return shp_none_if(
-      shp_leave(&call, shardeal_sampler_seek(call.object, epoch, step, &call.error)));
+  if (!shp_begin(call, "@LL", &epoch, &step)) return NULL;
+  return shp_none(call, shardeal_sampler_seek(call->object, epoch, step, &call->error));
 }
 
-static PyObject *batch_at(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_batch_at) {
   long long epoch, step;
   shardeal_batch *batch;
-  shp_call call;
-  if (!shp_begin(&call, args, "LL", &epoch, &step)) return NULL;
-  shardeal_status status = shardeal_sampler_batch_at(call.object, epoch, step, &batch, &call.error);
-  return shp_leave(&call, status) ? shp_wrap_batch(batch) : NULL;
+  if (!shp_begin(call, "@LL", &epoch, &step)) return NULL;
+  shardeal_status status =
+      shardeal_sampler_batch_at(call->object, epoch, step, &batch, &call->error);
+  return shp_leave(call, status) ? shp_wrap_batch(batch) : NULL;
 }
 
-static PyObject *fetch(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_fetch) {
   shp_values ids;
   shardeal_batch *batch;
-  shp_call call;
-  if (!shp_begin(&call, args, "O&", shp_to_values, &ids)) return NULL;
+  if (!shp_begin(call, "@O&", shp_to_values, &ids)) return NULL;
   shardeal_status status =
-      shardeal_sampler_fetch(call.object, ids.data, ids.count, &batch, &call.error);
-  return shp_leave(&call, status) ? shp_wrap_batch(batch) : NULL;
+      shardeal_sampler_fetch(call->object, ids.data, ids.count, &batch, &call->error);
+  return shp_leave(call, status) ? shp_wrap_batch(batch) : NULL;
 }
 
-static PyObject *remap_table(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_remap_table) {
   const char *field;
   const int64_t *values;
   int64_t count;
-  shp_call call;
-  if (!shp_begin(&call, args, "s", &field)) return NULL;
+  if (!shp_begin(call, "@s", &field)) return NULL;
   shardeal_status status =
-      shardeal_sampler_remap_table(call.object, field, &values, &count, &call.error);
-  return shp_leave(&call, status) ? shp_array(SHARDEAL_INT64, 1, &count, values, NULL) : NULL;
+      shardeal_sampler_remap_table(call->object, field, &values, &count, &call->error);
+  return shp_leave(call, status) ? shp_array(SHARDEAL_INT64, 1, &count, values, NULL) : NULL;
 }
 
-static PyObject *statistic(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
+SHP_FUNCTION(sampler_statistic) {
   int number;
-  if (!PyArg_ParseTuple(args, "O&i", shp_free_handle, &handle, &number)) return NULL;
-  return PyFloat_FromDouble(shardeal_sampler_statistic(handle->object, (shardeal_statistic)number));
+  if (!shp_parse(call, "@i", &number)) return NULL;
+  return PyFloat_FromDouble(shardeal_sampler_statistic(call->object, (shardeal_statistic)number));
 }
 
-static PyObject *get_state(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_get_state) {
   char bytes[SHARDEAL_MAX_STATE_SIZE];
   size_t size;
-  shp_call call;
-  if (!shp_begin(&call, args, "")) return NULL;
-  shardeal_status status = shardeal_sampler_get_state(call.object, bytes, &size, &call.error);
-  return shp_leave(&call, status) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
+  if (!shp_begin(call, "@")) return NULL;
+  shardeal_status status = shardeal_sampler_get_state(call->object, bytes, &size, &call->error);
+  return shp_leave(call, status) ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : NULL;
 }
 
-static PyObject *set_state(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(sampler_set_state) {
   const char *bytes;
   Py_ssize_t size;
-  shp_call call;
-  if (!shp_begin(&call, args, "y#", &bytes, &size)) return NULL;
-  shardeal_status status =
-      shardeal_sampler_set_state(call.object, bytes, (size_t)size, &call.error);
-  return shp_none_if(shp_leave(&call, status));
+  if (!shp_begin(call, "@y#", &bytes, &size)) return NULL;
+  return shp_none(call,
+                  shardeal_sampler_set_state(call->object, bytes, (size_t)size, &call->error));
 }
 
-static PyObject *with_path(PyObject *args, shardeal_status (*act)(shardeal_sampler *, const char *,
-                                                                  shardeal_error *)) {
+SHP_FUNCTION(sampler_save_state) {
   const char *path;
-  shp_call call;
-  if (!shp_begin(&call, args, "y", &path)) return NULL;
-  return shp_none_if(shp_leave(&call, act(call.object, path, &call.error)));
+  if (!shp_begin(call, "@y", &path)) return NULL;
+  return shp_none(call, shardeal_sampler_save_state(call->object, path, &call->error));
 }
 
-static PyObject *save_state(PyObject *Py_UNUSED(module), PyObject *args) {
-  return with_path(args, shardeal_sampler_save_state);
+SHP_FUNCTION(sampler_load_state) {
+  const char *path;
+  if (!shp_begin(call, "@y", &path)) return NULL;
+  return shp_none(call, shardeal_sampler_load_state(call->object, path, &call->error));
 }
 
-static PyObject *load_state(PyObject *Py_UNUSED(module), PyObject *args) {
-  return with_path(args, shardeal_sampler_load_state);
-}
-
-static PyObject *open_stream(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(stream_open) {
   MPI_Comm comm;
   shardeal_schema *schema;
   shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&O&O&", shp_to_comm, &comm, shp_to_schema, &schema, shp_to_options,
-                        &options))
+  if (!shp_begin(call, "O&O&O&", shp_to_comm, &comm, shp_to_schema, &schema, shp_to_options,
+                 &options))
     return NULL;
   shardeal_sampler *stream;
-  shp_call call;
-  shp_enter(&call, NULL);
-  shardeal_status status = shardeal_stream_open(comm, schema, options, &stream, &call.error);
-  return shp_leave(&call, status) ? shp_wrap(&SAMPLER, stream) : NULL;
+  shardeal_status status = shardeal_stream_open(comm, schema, options, &stream, &call->error);
+  return shp_leave(call, status) ? shp_wrap(SHP_SAMPLER, stream) : NULL;
 }
 
 /* It empties the list that the samples came from, so that no interrupt gets them pushed twice. */
-static PyObject *push(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(stream_push) {
   shardeal_samples *samples;
   PyObject *list;
-  shp_call call;
-  if (!shp_begin(&call, args, "O&O!", shp_to_samples, &samples, &PyList_Type, &list)) return NULL;
-  return shp_none_if(shp_leave(&call, shardeal_stream_push(call.object, samples, &call.error)) &&
-                     !PyList_SetSlice(list, 0, PY_SSIZE_T_MAX, NULL));
+  if (!shp_begin(call, "@O&O!", shp_to_samples, &samples, &PyList_Type, &list)) return NULL;
+  if (!shp_leave(call, shardeal_stream_push(call->object, samples, &call->error))) return NULL;
+  return PyList_SetSlice(list, 0, PY_SSIZE_T_MAX, NULL) ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_call call;
-  if (!shp_begin(&call, args, "")) return NULL;
-  shardeal_stream_finish(call.object);
-  return shp_none_if(shp_leave(&call, SHARDEAL_OK));
+SHP_FUNCTION(stream_finish) {
+  if (!shp_begin(call, "@")) return NULL;
+  shardeal_stream_finish(call->object);
+  return shp_none(call, SHARDEAL_OK);
 }
 
-static PyObject *wanted(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_call call;
-  if (!shp_begin(&call, args, "")) return NULL;
-  int64_t count = shardeal_stream_wanted(call.object);
-  shp_leave(&call, SHARDEAL_OK);
+SHP_FUNCTION(stream_wanted) {
+  if (!shp_begin(call, "@")) return NULL;
+  int64_t count = shardeal_stream_wanted(call->object);
+  shp_leave(call, SHARDEAL_OK);
   return PyLong_FromLongLong(count);
 }
 
-static PyObject *get_notes(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  shp_handle *handle;
-  if (!shp_free_handle(capsule, &handle)) return NULL;
+SHP_FUNCTION(stream_notes) {
+  if (!shp_parse(call, "@")) return NULL;
   PyObject *notes = PyList_New(0);
-  for (int number = 0; notes && shardeal_stream_note(handle->object, number); number++)
-    shp_append(&notes, PyBytes_FromString(shardeal_stream_note(handle->object, number)));
+  for (int number = 0; notes && shardeal_stream_note(call->object, number); number++)
+    shp_append(&notes, PyBytes_FromString(shardeal_stream_note(call->object, number)));
   return notes;
 }
-
-PyMethodDef shp_sampler_functions[] = {
-    {"sampler_open", open_sampler, METH_VARARGS, NULL},
-    {"sampler_close_together", close_together, METH_O, NULL},
-    {"sampler_next", (PyCFunction)(void (*)(void))next, METH_FASTCALL, NULL},
-    {"sampler_give_back", give_back, METH_VARARGS, NULL},
-    {"sampler_poll", poll_sampler, METH_VARARGS, NULL},
-    {"sampler_request_stop", request_stop, METH_O, NULL},
-    {"sampler_spec", get_spec, METH_O, NULL},
-    {"sampler_place", get_place, METH_O, NULL},
-    {"sampler_steps_in_epoch", steps_in_epoch, METH_VARARGS, NULL},
-    {"sampler_seek", seek, METH_VARARGS, NULL},
-    {"sampler_batch_at", batch_at, METH_VARARGS, NULL},
-    {"sampler_fetch", fetch, METH_VARARGS, NULL},
-    {"sampler_remap_table", remap_table, METH_VARARGS, NULL},
-    {"sampler_statistic", statistic, METH_VARARGS, NULL},
-    {"sampler_get_state", get_state, METH_VARARGS, NULL},
-    {"sampler_set_state", set_state, METH_VARARGS, NULL},
-    {"sampler_save_state", save_state, METH_VARARGS, NULL},
-    {"sampler_load_state", load_state, METH_VARARGS, NULL},
-    {"stream_open", open_stream, METH_VARARGS, NULL},
-    {"stream_push", push, METH_VARARGS, NULL},
-    {"stream_finish", finish, METH_VARARGS, NULL},
-    {"stream_notes", get_notes, METH_O, NULL},
-    {"stream_wanted", wanted, METH_VARARGS, NULL},
-    {0},
-};

@@ -78,87 +78,82 @@ int shp_to_schema(PyObject *capsule, void *schema) {
   return (*(shardeal_schema **)schema = PyCapsule_GetPointer(capsule, SCHEMA)) != NULL;
 }
 
-static PyObject *make_schema(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+SHP_FUNCTION(schema) {
   shardeal_schema *schema;
-  shardeal_error error;
-  return shp_check(shardeal_schema_create(&schema, &error), &error) ? wrap_schema(schema) : NULL;
+  return shp_leave(call, shardeal_schema_create(&schema, &call->error)) ? wrap_schema(schema)
+                                                                        : NULL;
 }
 
-static PyObject *add_level(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(schema_add_level) {
   shardeal_schema *schema;
   const char *name;
-  shardeal_error error;
-  return shp_none_if(PyArg_ParseTuple(args, "O&s", shp_to_schema, &schema, &name) &&
-                     shp_check(shardeal_schema_add_level(schema, name, &error), &error));
+  if (!shp_parse(call, "O&s", shp_to_schema, &schema, &name)) return NULL;
+  return shp_none(call, shardeal_schema_add_level(schema, name, &call->error));
 }
 
-static PyObject *add_field(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(schema_add_field) {
   shardeal_schema *schema;
   const char *name, *type_name, *level, *indexes;
   shp_values shape;
-  if (!PyArg_ParseTuple(args, "O&sszO&z", shp_to_schema, &schema, &name, &type_name, &level,
-                        shp_to_values, &shape, &indexes))
+  if (!shp_parse(call, "O&sszO&z", shp_to_schema, &schema, &name, &type_name, &level, shp_to_values,
+                 &shape, &indexes))
     return NULL;
   shardeal_type type;
-  shardeal_error error;
-  shardeal_status status = shardeal_type_parse(type_name, &type, &error);
+  shardeal_status status = shardeal_type_parse(type_name, &type, &call->error);
   if (status)
-    shardeal_fail(&error, status, "field '%s': %s", name, error.message);
+    shardeal_fail(&call->error, status, "field '%s': %s", name, call->error.message);
   else
     status = shardeal_schema_add_field(schema, name, type, level, (int)shape.count, shape.data,
-                                       indexes, &error);
-  return shp_none_if(shp_check(status, &error));
+                                       indexes, &call->error);
+  return shp_none(call, status);
 }
 
 /* None leaves the role, or the flag, that the name has implied. */
-static PyObject *set_meaning(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(schema_set_meaning) {
   shardeal_schema *schema;
   const char *name, *units, *role, *flag, *grid;
   PyObject *texts;
-  if (!PyArg_ParseTuple(args, "O&sszzOs", shp_to_schema, &schema, &name, &units, &role, &flag,
-                        &texts, &grid))
+  if (!shp_parse(call, "O&sszzOs", shp_to_schema, &schema, &name, &units, &role, &flag, &texts,
+                 &grid))
     return NULL;
-  const char **names = shp_pointers(texts, shp_text);
+  const char **names = shp_list(call, texts, shp_text);
   if (!names) return NULL;
-  shardeal_error error;
-  shardeal_status status = shardeal_schema_set_units(schema, name, units, &error);
-  if (!status && role) status = shardeal_schema_set_role(schema, name, role, &error);
+  shardeal_status status = shardeal_schema_set_units(schema, name, units, &call->error);
+  if (!status && role) status = shardeal_schema_set_role(schema, name, role, &call->error);
   if (!status && flag)
-    status = shardeal_schema_set_presence(schema, name, *flag ? flag : NULL, &error);
+    status = shardeal_schema_set_presence(schema, name, *flag ? flag : NULL, &call->error);
   if (!status)
-    status = shardeal_schema_set_categories(schema, name, names, PyTuple_Size(texts), &error);
-  if (!status) status = shardeal_schema_set_grid(schema, name, grid, &error);
-  PyMem_Free(names);
-  return shp_none_if(shp_check(status, &error));
+    status = shardeal_schema_set_categories(schema, name, names, PyTuple_Size(texts), &call->error);
+  if (!status) status = shardeal_schema_set_grid(schema, name, grid, &call->error);
+  return shp_none(call, status);
 }
 
-static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
+SHP_FUNCTION(schema_describe) {
   shardeal_schema *schema;
-  return shp_to_schema(capsule, &schema) ? shp_describe_schema(schema) : NULL;
+  return shp_parse(call, "O&", shp_to_schema, &schema) ? shp_describe_schema(schema) : NULL;
 }
 
-static PyObject *role_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+SHP_FUNCTION(role_names) {
   PyObject *names = PyList_New(0);
   for (shardeal_field_role role = 1; names && shardeal_field_role_name(role); role++)
     shp_append(&names, PyUnicode_FromString(shardeal_field_role_name(role)));
   return names;
 }
 
-static PyObject *find_role(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(schema_find_role) {
   shardeal_schema *schema;
   int role, field;
-  shardeal_error error;
-  if (!PyArg_ParseTuple(args, "O&i", shp_to_schema, &schema, &role) ||
-      !shp_check(shardeal_schema_find_role(schema, (shardeal_field_role)role, &field, &error),
-                 &error))
+  if (!shp_parse(call, "O&i", shp_to_schema, &schema, &role) ||
+      !shp_leave(
+          call, shardeal_schema_find_role(schema, (shardeal_field_role)role, &field, &call->error)))
     return NULL;
   return Py_BuildValue("z", field < 0 ? NULL : shardeal_schema_field(schema, field)->name);
 }
 
-static PyObject *scale(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(scale) {
   const char *units;
   int role;
-  if (!PyArg_ParseTuple(args, "si", &units, &role)) return NULL;
+  if (!shp_parse(call, "si", &units, &role)) return NULL;
   shardeal_field field = {.role = (shardeal_field_role)role};
   snprintf(field.units, sizeof field.units, "%s", units);
   return PyFloat_FromDouble(shardeal_field_scale(&field));
@@ -185,31 +180,18 @@ static const void *data_of(PyObject *array) {
 }
 
 /* The capsule keeps the arrays alive. */
-static PyObject *make_samples(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(samples) {
   long long count;
   PyObject *rows, *fields;
-  if (!PyArg_ParseTuple(args, "LOO", &count, &rows, &fields)) return NULL;
+  if (!shp_parse(call, "LOO", &count, &rows, &fields)) return NULL;
   shardeal_samples *samples = PyMem_Malloc(sizeof *samples);
   if (!samples) return PyErr_NoMemory();
   *samples = (shardeal_samples){.count = count, .rows = shp_pointers(rows, data_of)};
   if (samples->rows) samples->fields = shp_pointers(fields, data_of);
   PyObject *capsule = samples->fields ? PyCapsule_New(samples, SAMPLES, destroy_samples) : NULL;
   if (capsule)
-    PyCapsule_SetContext(capsule, Py_NewRef(args));
+    PyCapsule_SetContext(capsule, Py_NewRef(call->args));
   else
     free_samples(samples);
   return capsule;
 }
-
-PyMethodDef shp_schema_functions[] = {
-    {"schema", make_schema, METH_NOARGS, NULL},
-    {"schema_add_level", add_level, METH_VARARGS, NULL},
-    {"schema_add_field", add_field, METH_VARARGS, NULL},
-    {"schema_set_meaning", set_meaning, METH_VARARGS, NULL},
-    {"schema_describe", describe, METH_O, NULL},
-    {"schema_find_role", find_role, METH_VARARGS, NULL},
-    {"role_names", role_names, METH_NOARGS, NULL},
-    {"scale", scale, METH_VARARGS, NULL},
-    {"samples", make_samples, METH_VARARGS, NULL},
-    {0},
-};

@@ -23,14 +23,13 @@ static PyObject *describe_all(const shardeal_distribution *all, int count) {
   return list;
 }
 
-static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(dataset_statistics) {
   const char *keep;
   shardeal_options *options;
   shardeal_statistics *found;
-  shp_call call;
-  if (!shp_begin(&call, args, "sO&", &keep, shp_to_options, &options)) return NULL;
-  if (!shp_leave(&call,
-                 shardeal_dataset_statistics(call.object, keep, options, &found, &call.error)))
+  if (!shp_begin(call, "@sO&", &keep, shp_to_options, &options)) return NULL;
+  if (!shp_leave(call,
+                 shardeal_dataset_statistics(call->object, keep, options, &found, &call->error)))
     return NULL;
   PyObject *result = Py_BuildValue("LNNdd", (long long)found->samples,
                                    describe_all(found->fields, found->field_count),
@@ -41,17 +40,16 @@ static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 /* With a target, the values come with their references, and else with their occurrences. */
-static PyObject *values(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(dataset_values) {
   const char *field, *target;
   shardeal_options *options;
   shardeal_values *found;
-  shp_call call;
-  if (!shp_begin(&call, args, "zzO&", &field, &target, shp_to_options, &options)) return NULL;
+  if (!shp_begin(call, "@zzO&", &field, &target, shp_to_options, &options)) return NULL;
   shardeal_status status =
-      target ? shardeal_dataset_fit_references(call.object, *target ? target : NULL, field, options,
-                                               &found, &call.error)
-             : shardeal_dataset_values(call.object, field, options, &found, &call.error);
-  if (!shp_leave(&call, status)) return NULL;
+      target ? shardeal_dataset_fit_references(call->object, *target ? target : NULL, field,
+                                               options, &found, &call->error)
+             : shardeal_dataset_values(call->object, field, options, &found, &call->error);
+  if (!shp_leave(call, status)) return NULL;
   PyObject *result =
       Py_BuildValue("NN", shp_array(SHARDEAL_INT64, 1, &found->count, found->values, NULL),
                     target ? shp_array(SHARDEAL_FLOAT64, 1, &found->count, found->references, NULL)
@@ -61,31 +59,22 @@ static PyObject *values(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 /* A rank that can't make its array still makes the call, so that the others don't wait. */
-static PyObject *column(PyObject *Py_UNUSED(module), PyObject *args) {
-  shp_handle *handle;
+SHP_FUNCTION(dataset_column) {
   const char *name;
-  if (!PyArg_ParseTuple(args, "O&s", shp_free_handle, &handle, &name)) return NULL;
+  if (!shp_parse(call, "@s", &name)) return NULL;
   const shardeal_field *field;
   PyArrayObject *array = NULL;
-  if (!shardeal_dataset_column_field(handle->object, name, &field, NULL)) {
-    int64_t shape[SHARDEAL_MAX_ROW_AXES + 1] = {shardeal_dataset_size(handle->object)};
+  if (!shardeal_dataset_column_field(call->object, name, &field, NULL)) {
+    int64_t shape[SHARDEAL_MAX_ROW_AXES + 1] = {shardeal_dataset_size(call->object)};
     for (int axis = 0; axis < field->ndim; axis++) shape[axis + 1] = field->shape[axis];
     array = (PyArrayObject *)shp_array(field->type, field->ndim + 1, shape, NULL, NULL);
     PyErr_Clear();
   }
   void *data = array ? PyArray_DATA(array) : NULL;
   size_t bytes = array ? (size_t)PyArray_NBYTES(array) : 0;
-  shp_call call;
-  shardeal_dataset *dataset = shp_enter(&call, handle);
-  if (shp_leave(&call, shardeal_dataset_column(dataset, name, data, bytes, &call.error)))
+  shardeal_dataset *dataset = shp_enter(call, call->handle);
+  if (shp_leave(call, shardeal_dataset_column(dataset, name, data, bytes, &call->error)))
     return array ? (PyObject *)array : PyErr_NoMemory();
   Py_XDECREF((PyObject *)array);
   return NULL;
 }
-
-PyMethodDef shp_statistics_functions[] = {
-    {"dataset_statistics", statistics, METH_VARARGS, NULL},
-    {"dataset_values", values, METH_VARARGS, NULL},
-    {"dataset_column", column, METH_VARARGS, NULL},
-    {0},
-};

@@ -1,8 +1,6 @@
 """Graphs made in the batch, through the package. tests/commands has the edges against ASE's."""
 
-import os
 import pickle
-import signal
 
 import ase.build
 import numpy as np
@@ -11,7 +9,7 @@ from ase.neighborlist import neighbor_list
 from sample_graphs import need
 
 import shardeal
-from shardeal._base import progress
+from shardeal._base import keywords
 
 CUTOFF = 3.1
 LEVELS = {"pos": "node", "forces": "node"}
@@ -143,19 +141,12 @@ def test_a_plan_knows_the_made_levels(crystals, frames):
     assert shares and all(share.cost == edges[share.ids].sum() <= 70 for share in shares)
 
 
-def test_only_a_slow_counting_pass_shows_a_bar(crystals, monkeypatch, capsys):
+def test_only_a_slow_counting_pass_shows_a_bar(crystals, monkeypatch, capfd):
     crystals.sampler(batch_size=2, cutoff=2.1, cost="edge")
-    assert capsys.readouterr().err == ""
-    monkeypatch.setattr(progress, "_SLOW_SECONDS", 0)
+    assert capfd.readouterr().err == ""
+    monkeypatch.setattr(keywords, "_SLOW_SECONDS", 0)
     crystals.sampler(batch_size=2, cutoff=2.2, cost="edge")
-    assert "counting edges [####################] 100%" in capsys.readouterr().err
-
-
-def test_an_interrupt_in_the_counting_pass_is_not_lost(crystals, monkeypatch):
-    monkeypatch.setattr(progress, "_SLOW_SECONDS", 0)
-    monkeypatch.setattr(progress.Bar, "progress", lambda *_: os.kill(os.getpid(), signal.SIGINT))
-    with pytest.raises(KeyboardInterrupt):
-        crystals.plan(2, batch_size=2, cutoff=2.3, cost="edge")
+    assert "counting edges [####################] 100%" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("cap", [None, 2])

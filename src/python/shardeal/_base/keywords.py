@@ -17,6 +17,7 @@ from .errors import ArgumentError
 
 # The bits of shardeal_scope, from the lowest.
 _SCOPES = "opening", "making", "training", "evaluation", "statistics", "size", "budget"
+_SLOW_SECONDS = 2.0  # after which a pass over the data shows a bar
 
 
 class Option(NamedTuple):
@@ -160,11 +161,12 @@ def make(
     schedule: Callable[[int], int] | None = None,
     hook: Callable[[_core.Batch], None] | None = None,
     allocator: Callable[[int], Array] | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    shows_bar: bool = False,
 ) -> _core.Options:
     if isinstance(settings.get("shuffle"), bool):
         settings = {**settings, "shuffle": "global" if settings["shuffle"] else "none"}
-    made = _core.options(schedule, hook, (allocator, {}) if allocator else None, progress)
+    patience = _SLOW_SECONDS if shows_bar else -1
+    made = _core.options(schedule, hook, (allocator, {}) if allocator else None, patience)
     for name, value in settings.items():
         is_dict = isinstance(value, Mapping)
         is_list = isinstance(value, Collection) and not isinstance(value, str | bytes | type)

@@ -17,7 +17,6 @@ from .._base import keywords
 from .._base.arrays import Array, integers, is_numeric, places, plain
 from .._base.errors import ArgumentError, note
 from .._base.flat import Flat
-from .._base.progress import SlowPasses
 from .._base.schema import Field, Schema, listed
 from .._launching import handles, job
 from .._launching.group import Comm, Group, Timeout
@@ -115,7 +114,7 @@ class Dataset(Resource):
     def ids(self) -> Array:
         """Of this view's samples, in its order."""
         ids = np.empty(len(self), np.int64)
-        _core.dataset_ids(self._handle, 0, ids)
+        _core.dataset_ids(self._handle, ids)
         return ids
 
     @property
@@ -227,7 +226,7 @@ class Dataset(Resource):
         keywords.refuse_outside("statistics", options)
         axes = ",".join(f"{name}={axis}" for name, axis in (keep or {}).items())
         found = _core.dataset_statistics(
-            self._handle, axes, keywords.make({"cutoff": cutoff, **options}, progress=SlowPasses())
+            self._handle, axes, keywords.make({"cutoff": cutoff, **options}, shows_bar=True)
         )
         self._tell()
         return DataStatistics(*found)
@@ -246,7 +245,7 @@ class Dataset(Resource):
 
     def _by_value(self, field: str | None, target: str | None) -> dict[int, Any]:
         values, numbers = _core.dataset_values(
-            self._handle, field, target, keywords.make({}, progress=SlowPasses())
+            self._handle, field, target, keywords.make({}, shows_bar=True)
         )
         return dict(zip(values.tolist(), numbers.tolist(), strict=True))
 

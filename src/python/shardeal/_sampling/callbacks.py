@@ -14,7 +14,6 @@ from .._adapters import devices
 from .._base import keywords
 from .._base.arrays import Array
 from .._base.errors import ArgumentError, CallbackError, Error, OutOfMemoryError, summarize
-from .._base.progress import SlowPasses
 from .._base.schema import Spec
 from .batch import Batch
 
@@ -101,7 +100,7 @@ class Callbacks:
             else None,
             self._guard("hook", self._prepare) if self.prepares else None,
             self._guard("allocator", self._allocate) if self._allocator or self._gpu else None,
-            SlowPasses(),
+            shows_bar=True,
         )
 
     def _guard(self, name: str, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
