@@ -110,13 +110,16 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
   shardeal_status status = check_named(asked, view, error);
   self->turns =
       shd_allocate(self->field_count = view->field_count, sizeof *self->turns, &status, error);
-  for (int f = 0; !status && f < view->field_count; f++) {
-    shardeal_field field = row_of(&delivered->origin, f);
-    int item = shd_list_find(asked, field.name);
-    shd_direction direction;
-    status = find_direction(&field, item < 0 ? NULL : asked->values[item], &direction, error);
-    if (!status) status = choose_turn(&field, direction, &self->turns[f], error);
-  }
+  /* A mistake in what the option names is told before a field that it leaves open. */
+  for (int is_named = 1; is_named >= 0; is_named--)
+    for (int f = 0; !status && f < view->field_count; f++) {
+      shardeal_field field = row_of(&delivered->origin, f);
+      int item = shd_list_find(asked, field.name);
+      if ((item >= 0) != is_named) continue;
+      shd_direction direction;
+      status = find_direction(&field, item < 0 ? NULL : asked->values[item], &direction, error);
+      if (!status) status = choose_turn(&field, direction, &self->turns[f], error);
+    }
   return status;
 }
 
