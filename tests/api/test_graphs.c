@@ -197,7 +197,7 @@ static void bad_requests_are_refused_with_the_cause(void) {
       {"rotate", bad_use, "'axes' may have a direction&axes=scalar"},
       {"rotate=z=vector", bad_use, "'z'&floats"},
       {"rotate=weight=vector", bad_use, "'weight' is no vector"},
-      {"rotate=forces=tensor", bad_use, "'forces' is no tensor"},
+      {"rotate=forces=tensor", bad_use, "'forces' has the role forces&vectors"},
       {"rotate=cell=tensor", bad_use, "'cell'&vector"},
       {"rotate=forces", bad_use, "forces=vector"},
       {"rotate=stress=tensor", bad_use, "stress"},
