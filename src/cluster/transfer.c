@@ -98,6 +98,10 @@ static int post_send(shd_transfer *transfer, int code, const void *from, int cou
                    &transfer->requests[transfer->request_count++]);
 }
 
+static int64_t first_span(const shd_shipment *shipment, int rank) {
+  return shipment->starts ? shipment->starts[rank] : rank;
+}
+
 static shardeal_status send_sizes(shd_transfer *transfer, shardeal_error *error) {
   const shd_shipment *shipment = &transfer->shipment;
   int code = MPI_SUCCESS, own = transfer->team->rank;
@@ -105,8 +109,8 @@ static shardeal_status send_sizes(shd_transfer *transfer, shardeal_error *error)
     int r = rank_at_turn(transfer, turn);
     transfer->sending[r] = 0;
     if (!transfer->quits) {
-      transfer->packed[r] = (progress){shipment->starts[r], 0};
-      for (int64_t p = shipment->starts[r]; p < shipment->starts[r + 1]; p++)
+      transfer->packed[r] = (progress){first_span(shipment, r), 0};
+      for (int64_t p = first_span(shipment, r); p < first_span(shipment, r + 1); p++)
         transfer->sending[r] += shipment->spans[p].bytes;
     }
     code = post_receive(transfer, code, &transfer->receiving[r], 1, MPI_INT64_T, r);
@@ -170,7 +174,8 @@ static shardeal_status pack(shd_transfer *transfer, int rank, char *to, int64_t 
   const shd_spill *spill = transfer->shipment.spill;
   progress *at = &transfer->packed[rank];
   shardeal_status status = SHARDEAL_OK;
-  for (int64_t end = transfer->shipment.starts[rank + 1]; !status && bytes > 0 && at->span < end;) {
+  int64_t end = first_span(&transfer->shipment, rank + 1);
+  while (!status && bytes > 0 && at->span < end) {
     const shd_span *span = &spans[at->span];
     if (!spill && at->span + AHEAD < end)
       shd_prefetch(span[AHEAD].data, shd_min(span[AHEAD].bytes, PREFETCH_MOST));

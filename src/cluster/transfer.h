@@ -20,10 +20,10 @@ typedef struct shd_span {
   int64_t bytes;
 } shd_span;
 
-/* Rank r gets spans[starts[r] .. starts[r + 1]), as one run of bytes. All of it must stay as it is
- * until the transfer ends. What arrives goes into `inbox`, after its first `kept` bytes.
- * If more than `most_bytes` would arrive on any rank, nothing is sent; 0 is no bound.
- * The spans lie in `spill` if there is one, which is so on all ranks or on none. */
+/* Rank r gets spans[starts[r] .. starts[r + 1]), as one run of bytes; without `starts`, spans[r].
+ * All of it must stay as it is until the transfer ends. What arrives goes into `inbox`, after its
+ * first `kept` bytes. If more than `most_bytes` would arrive on any rank, nothing is sent; 0 is no
+ * bound. The spans lie in `spill` if there is one, which is so on all ranks or on none. */
 typedef struct shd_shipment {
   const shd_span *spans;
   const int64_t *starts;

@@ -91,10 +91,6 @@ shardeal_status shardeal_dataset_from_arrays(MPI_Comm comm, const shardeal_schem
   status = shd_dataset_narrow(
       whole, &(shd_settings){.fields = root->settings->fields, .part = SHD_UNSET}, dataset, error);
   status = shd_agree(&root->cluster.job, status, "to choose the fields", error);
-  if (status) {
-    shardeal_dataset_close(*dataset);
-    *dataset = NULL;
-  }
   shardeal_dataset_close(whole);
-  return status;
+  return shd_keep_if_whole(dataset, status);
 }

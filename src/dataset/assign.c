@@ -42,10 +42,10 @@ static shardeal_status add_field(shardeal_dataset *view, const shardeal_schema *
   for (int f = 0; !status && f < old->field_count + (replaced < 0); f++) {
     int number = view->schema->field_count;
     if (f == replaced || f == old->field_count) {
-      view->stored[ *place = number] = SHD_NONE;
+      view->from[ *place = number].stored = SHD_NONE;
       status = shd_schema_adopt(view->schema, alone, 0, NULL, error);
     } else if (!shd_can_be_flag(&old->fields[f]) || !goes(old, f, replaced)) {
-      shd_inherit_field(view, number, f);
+      view->from[number] = view->parent->from[f];
       status = shd_schema_adopt(view->schema, old, f, NULL, error);
     }
   }
@@ -95,7 +95,7 @@ static shardeal_status assign(shardeal_dataset *dataset, shardeal_status status,
                      status ? 0 : made->added_hash, error);
   if (status) return status;
   status = shd_dataset_open_table(dataset, status, size, &made->values, error);
-  made->assigned[place] = made->values.data;
+  made->from[place].assigned = made->values.data;
   if (!status && shd_table_is_mine(cluster, &made->values))
     status = fill_table(&dataset->view, values, size, made->values.data, error);
   return shd_region_publish(cluster, status, WHAT, error);
@@ -115,11 +115,7 @@ shardeal_status shardeal_dataset_assign(shardeal_dataset *dataset, const char *f
                            field ? field : "", shape[0], dataset->view.size);
   if (!status)
     status = shardeal_schema_add_field(alone, field, type, NULL, ndim - 1, shape + 1, NULL, error);
-  status = assign(dataset, status, alone, values, view, error);
-  if (status) {
-    shardeal_dataset_close(*view);
-    *view = NULL;
-  }
+  status = shd_keep_if_whole(view, assign(dataset, status, alone, values, view, error));
   shardeal_schema_destroy(alone);
   return shd_dataset_leave(dataset, shd_in_context(error, status, "assign"));
 }

@@ -49,8 +49,8 @@ static shardeal_status describe_part(const shardeal_dataset *view, const shd_set
   shd_part_field *fields = shd_allocate(view->schema->field_count, sizeof *fields, &status, error);
   for (int f = 0; fields && f < view->schema->field_count; f++)
     fields[f] = (shd_part_field){
-        view->assigned[f] ? NULL : view->root->schema->fields[view->stored[f]].name,
-        view->assigned[f], view->factors[f]};
+        view->from[f].assigned ? NULL : view->root->schema->fields[view->from[f].stored].name,
+        view->from[f].assigned, view->from[f].factor};
   *part = (shd_part){NULL, view->root->source, *schema, fields};
   return status;
 }

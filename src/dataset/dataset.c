@@ -52,8 +52,9 @@ shardeal_status shd_dataset_digest(shardeal_dataset *dataset, shd_digest *digest
 
 uint64_t shd_dataset_hash(const shardeal_dataset *dataset) {
   uint64_t hash = shd_hash(shd_schema_hash(dataset->schema), dataset->view.identity);
-  return shd_hash_bytes(shd_hash(hash, dataset->added_hash), dataset->stored,
-                        (size_t)dataset->schema->field_count * sizeof *dataset->stored);
+  for (int f = 0; f < dataset->schema->field_count; f++)
+    hash = shd_hash(hash, (uint64_t)dataset->from[f].stored);
+  return shd_hash(hash, dataset->added_hash);
 }
 
 static void lock(shd_root *root, const shardeal_options *options) {
@@ -113,16 +114,13 @@ shd_origin shd_dataset_origin(const shardeal_dataset *dataset, const shd_setting
   shd_root *root = dataset->root;
   return (shd_origin){.layout = &root->layout,
                       .view = dataset->schema,
-                      .stored = dataset->stored,
-                      .factors = dataset->factors,
+                      .from = dataset->from,
                       .catalog = root->source->catalog,
                       .settings = settings,
                       .notes = &root->notes,
-                      .assigned = dataset->assigned,
                       .source_names = root->source->part_names,
                       .source_count = root->part_count,
-                      .reach = dataset->windows ? dataset->windows->reach : (shd_offsets){0},
-                      .offsets = dataset->offsets};
+                      .reach = dataset->windows ? dataset->windows->reach : (shd_offsets){0}};
 }
 
 /* The nearest view that has the field, or NULL for the catalog. A parent's counts only if the field
@@ -131,9 +129,9 @@ static const shardeal_dataset *find_owner(const shardeal_dataset *dataset, const
                                           int *field) {
   for (const shardeal_dataset *view = dataset; view; view = view->parent) {
     int f = *field = shardeal_schema_find_field(view->schema, name);
-    if (f >= 0 &&
-        (view == dataset || view->offsets[f] || view->assigned[f] || view->factors[f] != 0))
-      return view;
+    if (f < 0) continue;
+    shd_provenance from = view->from[f];
+    if (view == dataset || from.offsets || from.assigned || from.factor != 0) return view;
   }
   return NULL;
 }
@@ -141,16 +139,17 @@ static const shardeal_dataset *find_owner(const shardeal_dataset *dataset, const
 static shardeal_status locate(const shd_root *root, const shardeal_dataset *view, int f,
                               const char *name, shd_whereabouts *found, shardeal_error *error) {
   const shardeal_schema *catalog = root->source->catalog;
-  double factor = view ? view->factors[f] : 0;
-  if (view && view->offsets[f])
+  double factor = view ? view->from[f].factor : 0;
+  if (view && view->from[f].offsets)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "field '%s' is a window; this takes a field as it was before the windows",
                          name);
-  if (view && view->assigned[f]) {
-    *found = (shd_whereabouts){view->schema, &view->schema->fields[f], view->assigned[f], factor};
+  if (view && view->from[f].assigned) {
+    *found =
+        (shd_whereabouts){view->schema, &view->schema->fields[f], view->from[f].assigned, factor};
     return SHARDEAL_OK;
   }
-  if (view) name = root->schema->fields[view->stored[f]].name;
+  if (view) name = root->schema->fields[view->from[f].stored].name;
   shardeal_status status = shd_schema_need_field(catalog, name, &f, error);
   *found = (shd_whereabouts){catalog, shardeal_schema_field(catalog, f), NULL, factor};
   if (status || !catalog->standings[f].is_barred) return status;

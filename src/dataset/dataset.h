@@ -27,15 +27,12 @@ struct shardeal_dataset {
   shd_view view;
   shd_region ids; /* of a subset */
   shardeal_schema *schema;
-  int *stored;                 /* for each field, its number in the records, or SHD_NONE */
-  const char **assigned;       /* for each of the latter, its values by id */
-  shd_region values;           /* of the field that this very view assigns */
-  const shd_offsets **offsets; /* for each field that is a window; else NULL */
-  double *factors;             /* for each field, what converts its units; 0 for nothing */
-  const shd_windows *windows;  /* or NULL */
-  shd_windows *own_windows;    /* if this very view makes them */
-  uint64_t added_hash;         /* of the values and offsets that it and its parents add */
-  bool may_overlap;            /* the parts of a split of this very view */
+  shd_provenance *from;       /* by field */
+  shd_region values;          /* of the field that this very view assigns */
+  const shd_windows *windows; /* or NULL */
+  shd_windows *own_windows;   /* if this very view makes them */
+  uint64_t added_hash;        /* of the values and offsets that it and its parents add */
+  bool may_overlap;           /* the parts of a split of this very view */
 };
 
 shardeal_dataset *shd_dataset_retain(shardeal_dataset *dataset);

@@ -35,9 +35,6 @@ shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_stat
                         shared);
   }
   free(bits);
-  for (int k = 0; status && k < count; k++) {
-    shardeal_dataset_close(parts[k]);
-    parts[k] = NULL;
-  }
+  for (int k = 0; k < count; k++) shd_keep_if_whole(&parts[k], status);
   return status;
 }

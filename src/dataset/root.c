@@ -43,14 +43,19 @@ void shardeal_dataset_close(shardeal_dataset *dataset) {
     shd_region_free(&dataset->ids);
     shardeal_schema_destroy(dataset->schema);
     shd_region_free(&dataset->values);
-    free(dataset->stored);
-    free(dataset->assigned);
-    free(dataset->offsets);
-    free(dataset->factors);
+    free(dataset->from);
     free_windows(dataset->own_windows);
     free(dataset);
     dataset = parent;
   }
+}
+
+shardeal_status shd_keep_if_whole(shardeal_dataset **dataset, shardeal_status status) {
+  if (status) {
+    shardeal_dataset_close(*dataset);
+    *dataset = NULL;
+  }
+  return status;
 }
 
 shardeal_status shd_dataset_begin(MPI_Comm comm, const shardeal_options *options,
@@ -95,16 +100,8 @@ shardeal_status shd_dataset_end(shardeal_dataset **dataset, shardeal_status stat
   if (!status) status = shardeal_schema_copy(root->schema, &whole->schema, error);
   if (!status) {
     whole->view = shd_view_whole(root->source->extent.samples);
-    whole->stored = shd_allocate(root->schema->field_count, sizeof *whole->stored, &status, error);
-    whole->assigned = shd_allocate(root->schema->field_count, sizeof(char *), &status, error);
-    whole->offsets = shd_allocate(root->schema->field_count, sizeof(shd_offsets *), &status, error);
-    whole->factors = shd_allocate(root->schema->field_count, sizeof(double), &status, error);
+    whole->from = shd_allocate(root->schema->field_count, sizeof *whole->from, &status, error);
   }
-  for (int f = 0; !status && f < root->schema->field_count; f++) whole->stored[f] = f;
-  status = shd_agree(&root->cluster.job, status, WHAT, error);
-  if (status) {
-    shardeal_dataset_close(whole);
-    *dataset = NULL;
-  }
-  return status;
+  for (int f = 0; !status && f < root->schema->field_count; f++) whole->from[f].stored = f;
+  return shd_keep_if_whole(dataset, shd_agree(&root->cluster.job, status, WHAT, error));
 }

@@ -41,4 +41,7 @@ shardeal_status shd_dataset_begin(MPI_Comm comm, const shardeal_options *options
 shardeal_status shd_dataset_end(shardeal_dataset **dataset, shardeal_status status,
                                 shardeal_error *error);
 
+/* Hands out a finished data set or view, or none. */
+shardeal_status shd_keep_if_whole(shardeal_dataset **dataset, shardeal_status status);
+
 #endif

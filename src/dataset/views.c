@@ -11,15 +11,6 @@
 #define BAD SHARDEAL_ERROR_ARGUMENT
 #define WHAT "to make a subset"
 
-/* Hands out a finished view, or none. */
-static shardeal_status keep_if_whole(shardeal_dataset **view, shardeal_status status) {
-  if (status) {
-    shardeal_dataset_close(*view);
-    *view = NULL;
-  }
-  return status;
-}
-
 shardeal_dataset *shd_dataset_child(shardeal_dataset *parent, int fields, shardeal_status *status,
                                     shardeal_error *error) {
   shardeal_dataset *child = shd_allocate(1, sizeof *child, status, error);
@@ -28,20 +19,10 @@ shardeal_dataset *shd_dataset_child(shardeal_dataset *parent, int fields, sharde
   child->root = parent->root;
   child->parent = shd_dataset_retain(parent);
   child->view = parent->view;
-  child->stored = shd_allocate(fields, sizeof *child->stored, status, error);
-  child->assigned = shd_allocate(fields, sizeof *child->assigned, status, error);
-  child->offsets = shd_allocate(fields, sizeof(shd_offsets *), status, error);
-  child->factors = shd_allocate(fields, sizeof *child->factors, status, error);
+  child->from = shd_allocate(fields, sizeof *child->from, status, error);
   child->windows = parent->windows;
   child->added_hash = parent->added_hash;
   return child;
-}
-
-void shd_inherit_field(shardeal_dataset *child, int field, int parents_field) {
-  child->stored[field] = child->parent->stored[parents_field];
-  child->assigned[field] = child->parent->assigned[parents_field];
-  child->offsets[field] = child->parent->offsets[parents_field];
-  child->factors[field] = child->parent->factors[parents_field];
 }
 
 /* A view of all the parent's samples and fields. It passes a failure through. */
@@ -50,8 +31,8 @@ static shardeal_status copy_view(shardeal_dataset *parent, shardeal_status statu
   int fields = parent->schema->field_count;
   *view = shd_dataset_child(parent, fields, &status, error);
   if (!status) status = shardeal_schema_copy(parent->schema, &(*view)->schema, error);
-  for (int f = 0; !status && *view && f < fields; f++) shd_inherit_field(*view, f, f);
-  return keep_if_whole(view, status);
+  for (int f = 0; !status && *view && f < fields; f++) (*view)->from[f] = parent->from[f];
+  return shd_keep_if_whole(view, status);
 }
 
 shardeal_status shardeal_dataset_select(shardeal_dataset *dataset, const char *const *fields,
@@ -67,13 +48,13 @@ shardeal_status shardeal_dataset_select(shardeal_dataset *dataset, const char *c
     status = shd_schema_select(dataset->schema, fields, new_names, count, &schema, origins, error);
   *view = shd_dataset_child(dataset, schema ? schema->field_count : 0, &status, error);
   for (int f = 0; !status && schema && f < schema->field_count; f++)
-    shd_inherit_field(*view, f, origins[f]);
+    (*view)->from[f] = dataset->from[origins[f]];
   if (*view)
     (*view)->schema = schema;
   else
     shardeal_schema_destroy(schema);
   free(origins);
-  return keep_if_whole(view, status);
+  return shd_keep_if_whole(view, status);
 }
 
 shardeal_status shardeal_dataset_in_units(shardeal_dataset *dataset, const char *units,
@@ -88,11 +69,11 @@ shardeal_status shardeal_dataset_in_units(shardeal_dataset *dataset, const char 
                                      factors, error);
   for (int f = 0; made && !status && f < count; f++)
     if (factors[f] != 1)
-      made->factors[f] = factors[f] * (made->factors[f] != 0 ? made->factors[f] : 1);
+      made->from[f].factor = factors[f] * (made->from[f].factor != 0 ? made->from[f].factor : 1);
   if (made)
     made->added_hash = shd_hash_bytes(made->added_hash, factors, (size_t)count * sizeof *factors);
   free(factors);
-  return keep_if_whole(view, shd_in_context(error, status, "in_units"));
+  return shd_keep_if_whole(view, shd_in_context(error, status, "in_units"));
 }
 
 shardeal_status shardeal_dataset_allow_overlap(shardeal_dataset *dataset, shardeal_dataset **view,
@@ -213,7 +194,7 @@ static shardeal_status end_list(shardeal_dataset *parent, int64_t count, shardea
   status = shd_region_publish(&parent->root->cluster, status, WHAT, error);
   if (!status && *view)
     (*view)->view = shd_view_list((const int64_t *)(void *)(*view)->ids.data, count);
-  return keep_if_whole(view, status);
+  return shd_keep_if_whole(view, status);
 }
 
 uint8_t *shd_dataset_members(const shardeal_dataset *dataset, shardeal_status *status,
@@ -309,7 +290,7 @@ static shardeal_status cut(shardeal_dataset *dataset, shardeal_dataset *arranged
                                       error);
   }
   status = shd_agree(&dataset->root->cluster.job, status, WHAT, error);
-  for (int k = 0; k < count; k++) keep_if_whole(&parts[k], status);
+  for (int k = 0; k < count; k++) shd_keep_if_whole(&parts[k], status);
   return status;
 }
 

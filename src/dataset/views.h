@@ -23,7 +23,6 @@ shardeal_status shd_dataset_sorted(shardeal_dataset *dataset, shardeal_dataset *
  * yet. It treats `status` as shd_allocate does, but may return a view to close after a failure. */
 shardeal_dataset *shd_dataset_child(shardeal_dataset *parent, int fields, shardeal_status *status,
                                     shardeal_error *error);
-void shd_inherit_field(shardeal_dataset *child, int field, int parents_field);
 
 /* Local. A bit for each id, set for those of the view. The caller frees it. */
 uint8_t *shd_dataset_members(const shardeal_dataset *dataset, shardeal_status *status,

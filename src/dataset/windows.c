@@ -43,8 +43,8 @@ static shardeal_status add_window(shardeal_dataset *view, const char *name, int 
   bool is_filled = shd_role_holders(view->schema, from->role, &holder);
   shardeal_status status = shd_schema_adopt(view->schema, old, parents_field, name, error);
   if (status) return status;
-  shd_inherit_field(view, number, parents_field);
-  view->offsets[number] = offsets;
+  view->from[number] = view->parent->from[parents_field];
+  view->from[number].offsets = offsets;
   shardeal_field *field = &view->schema->fields[number];
   memcpy(field->shape + 1, from->shape, (size_t)field->ndim++ * sizeof *field->shape);
   field->row_elements *= field->shape[0] = offsets->count;
@@ -71,11 +71,11 @@ static void leave_out(const shardeal_schema *schema, const char *name, bool *is_
 static void settle_meaning(shardeal_dataset *view) {
   shardeal_schema *schema = view->schema;
   shd_schema_link(schema, view->parent->schema);
-  for (int f = 0; f < schema->field_count && view->offsets[f]; f++) {
+  for (int f = 0; f < schema->field_count && view->from[f].offsets; f++) {
     int flag = shardeal_schema_find_field(schema, shd_flag_name(schema->fields[f].name).text);
-    bool is_flag = flag >= 0 && view->offsets[flag] &&
+    bool is_flag = flag >= 0 && view->from[flag].offsets &&
                    schema->fields[flag].level == SHARDEAL_PER_SAMPLE &&
-                   shd_field_row_bytes(&schema->fields[flag]) == view->offsets[f]->count;
+                   shd_field_row_bytes(&schema->fields[flag]) == view->from[f].offsets->count;
     schema->fields[f].presence = is_flag ? flag : -1;
     shd_role_by_new_name(schema, f);
   }
@@ -109,7 +109,7 @@ static shardeal_status add_fields(shardeal_dataset *view, const shd_tables *aske
   }
   for (int f = 0; !status && f < old->field_count; f++) {
     if (is_left_out[f] || shd_field_named(view->schema, old->fields[f].name)) continue;
-    shd_inherit_field(view, view->schema->field_count, f);
+    view->from[view->schema->field_count] = view->parent->from[f];
     status = shd_schema_adopt(view->schema, old, f, NULL, error);
   }
   if (!status) settle_meaning(view);
@@ -119,7 +119,8 @@ static shardeal_status add_fields(shardeal_dataset *view, const shd_tables *aske
 /* The anchor's own record is fetched only if its rows or its fields are needed. */
 static shardeal_status find_reach(shardeal_dataset *view, shardeal_error *error) {
   shd_windows *windows = view->own_windows;
-  int64_t count = view->schema->level_count > 0 || !view->offsets[view->schema->field_count - 1];
+  int64_t count =
+      view->schema->level_count > 0 || !view->from[view->schema->field_count - 1].offsets;
   int64_t most = count;
   for (int w = 0; w < windows->count; w++) most += windows->offsets[w].count;
   shardeal_status status = SHARDEAL_OK;

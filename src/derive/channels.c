@@ -18,7 +18,8 @@ static bool is_asked(const shd_origin *origin) {
 }
 
 static bool is_window(const shd_origin *origin, int field) {
-  return origin->reach.count > 0 && field < origin->view->field_count && origin->offsets[field];
+  return origin->reach.count > 0 && field < origin->view->field_count &&
+         origin->from[field].offsets;
 }
 
 /* The user's axes start after the `skipped` first, since a window's offsets don't count. */

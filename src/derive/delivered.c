@@ -37,8 +37,8 @@ static shardeal_status start_from_view(shd_delivered *delivered, shardeal_error 
     delivered->fields[f] =
         (shd_delivered_field){.stored = SHD_NONE, .writer = SHD_NONE, .typed_like = SHD_NONE};
   for (int f = 0; f < view->field_count; f++)
-    delivered->fields[f].stored = origin->stored
-                                      ? origin->stored[f]
+    delivered->fields[f].stored = origin->from
+                                      ? origin->from[f].stored
                                       : shardeal_schema_find_field(records, view->fields[f].name);
   for (int l = 0; l < view->level_count; l++)
     delivered->levels[l] =
@@ -61,7 +61,8 @@ static shardeal_status add_derivation(shd_delivered *delivered, const shd_deriva
   if (!state) return status;
   delivered->derivations[delivered->count].kind = kind;
   delivered->derivations[delivered->count++].state = state;
-  return shd_in_context(error, kind->describe(state, delivered, error), "option %s", kind->option);
+  if (kind->describe) status = kind->describe(state, delivered, error);
+  return shd_in_context(error, status, "option %s", kind->option);
 }
 
 static bool takes_part(const shd_derivation *kind, const shd_origin *origin) {

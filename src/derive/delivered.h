@@ -48,21 +48,26 @@ static inline int64_t shd_cropped_rows(const shd_delivered_level *level, int64_t
   return level->most_rows ? shd_min(rows, level->most_rows) : rows;
 }
 
+/* Where a field of a view comes from. */
+typedef struct shd_provenance {
+  int stored;                 /* its number in the records, or SHD_NONE */
+  const char *assigned;       /* then its values, by id */
+  const shd_offsets *offsets; /* NULL unless it is a window */
+  double factor;              /* that converts its units; 0 for none */
+} shd_provenance;
+
 /* What a delivered schema is made from. All of it outlives the schema. */
 typedef struct shd_origin {
-  const shd_layout *layout;    /* of the records */
-  const shardeal_schema *view; /* the fields to deliver, under their new names */
-  const int *stored;           /* their numbers in the records; NULL for those of the same names */
+  const shd_layout *layout;       /* of the records */
+  const shardeal_schema *view;    /* the fields to deliver, under their new names */
+  const shd_provenance *from;     /* by field; NULL if each is the stored one of its name */
   const shardeal_schema *catalog; /* all that the data has, chosen or not */
   const shd_settings *settings;
   shd_notes *notes;
-  bool counts_only;            /* leaves out the derivations that change no rows */
-  const char *const *assigned; /* for each field that is in no record, its values by id; or NULL */
-  char *const *source_names;   /* what the values of the field `source` stand for */
+  bool counts_only;          /* leaves out the derivations that change no rows */
+  char *const *source_names; /* what the values of the field `source` stand for */
   int source_count;
   shd_offsets reach;
-  const double *factors;             /* for each field, what converts its units, or 0; or NULL */
-  const shd_offsets *const *offsets; /* with a reach: each field's, or NULL if it is no window */
   const shd_labels *labels; /* by field. NULL until they are surveyed; each then has one class */
 } shd_origin;
 

@@ -11,6 +11,7 @@
  * record. A derivation sets rows, and points fields at new values in the arena, which have the form
  * that they would have in a record. It never writes to the values that it finds. */
 typedef struct shd_sample {
+  const shd_origin *origin;
   shd_id id;
   uint64_t seed;
   int64_t epoch;
@@ -52,7 +53,8 @@ typedef struct shd_derivation {
   bool takes_late_fields; /* it reads through derive/numbers.h, and so must all that follow it */
   size_t state_size, scratch_size;
 
-  /* Checks the schema, adds to it, and fills in the zeroed state, which is read-only afterwards. */
+  /* Checks the schema, adds to it, and fills in the zeroed state, which is read-only afterwards.
+   * NULL if there is nothing to do. */
   shardeal_status (*describe)(void *state, shd_delivered *delivered, shardeal_error *error);
   shardeal_status (*derive)(const void *state, shd_workspace *work, shd_sample *sample,
                             shardeal_error *error);

@@ -104,7 +104,8 @@ static shardeal_status derive_sample(shd_deriver *deriver, worker *own, const sh
                      1, &status, error);
   if (!record) return status;
   ((const char **)deriver->records.data)[place] = record;
-  shd_sample sample = {share->ids[place],
+  shd_sample sample = {&delivered->origin,
+                       share->ids[place],
                        share->seed,
                        share->epoch,
                        (uint32_t *)(void *)record,

@@ -24,7 +24,7 @@ static bool is_asked(const shd_origin *origin) {
 static shardeal_status check_inputs_are_own(const shd_delivered *delivered, shardeal_error *error) {
   const shd_origin *origin = &delivered->origin;
   for (int f = 0; origin->reach.count && f < origin->view->field_count; f++) {
-    const shd_offsets *offsets = origin->offsets[f];
+    const shd_offsets *offsets = origin->from[f].offsets;
     if (delivered->fields[f].decides_rows && offsets && (offsets->count > 1 || offsets->values[0]))
       return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                            "edges are made for the anchor, so the window '%s' must have just the "

@@ -27,7 +27,7 @@ static bool is_asked(const shd_origin *origin) {
 /* One step's row: without the first axis, if the field is a window. */
 static shardeal_field row_of(const shd_origin *origin, int number) {
   shardeal_field field = origin->view->fields[number];
-  if (!origin->reach.count || !origin->offsets[number]) return field;
+  if (!origin->reach.count || !origin->from[number].offsets) return field;
   field.row_elements /= field.shape[0];
   memmove(field.shape, field.shape + 1, (size_t)--field.ndim * sizeof *field.shape);
   return field;

@@ -27,13 +27,13 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
 static void may_write_late(void *state, shd_delivered *delivered) {
   ((windows *)state)->writes_late = true;
   for (int f = 0; f < delivered->origin.view->field_count; f++)
-    if (delivered->origin.offsets[f]) delivered->fields[f].writer = delivered->count - 1;
+    if (delivered->origin.from[f].offsets) delivered->fields[f].writer = delivered->count - 1;
 }
 
 static void write_field(const void *state, int field, const void *memo, const shd_destination *to) {
   const shd_origin *origin = &((const windows *)state)->delivered->origin;
   const pieces *from = memo;
-  int64_t count = origin->offsets[field]->count;
+  int64_t count = origin->from[field].offsets->count;
   size_t bytes = (size_t)(shd_field_row_bytes(&origin->view->fields[field]) / count);
   char *next = to->data;
   bool is_large = bytes >= SHD_MIB / 4 && to->is_in_batch;
@@ -42,20 +42,21 @@ static void write_field(const void *state, int field, const void *memo, const sh
       (is_large ? shd_copy_past_cache : memcpy)(next, from->values[k] + (size_t)row * bytes, bytes);
 }
 
-static shardeal_status find_pieces(const shd_origin *origin, const shd_sample *sample, int f,
-                                   pieces *found, shardeal_error *error) {
+static shardeal_status find_pieces(const shd_sample *sample, int f, pieces *found,
+                                   shardeal_error *error) {
+  const shd_origin *origin = sample->origin;
   const shardeal_field *field = &origin->view->fields[f];
-  const shd_offsets *offsets = origin->offsets[f];
+  const shd_offsets *offsets = origin->from[f].offsets;
   found->rows = shd_rows_on(sample, field->level);
   for (int64_t k = 0, rows = 1; k < offsets->count; k++) {
     int64_t offset = offsets->values[k];
     found->values[k] =
-        origin->assigned[f]
-            ? origin->assigned[f] +
+        origin->from[f].assigned
+            ? origin->from[f].assigned +
                   (sample->id + offset) * (shd_field_row_bytes(field) / offsets->count)
             : shd_record_field(origin->layout,
                                sample->records[shd_place_in_reach(origin->reach, offset)],
-                               origin->stored[f], &rows);
+                               origin->from[f].stored, &rows);
     if (rows != found->rows)
       return shardeal_fail(
           error, SHARDEAL_ERROR_DATA,
@@ -72,11 +73,11 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   const shd_origin *origin = &self->delivered->origin;
   shardeal_status status = SHARDEAL_OK;
   for (int f = 0; !status && f < origin->view->field_count; f++) {
-    if (!origin->offsets[f]) continue;
-    pieces *found =
-        shd_arena_take(work->arena, 1 + origin->offsets[f]->count, sizeof(char *), &status, error);
+    if (!origin->from[f].offsets) continue;
+    pieces *found = shd_arena_take(work->arena, 1 + origin->from[f].offsets->count, sizeof(char *),
+                                   &status, error);
     if (!found) break;
-    status = find_pieces(origin, sample, f, found, error);
+    status = find_pieces(sample, f, found, error);
     sample->values[f] = (const char *)found;
     if (status || self->writes_late) continue;
     char *values =

@@ -1,6 +1,7 @@
 #include "results/merge.h"
 
 #include "cluster/transfer.h"
+#include "store/unpack.h"
 
 #define MERGING "to merge the results"
 
@@ -15,11 +16,10 @@ typedef struct merge {
   shd_buffer ahead; /* entries that are read and not sent, by strictly rising key */
   int64_t ahead_bytes, last_key;
   shd_span *spans; /* by rank: its part of them */
-  int64_t *starts;
 
   shd_buffer inbox, places; /* what this rank received in the round, and its order */
-  shd_buffer rows, values;  /* the same as flat arrays */
-  const void **fields;
+  shd_buffer records;       /* of its results */
+  shd_unpacked unpacked;
 } merge;
 
 /* The ids first .. end. */
@@ -83,7 +83,6 @@ static int64_t cut(merge *m, id_range range) {
     while (at < m->ahead_bytes && id_of(entry_at(&m->ahead, at)->key) < end)
       at += entry_at(&m->ahead, at)->bytes;
     m->spans[r] = (shd_span){{at > start ? entry_at(&m->ahead, start) : NULL}, at - start};
-    m->starts[r + 1] = r + 1;
   }
   return at;
 }
@@ -95,7 +94,7 @@ static shardeal_status exchange(merge *m, id_range range, shardeal_error *error)
     bool can_shrink = range.end - range.first > m->team->size;
     shardeal_status status =
         shd_transfer_run(m->transfer,
-                         (shd_shipment){m->spans, m->starts, &m->inbox,
+                         (shd_shipment){m->spans, NULL, &m->inbox,
                                         .most_bytes = can_shrink ? 2 * m->round_bytes : 0},
                          MERGING, error);
     if (status) return status;
@@ -122,65 +121,36 @@ static shardeal_status sort_inbox(merge *m, int64_t *count, shardeal_error *erro
   return SHARDEAL_OK;
 }
 
-/* Counts the sorted places, and keeps those of results. */
+/* Counts the sorted places, and lists the records of those that are results. */
 static shardeal_status take_attendance(merge *m, int64_t *count, shardeal_error *error) {
-  shd_entry_place *places = m->places.data;
+  const shd_entry_place *places = m->places.data;
+  shardeal_status status = SHARDEAL_OK;
+  const char **records = shd_buffer_reserve(&m->records, *count, sizeof *records, &status, error);
   int64_t kept = 0, previous = -1;
-  for (int64_t i = 0; i < *count; i++) {
+  for (int64_t i = 0; records && i < *count; i++) {
     int64_t key = places[i].key;
     if (is_result(key)) {
       if (key == previous) return refuse_repeat(key, error);
       m->attendance->both += previous == shd_expected_key(id_of(key));
-      places[kept++] = places[i];
+      records[kept++] = shd_entry_body(entry_at(&m->inbox, places[i].start));
     } else {
       m->attendance->expected += key != previous;
     }
     previous = key;
   }
   m->attendance->came += *count = kept;
-  return SHARDEAL_OK;
-}
-
-static const char *record_at(const merge *m, int64_t place) {
-  const shd_entry_place *places = m->places.data;
-  return shd_entry_body(entry_at(&m->inbox, places[place].start));
-}
-
-/* Turns the first `count` places into flat arrays. `rows` has room for each level. */
-static shardeal_status unpack(merge *m, int64_t count, const int64_t **rows,
-                              shardeal_error *error) {
-  const shardeal_schema *schema = m->layout->schema;
-  shardeal_status status = SHARDEAL_OK;
-  int64_t totals[SHARDEAL_MAX_LEVELS] = {0};
-  int64_t *counts =
-      shd_buffer_reserve(&m->rows, count * schema->level_count, sizeof *counts, &status, error);
-  for (int l = 0; counts && l < schema->level_count; l++, counts += count) {
-    rows[l] = counts;
-    for (int64_t i = 0; i < count; i++)
-      totals[l] += counts[i] = shd_record_rows(record_at(m, i), l);
-  }
-  char *to =
-      shd_buffer_reserve(&m->values, shd_layout_bytes(m->layout, count, totals), 1, &status, error);
-  for (int f = 0; to && f < schema->field_count; f++) {
-    m->fields[f] = to;
-    for (int64_t i = 0, own; i < count; i++) {
-      const char *from = shd_record_field(m->layout, record_at(m, i), f, &own);
-      size_t bytes = (size_t)(own * m->layout->fields[f].row_bytes);
-      to = (char *)memcpy(to, from, bytes) + bytes;
-    }
-  }
   return status;
 }
 
 /* Collective and agreed. */
 static shardeal_status append_inbox(merge *m, shardeal_writer *writer, shardeal_error *error) {
-  const int64_t *rows[SHARDEAL_MAX_LEVELS];
-  shardeal_samples samples = {.rows = rows, .fields = m->fields};
-  shardeal_status status = sort_inbox(m, &samples.count, error);
-  if (!status) status = take_attendance(m, &samples.count, error);
-  if (!status) status = unpack(m, samples.count, rows, error);
+  int64_t count;
+  shardeal_status status = sort_inbox(m, &count, error);
+  if (!status) status = take_attendance(m, &count, error);
+  if (!status)
+    status = shd_unpack(m->layout, m->layout->schema, m->records.data, count, &m->unpacked, error);
   status = shd_agree(m->team, status, MERGING, error);
-  return status ? status : shardeal_writer_append(writer, &samples, error);
+  return status ? status : shardeal_writer_append(writer, &m->unpacked.samples, error);
 }
 
 static void free_merge(merge *m) {
@@ -190,11 +160,9 @@ static void free_merge(merge *m) {
   }
   shd_buffer_free(&m->ahead);
   shd_buffer_free(&m->places);
-  shd_buffer_free(&m->rows);
-  shd_buffer_free(&m->values);
+  shd_buffer_free(&m->records);
+  shd_buffer_free(&m->unpacked.memory);
   free(m->spans);
-  free(m->starts);
-  free(m->fields);
 }
 
 shardeal_status shd_merge(shd_team *team, shardeal_status status, shd_sorter *sorter,
@@ -204,8 +172,6 @@ shardeal_status shd_merge(shd_team *team, shardeal_status status, shd_sorter *so
   merge m = {team, sorter, layout, round_bytes, .attendance = attendance, .last_key = -1};
   if (!status) status = shd_transfer_open(team, NULL, round_bytes, &m.transfer, error);
   m.spans = shd_allocate(team->size, sizeof *m.spans, &status, error);
-  m.starts = shd_allocate(team->size + 1, sizeof *m.starts, &status, error);
-  m.fields = shd_allocate(layout->schema->field_count, sizeof *m.fields, &status, error);
   do {
     id_range range;
     if (!status) status = read_ahead(&m, error);

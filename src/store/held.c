@@ -30,7 +30,6 @@ typedef struct rounds {
   int64_t length; /* of a run */
   shd_transfer *transfer;
   shd_span *spans;
-  int64_t *span_starts;
   shd_buffer inbox, starts;
 } rounds;
 
@@ -48,15 +47,13 @@ static shardeal_status send_runs(rounds *at, int64_t round, shardeal_error *erro
   const held *self = at->self;
   for (int r = 0, own = at->team->rank; r < at->team->size; r++) {
     shd_range run = run_in_shard(at, r, round, own);
-    at->span_starts[r + 1] = r + 1;
     at->spans[r] = (shd_span){0};
     if (run.first == run.end) continue;
     const char *first = shd_store_record(self->store, own, run.first),
                *last = shd_store_record(self->store, own, run.end - 1);
     at->spans[r] = (shd_span){{first}, last - first + shd_record_bytes(self->layout, last)};
   }
-  return shd_transfer_run(at->transfer,
-                          (shd_shipment){at->spans, at->span_starts, .inbox = &at->inbox},
+  return shd_transfer_run(at->transfer, (shd_shipment){at->spans, .inbox = &at->inbox},
                           "to pass samples on", error);
 }
 
@@ -87,7 +84,6 @@ static shardeal_status read_together(const shd_source *source, shd_team *team, c
   at.length = shd_clamp(longest, 1, at.length);
   shardeal_status status = shd_transfer_open(team, NULL, ROUND_BYTES, &at.transfer, error);
   at.spans = shd_allocate(team->size, sizeof *at.spans, &status, error);
-  at.span_starts = shd_allocate(team->size + 1, sizeof *at.span_starts, &status, error);
   for (int64_t round = 0; round * at.length < longest; round++) {
     status = shd_agree(team, status, "to pass samples on", error);
     if (!status) status = send_runs(&at, round, error);
@@ -99,7 +95,6 @@ static shardeal_status read_together(const shd_source *source, shd_team *team, c
   shd_buffer_free(&at.inbox);
   shd_buffer_free(&at.starts);
   free(at.spans);
-  free(at.span_starts);
   return status;
 }
 

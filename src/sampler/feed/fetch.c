@@ -119,12 +119,11 @@ static shardeal_status ask(shd_fetch *fetch, const int64_t *keys, shd_bundle *bu
           shd_store_record(fetch->store, holders[i].rank, keys[i]);
     }
   }
-  for (int64_t r = 0; r <= ranks; r++) span_starts(fetch)[r] = r;
   for (int64_t r = 0; r < ranks; r++)
     spans[r] =
         (shd_span){{wanted + starts[r]}, (starts[r + 1] - starts[r]) * (int64_t)sizeof *wanted};
   shd_transfer_start(
-      transfer, (shd_shipment){spans, span_starts(fetch), &fetch->asked,
+      transfer, (shd_shipment){spans, NULL, &fetch->asked,
                                .most_bytes = bound_for(bundle, fetch->most_bytes / KEY_FACTOR)});
   fetch->phase = SHD_FETCH_ASKING;
   return SHARDEAL_OK;
@@ -163,6 +162,7 @@ static shardeal_status answer(shd_fetch *fetch, shd_bundle *bundle, shd_transfer
   shardeal_status status = SHARDEAL_OK;
   shd_span *spans = shd_buffer_reserve(&fetch->spans, most, sizeof *spans, &status, error);
   if (!spans) return status;
+  span_starts(fetch)[0] = 0;
   for (int r = 0; r < ranks; r++) {
     int64_t bytes, arrived = shd_transfer_arrived(transfer, r, &bytes);
     const int64_t *keys = (const int64_t *)fetch->asked.data + arrived / (int64_t)sizeof *keys;

@@ -28,7 +28,6 @@ typedef struct stream_feed {
   shd_buffer counted, leaving; /* apart from the queue, which a push may move */
   /* By rank: */
   shd_span *spans;
-  int64_t *span_starts;
   int64_t *coming,
       *first_coming; /* how many samples this rank gets from it, and from which number */
 } stream_feed;
@@ -36,10 +35,6 @@ typedef struct stream_feed {
 static const census *census_of(const stream_feed *stream, const shd_transfer *transfer, int rank) {
   return (const census *)(const void *)((const char *)stream->counted.data +
                                         shd_transfer_arrived(transfer, rank, NULL));
-}
-
-static void send_spans(stream_feed *stream, shd_transfer *transfer, shd_buffer *inbox) {
-  shd_transfer_start(transfer, (shd_shipment){stream->spans, stream->span_starts, .inbox = inbox});
 }
 
 static shardeal_status plan_sizes(stream_feed *stream, shardeal_error *error) {
@@ -114,7 +109,7 @@ static shardeal_status start_step(stream_feed *stream, const shd_cut *cut, shd_b
   for (shd_span *span = stream->spans; span < stream->spans + stream->rules->ranks;
        leaving += span++->bytes)
     if (span->bytes > 0) span->data = memcpy(leaving, span->data, (size_t)span->bytes);
-  send_spans(stream, transfer, &bundle->inbox);
+  shd_transfer_start(transfer, (shd_shipment){stream->spans, .inbox = &bundle->inbox});
   stream->phase = MOVING;
   return SHARDEAL_OK;
 }
@@ -175,7 +170,7 @@ static shardeal_status resume(shd_feed *feed, shd_bundle *bundle, shd_transfer *
   stream->told = stream->own;
   for (int r = 0; r < stream->rules->ranks; r++)
     stream->spans[r] = (shd_span){{&stream->told}, sizeof stream->told};
-  send_spans(stream, transfer, &stream->counted);
+  shd_transfer_start(transfer, (shd_shipment){stream->spans, .inbox = &stream->counted});
   stream->phase = COUNTING;
   *state = SHD_FEED_SENT;
   return SHARDEAL_OK;
@@ -187,7 +182,7 @@ static void close_feed(shd_feed *feed) {
   shd_buffer_free(&stream->counted);
   shd_buffer_free(&stream->leaving);
   free(stream->spans);
-  free(stream->span_starts);
+  free(stream->coming);
   free(stream);
 }
 
@@ -201,11 +196,8 @@ shardeal_status shd_stream_feed_open(const shd_layout *layout, const shd_rules *
   *stream = (stream_feed){
       {resume, close_feed, OUTBOX_BYTES, .is_on_demand = true}, layout, rules, .rank = rank};
   stream->spans = shd_allocate(ranks, sizeof *stream->spans, &status, error);
-  stream->span_starts =
-      shd_allocate(3 * (int64_t)ranks + 1, sizeof *stream->span_starts, &status, error);
+  stream->coming = shd_allocate(2 * (int64_t)ranks, sizeof *stream->coming, &status, error);
   if (status) return status;
-  for (int r = 0; r <= ranks; r++) stream->span_starts[r] = r;
-  stream->coming = stream->span_starts + ranks + 1;
   stream->first_coming = stream->coming + ranks;
   status = plan_sizes(stream, error);
   stream->target = shd_divide_up(samples_needed(stream), shd_max(ranks, 1));

@@ -31,7 +31,7 @@ static bool is_rounded_unasked(const shd_setup *setup, int number) {
   const shardeal_field *field = &setup->view->schema->fields[number];
   const shd_delivered_field *delivered = &setup->delivered.fields[number];
   return field->type == SHARDEAL_FLOAT64 && field->level == SHARDEAL_PER_SAMPLE &&
-         field->row_elements == 1 && !setup->view->offsets[number] &&
+         field->row_elements == 1 && !setup->view->from[number].offsets &&
          delivered->stored != SHD_NONE && !delivered->is_changed &&
          shd_list_find(&setup->settings->cast, "float32") >= 0 &&
          shd_list_find(&setup->settings->cast, field->name) < 0;
@@ -42,9 +42,9 @@ shardeal_status shd_setup_note_rounding(shd_setup *setup, shardeal_error *error)
   shardeal_status status = SHARDEAL_OK;
   for (int f = 0; !status && f < view->schema->field_count; f++) {
     if (!is_rounded_unasked(setup, f)) continue;
-    const char *stored = shd_dataset_layout(view)->schema->fields[view->stored[f]].name;
+    const char *stored = shd_dataset_layout(view)->schema->fields[view->from[f].stored].name;
     shardeal_schema *wanted;
-    rounding found = {view->factors[f] != 0 ? view->factors[f] : 1, 0};
+    rounding found = {view->from[f].factor != 0 ? view->from[f].factor : 1, 0};
     status = shd_schema_choose(shd_dataset_source(view)->catalog, &stored, 1, &wanted, error);
     status =
         shd_dataset_scan(setup->view, status, wanted, (shd_visitor){round_values, &found}, error);

@@ -14,8 +14,7 @@ enum { RUN = 256 };            /* samples that the threads share at a time */
 typedef struct counter {
   const shd_setup *setup;
   shardeal_schema *wanted, *view;
-  const char **assigned;
-  double *factors;
+  shd_provenance *from;
   shd_layout layout;
   shd_delivered delivered;
   shd_deriver *deriver;
@@ -36,38 +35,28 @@ static shardeal_status open_counter(counter *self, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   const char **names =
       shd_allocate(2 * (int64_t)origin.view->field_count, sizeof *names, &status, error);
-  int *stored = shd_allocate(origin.view->field_count, sizeof *stored, &status, error);
+  self->from = shd_allocate(origin.view->field_count, sizeof *self->from, &status, error);
   int count = 0, held = 0;
-  self->assigned = shd_allocate(origin.view->field_count, sizeof(char *), &status, error);
-  self->factors = shd_allocate(origin.view->field_count, sizeof(double), &status, error);
   const char **stored_names = names ? names + origin.view->field_count : NULL;
   for (int f = 0; !status && names && f < origin.view->field_count; f++) {
     if (!all->fields[f].decides_rows) continue;
     names[count] = origin.view->fields[f].name;
-    self->assigned[count] = origin.assigned[f];
-    self->factors[count] = origin.factors[f];
-    if (!origin.assigned[f])
-      stored_names[held] = origin.layout->schema->fields[all->fields[f].stored].name;
-    stored[count++] = origin.assigned[f] ? SHD_NONE : held++;
+    shd_provenance *own = &self->from[count++];
+    *own = (shd_provenance){SHD_NONE, origin.from[f].assigned, .factor = origin.from[f].factor};
+    if (!own->assigned)
+      stored_names[own->stored = held++] =
+          origin.layout->schema->fields[all->fields[f].stored].name;
   }
   if (!status) status = shd_schema_choose(origin.view, names, count, &self->view, error);
   if (!status) status = shd_schema_choose(origin.catalog, stored_names, held, &self->wanted, error);
   if (!status) status = shd_layout_init(&self->layout, self->wanted, error);
-  origin = (shd_origin){&self->layout,
-                        self->view,
-                        stored,
-                        self->view,
-                        origin.settings,
-                        origin.notes,
-                        .counts_only = true,
-                        .assigned = self->assigned,
-                        .factors = self->factors};
+  origin = (shd_origin){&self->layout,   self->view,   self->from,         self->view,
+                        origin.settings, origin.notes, .counts_only = true};
   if (!status) status = shd_delivered_open(&self->delivered, origin, error);
   self->threads = shd_cluster_threads(self->setup->cluster, origin.settings);
   if (!status)
     status = shd_deriver_open(&self->delivered, NULL, self->threads, &self->deriver, error);
   free(names);
-  free(stored);
   return status;
 }
 
@@ -75,8 +64,7 @@ static void close_counter(counter *self) {
   shd_deriver_close(self->deriver);
   shd_delivered_free(&self->delivered);
   shd_layout_free(&self->layout);
-  free(self->assigned);
-  free(self->factors);
+  free(self->from);
   shardeal_schema_destroy(self->wanted);
   shardeal_schema_destroy(self->view);
   shd_buffer_free(&self->records);
@@ -175,7 +163,7 @@ static shardeal_status count_derived_levels(shd_setup *setup, shardeal_error *er
   shardeal_status status = SHARDEAL_OK;
   uint64_t key = delivered->rows_key;
   for (int f = 0; f < setup->view->schema->field_count; f++)
-    if (delivered->fields[f].decides_rows && setup->view->assigned[f])
+    if (delivered->fields[f].decides_rows && setup->view->from[f].assigned)
       key = shd_hash(key, shd_dataset_hash(setup->view));
   shd_region *table = shd_dataset_kept_table(setup->view, key, &status, error);
   status = shd_agree(&setup->cluster->job, status, WHAT, error);
