@@ -22,6 +22,17 @@ char *shd_duplicate_text(const char *text, shardeal_status *status, shardeal_err
   return shd_duplicate(text, (int64_t)strlen(text) + 1, 1, status, error);
 }
 
+char **shd_duplicate_texts(const char *const *texts, int64_t count, shardeal_status *status,
+                           shardeal_error *error) {
+  int64_t bytes = shd_multiply(count + 1, sizeof *texts);
+  for (int64_t i = 0; i < count; i++) bytes += 1 + (texts[i] ? (int64_t)strlen(texts[i]) : 0);
+  char **copy = shd_allocate(bytes, 1, status, error);
+  char *end = copy ? (char *)(copy + count + 1) : NULL;
+  for (int64_t i = 0; copy && i < count; i++)
+    end = stpcpy(copy[i] = end, texts[i] ? texts[i] : "") + 1;
+  return copy;
+}
+
 void *shd_allocate_block(int64_t bytes) {
   if (bytes >= ABSURD_BYTES) return NULL;
   int64_t alignment = bytes >= 4 * SHD_HUGE_PAGE ? SHD_HUGE_PAGE : SHD_ALIGNMENT;

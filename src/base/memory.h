@@ -40,6 +40,10 @@ void *shd_duplicate(const void *items, int64_t count, size_t size, shardeal_stat
                     shardeal_error *error);
 char *shd_duplicate_text(const char *text, shardeal_status *status, shardeal_error *error);
 
+/* One allocation: the pointers, a NULL, and the texts in turn. A NULL among them becomes "". */
+char **shd_duplicate_texts(const char *const *texts, int64_t count, shardeal_status *status,
+                           shardeal_error *error);
+
 /* Not zeroed, aligned to SHD_ALIGNMENT, and on huge pages if it is large. NULL on failure. */
 void *shd_allocate_block(int64_t bytes);
 

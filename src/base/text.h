@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Each accepts the whole text, or returns false. */
 bool shd_parse_unsigned(const char *text, uint64_t *value);
@@ -27,6 +28,11 @@ typedef struct shd_list {
 shardeal_status shd_list_parse(const char *text, bool has_values, shd_list *list,
                                shardeal_error *error);
 void shd_list_free(shd_list *list);
+
+/* False for a NULL text. */
+static inline bool shd_starts_with(const char *text, const char *start) {
+  return text && strncmp(text, start, strlen(start)) == 0;
+}
 
 /* A leading slash doesn't count, as in the name of a field. */
 bool shd_is_same_name(const char *a, const char *b);

@@ -91,4 +91,40 @@ static inline shd_strides shd_batch_strides(const shardeal_batch *batch, int fie
              : (shd_strides){delivered->row_elements, 1};
 }
 
+/* frame.c. Takes `rows` more into a level's extent. */
+static inline int64_t shd_extend(const shd_level_form *form, int64_t extent, int64_t rows) {
+  return form->is_padded ? (rows > extent ? rows : extent) : extent + rows;
+}
+
+/* Once the ids, the sample mask and the counts stand: works out `ptr`, the real rows and the
+ * filler, and checks that the index fields' type can number the rows. */
+shardeal_status shd_frame_batch(shardeal_batch *batch, shardeal_error *error);
+
+/* Whether the batch has masks, markers, positions or padding, which shd_frame_sample writes for one
+ * sample. A padding sample of static shapes is nothing but padding. */
+bool shd_spec_has_gaps(const shardeal_spec *spec);
+void shd_frame_sample(shardeal_batch *batch, int64_t place);
+
+/* indices.c. Moves a column of index values between arrays of int64 or int32, adding `shift` to all
+ * but -1. */
+typedef struct shd_index_column {
+  void *first;
+  shardeal_type type;
+  int64_t stride; /* elements */
+} shd_index_column;
+
+shd_index_column shd_batch_index_column(const shardeal_batch *batch, int field, int64_t row,
+                                        int64_t column);
+void shd_shift_indices(shd_index_column from, shd_index_column to, int64_t count, int64_t shift);
+
+/* What a column's values in a batch have had added to their sample's own row numbers. */
+int64_t shd_batch_index_shift(const shardeal_batch *batch, int field, int64_t column,
+                              int64_t place);
+
+/* Writes an index field of the sample at `place`, from the row `first_row` on. Its `values` are as
+ * a record holds them. */
+shardeal_status shd_place_indices(shardeal_batch *batch, int field, int64_t place,
+                                  int64_t first_row, const char *values, shardeal_type held,
+                                  int64_t rows, shardeal_error *error);
+
 #endif

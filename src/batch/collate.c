@@ -1,8 +1,7 @@
 #include "batch/collate.h"
 
 #include "base/arithmetic.h"
-#include "batch/frame.h"
-#include "batch/mover.h"
+#include "batch/batch.h"
 #include "derive/derive.h"
 
 struct shd_collator {

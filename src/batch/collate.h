@@ -28,4 +28,15 @@ static inline int64_t shd_side_by_side_bytes(const shd_delivered *delivered, int
 shardeal_status shd_collate(shd_collator *collator, const shd_share *share, int threads,
                             shardeal_batch **batch, shardeal_error *error);
 
+/* mover.c */
+typedef struct shd_mover shd_mover;
+
+shardeal_status shd_mover_open(const shd_recipe *recipe, bool simd, shd_mover **mover,
+                               shardeal_error *error);
+void shd_mover_close(shd_mover *mover);
+
+/* `byte_sums` are the running sums of the records' sizes, from 0. */
+shardeal_status shd_move_samples(shd_mover *mover, const shd_share *share, const int64_t *byte_sums,
+                                 int threads, shardeal_batch *batch, shardeal_error *error);
+
 #endif

@@ -1,4 +1,5 @@
-#include "batch/frame.h"
+/* The frame of a batch: all in it that doesn't come from the samples' values. */
+#include "batch/batch.h"
 
 static shardeal_status check_index_range(const shardeal_batch *batch, const shardeal_field *field,
                                          shardeal_error *error) {

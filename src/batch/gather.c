@@ -1,6 +1,5 @@
 /* The operations that make new batches. Each is a list of samples to gather from other batches. */
-#include "batch/frame.h"
-#include "batch/indices.h"
+#include "batch/batch.h"
 
 #include "base/arithmetic.h"
 

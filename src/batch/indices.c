@@ -1,4 +1,5 @@
-#include "batch/indices.h"
+/* Index fields in a batch, in any width and layout. */
+#include "batch/batch.h"
 
 #include "base/arithmetic.h"
 

@@ -1,8 +1,8 @@
-#include "batch/mover.h"
+/* The hot loop of collating: moving the samples' values into a batch whose frame stands. */
+#include "batch/collate.h"
 
 #include "base/arithmetic.h"
-#include "batch/frame.h"
-#include "batch/indices.h"
+#include "batch/batch.h"
 #include "batch/kernels.h"
 #include "derive/derive.h"
 

@@ -6,7 +6,7 @@
 
 #define BAD SHARDEAL_ERROR_ARGUMENT
 
-/* What one item of a list option does to the field, or the level, that it names. */
+/* What one item of a list option does to the field that it names. */
 typedef shardeal_status (*effect)(shd_recipe *recipe, int number, const char *value,
                                   shardeal_error *error);
 
@@ -24,13 +24,11 @@ static shardeal_status apply_to_fields(shd_recipe *recipe, const char *option, c
   return shd_in_context(error, status, "option %s", option);
 }
 
-static shardeal_status apply_to_levels(shd_recipe *recipe, const char *option, const shd_list *list,
-                                       effect apply, shardeal_error *error) {
+static shardeal_status check_levels(const shardeal_spec *spec, const char *option,
+                                    const shd_list *list, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  for (int i = 0, level; !status && i < list->count; i++) {
-    status = shd_schema_need_level(recipe->spec->schema, list->names[i], &level, error);
-    if (!status) status = apply(recipe, level, list->values[i], error);
-  }
+  for (int i = 0, level; !status && i < list->count; i++)
+    status = shd_schema_need_level(spec->schema, list->names[i], &level, error);
   return shd_in_context(error, status, "option %s", option);
 }
 
@@ -85,39 +83,6 @@ static shardeal_status set_pad_value(shd_recipe *recipe, int number, const char 
   return parse_element(text, field->type, &recipe->spec->fields[number].padding, error);
 }
 
-static shardeal_status set_markers(shd_recipe *recipe, int level, const char *count,
-                                   shardeal_error *error) {
-  (void)error;
-  recipe->spec->levels[level].markers = shd_item_integer(count);
-  return SHARDEAL_OK;
-}
-
-static shardeal_status pad_level(shd_recipe *recipe, int level, const char *rows,
-                                 shardeal_error *error) {
-  (void)error;
-  recipe->spec->levels[level].is_padded = recipe->spec->levels[level].has_mask = true;
-  recipe->spec->levels[level].fixed_rows = rows ? shd_item_integer(rows) : 0;
-  return SHARDEAL_OK;
-}
-
-static shardeal_status give_positions(shd_recipe *recipe, int level, const char *none,
-                                      shardeal_error *error) {
-  (void)none;
-  (void)error;
-  recipe->spec->levels[level].has_positions = true;
-  return SHARDEAL_OK;
-}
-
-static shardeal_status give_owner(shd_recipe *recipe, int level, const char *none,
-                                  shardeal_error *error) {
-  (void)none;
-  if (recipe->spec->levels[level].is_padded)
-    return shardeal_fail(error, BAD, "level '%s' is padded, so its first axis is the owner",
-                         recipe->spec->schema->levels[level]);
-  recipe->spec->levels[level].has_owner = true;
-  return SHARDEAL_OK;
-}
-
 static bool is_indexed(const shardeal_schema *schema, int level) {
   for (int f = 0; f < schema->field_count; f++)
     for (int i = 0; i < schema->fields[f].index_count; i++)
@@ -130,10 +95,16 @@ static shardeal_status choose_owners(shd_recipe *recipe, const shd_list *asked,
   shardeal_spec *spec = recipe->spec;
   bool all = asked->count == 1 && strcmp(asked->names[0], "all") == 0;
   if (asked->count == 1 && strcmp(asked->names[0], "none") == 0) return SHARDEAL_OK;
-  if (asked->count && !all) return apply_to_levels(recipe, "owner", asked, give_owner, error);
-  for (int l = 0; l < spec->schema->level_count; l++)
-    spec->levels[l].has_owner = !spec->levels[l].is_padded && (all || is_indexed(spec->schema, l));
-  return SHARDEAL_OK;
+  for (int l = 0; l < spec->schema->level_count; l++) {
+    bool is_named = !all && shd_list_find(asked, spec->schema->levels[l]) >= 0;
+    if (is_named && spec->levels[l].is_padded)
+      return shardeal_fail(error, BAD,
+                           "option owner: level '%s' is padded, so its first axis is the owner",
+                           spec->schema->levels[l]);
+    spec->levels[l].has_owner = !spec->levels[l].is_padded &&
+                                (all || is_named || (!asked->count && is_indexed(spec->schema, l)));
+  }
+  return all ? SHARDEAL_OK : check_levels(spec, "owner", asked, error);
 }
 
 /* There is always a padding sample, and on an indexed level a padding row for it to point at. */
@@ -161,21 +132,26 @@ static shardeal_status fix_shapes(shardeal_spec *spec, const shd_list *budget,
 
 static shardeal_status form_levels(shd_recipe *recipe, const shd_settings *settings,
                                    shardeal_error *error) {
-  recipe->spec->has_sample_mask =
+  shardeal_spec *spec = recipe->spec;
+  const shd_list *markers = &settings->markers, *pad = &settings->pad;
+  spec->has_sample_mask =
       settings->static_shapes || settings->tail == SHD_TAIL_PAD || settings->fill_empty;
-  if (settings->max_neighbours > 0) {
-    int edges = shardeal_schema_find_level(recipe->spec->schema, settings->edge_level);
-    if (edges >= 0) recipe->spec->levels[edges].is_capped = true;
+  for (int l = 0; l < spec->schema->level_count; l++) {
+    const char *name = spec->schema->levels[l];
+    shd_level_form *form = &spec->levels[l];
+    int marked = shd_list_find(markers, name), padded = shd_list_find(pad, name);
+    if (marked >= 0) form->markers = shd_item_integer(markers->values[marked]);
+    if (padded >= 0 && pad->values[padded])
+      form->fixed_rows = shd_item_integer(pad->values[padded]);
+    form->is_padded = form->has_mask = padded >= 0;
+    form->has_positions = shd_list_find(&settings->positions, name) >= 0;
+    form->is_capped = settings->max_neighbours > 0 && strcmp(name, settings->edge_level) == 0;
   }
-  shardeal_status status =
-      apply_to_levels(recipe, "markers", &settings->markers, set_markers, error);
-  if (!status) status = apply_to_levels(recipe, "pad", &settings->pad, pad_level, error);
-  if (!status)
-    status = apply_to_levels(recipe, "positions", &settings->positions, give_positions, error);
+  shardeal_status status = check_levels(spec, "markers", markers, error);
+  if (!status) status = check_levels(spec, "pad", pad, error);
+  if (!status) status = check_levels(spec, "positions", &settings->positions, error);
   if (!status) status = choose_owners(recipe, &settings->owner, error);
-  if (!status && settings->static_shapes)
-    status = fix_shapes(recipe->spec, &settings->max_rows, error);
-  return status;
+  return status || !settings->static_shapes ? status : fix_shapes(spec, &settings->max_rows, error);
 }
 
 static void form_index_field(shardeal_spec *spec, int number, const shd_settings *settings) {
@@ -251,9 +227,9 @@ shardeal_status shd_recipe_open(shd_recipe *recipe, const shd_delivered *deliver
     recipe->stored_levels[l] = shardeal_schema_find_level(recipe->layout->schema, view->levels[l]);
   shardeal_schema *schema;
   shardeal_status status = shardeal_schema_copy(view, &schema, error);
-  if (!status) status = shd_spec_create(schema, &recipe->spec, error);
   if (!status)
-    status = shd_spec_name_sources(recipe->spec, origin->source_names, origin->source_count, error);
+    status =
+        shd_spec_create(schema, origin->source_names, origin->source_count, &recipe->spec, error);
   recipe->is_direct = shd_allocate(view->field_count, sizeof *recipe->is_direct, &status, error);
   if (!status) status = form_levels(recipe, origin->settings, error);
   if (!status) status = form_fields(recipe, origin->settings, error);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-shardeal_status shd_spec_create(shardeal_schema *schema, shardeal_spec **spec,
-                                shardeal_error *error) {
+shardeal_status shd_spec_create(shardeal_schema *schema, char *const *sources, int source_count,
+                                shardeal_spec **spec, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   *spec = shd_allocate(1, sizeof **spec, &status, error);
   if (!*spec) {
@@ -13,16 +13,9 @@ shardeal_status shd_spec_create(shardeal_schema *schema, shardeal_spec **spec,
   atomic_init(&(*spec)->references, 1);
   (*spec)->schema = schema;
   (*spec)->fields = shd_allocate(schema->field_count, sizeof(shd_field_form), &status, error);
-  return status;
-}
-
-shardeal_status shd_spec_name_sources(shardeal_spec *spec, char *const *names, int count,
-                                      shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  if (count > 0) spec->source_names = shd_allocate(count, sizeof(char *), &status, error);
-  for (; !status && spec->source_count < count; spec->source_count++)
-    spec->source_names[spec->source_count] =
-        shd_duplicate_text(names[spec->source_count], &status, error);
+  (*spec)->source_names =
+      shd_duplicate_texts((const char *const *)sources, source_count, &status, error);
+  (*spec)->source_count = source_count;
   return status;
 }
 
@@ -43,7 +36,6 @@ shardeal_spec *shd_spec_retain(shardeal_spec *spec) {
 void shd_spec_release(shardeal_spec *spec) {
   if (!spec || atomic_fetch_sub(&spec->references, 1) > 1) return;
   shardeal_schema_destroy(spec->schema);
-  for (int i = 0; i < spec->source_count; i++) free(spec->source_names[i]);
   free(spec->source_names);
   free(spec->fields);
   free(spec->arrays);
@@ -120,8 +112,8 @@ shardeal_status shd_spec_select(shardeal_spec *from, const char *const *fields, 
   shardeal_status status =
       fields ? shardeal_schema_select(from->schema, fields, NULL, count, &schema, error)
              : shardeal_schema_copy(from->schema, &schema, error);
-  if (!status) status = shd_spec_create(schema, spec, error);
-  if (!status) status = shd_spec_name_sources(*spec, from->source_names, from->source_count, error);
+  if (!status)
+    status = shd_spec_create(schema, from->source_names, from->source_count, spec, error);
   if (status) return status;
   (*spec)->has_sample_mask = from->has_sample_mask;
   for (int l = 0; l < schema->level_count; l++) {

@@ -46,10 +46,8 @@ struct shardeal_spec {
 
 /* Makes a spec with plain forms, and takes over the schema, even if it fails. The caller may change
  * the forms and the fields' types and shapes, and then finishes it. */
-shardeal_status shd_spec_create(shardeal_schema *schema, shardeal_spec **spec,
-                                shardeal_error *error);
-shardeal_status shd_spec_name_sources(shardeal_spec *spec, char *const *names, int count,
-                                      shardeal_error *error);
+shardeal_status shd_spec_create(shardeal_schema *schema, char *const *sources, int source_count,
+                                shardeal_spec **spec, shardeal_error *error);
 shardeal_status shd_spec_finish(shardeal_spec *spec, shardeal_error *error);
 
 /* The spec of batches of any size that are made from those of `from`, with the named fields, or

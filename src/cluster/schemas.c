@@ -1,4 +1,5 @@
-#include "cluster/schemas.h"
+/* Sending a schema to all ranks. */
+#include "cluster/team.h"
 
 #include "base/categories.h"
 

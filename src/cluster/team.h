@@ -104,4 +104,10 @@ shardeal_status shd_time_out(shd_team *team, const char *what, shardeal_error *e
  * several ranks. */
 void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *error);
 
+/* schemas.c. Collective and agreed. Every rank gets its own copy of the root's `schema`. The
+ * others' is not read. Destroy the copy also after a failure. */
+shardeal_status shd_broadcast_schema(shd_team *team, shardeal_status status, const char *what,
+                                     const shardeal_schema *schema, int root,
+                                     shardeal_schema **copy, shardeal_error *error);
+
 #endif

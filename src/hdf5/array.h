@@ -3,8 +3,8 @@
 #define SHD_ARRAY_H
 
 #include "hdf5/format.h"
-#include "hdf5/member.h"
 #include "hdf5/storage.h"
+#include "hdf5/types.h"
 
 /* Starts out zeroed. */
 typedef struct shd_array {
@@ -32,5 +32,17 @@ void shd_array_make_native(const shd_array *array, void *rows, int64_t count);
 /* Local. For one axis of integers. A value past INT64_MAX reads as INT64_MAX. */
 shardeal_status shd_array_read_integers(const shd_array *array, int64_t first, int64_t count,
                                         int64_t *values, shardeal_error *error);
+
+/* read_ahead.c. The places of an array's chunks, as far as they have been looked up. Starts out
+ * zeroed. */
+typedef struct shd_chunk_map {
+  struct shd_chunk_place *places;
+} shd_chunk_map;
+
+/* `descriptor` is the file that the array lies in. */
+void shd_read_ahead(int descriptor, const shd_array *array, shd_chunk_map *map, int64_t first,
+                    int64_t count);
+
+void shd_chunk_map_free(shd_chunk_map *map);
 
 #endif

@@ -4,12 +4,15 @@
 
 #include <string.h>
 
+/* Zeroed if the object has no such attribute. */
 typedef struct attribute {
-  hid_t handle, type; /* 0 if the object has no such attribute */
+  hid_t handle, type;
+  H5T_class_t kind;
+  int64_t count; /* of its values */
 } attribute;
 
-static shardeal_status open_single(hid_t object, const char *name, bool wants_text,
-                                   attribute *opened, shardeal_error *error) {
+static shardeal_status open_attribute(hid_t object, const char *name, attribute *opened,
+                                      shardeal_error *error) {
   *opened = (attribute){0};
   htri_t exists = H5Aexists(object, name);
   shardeal_status status = shd_hdf5(exists, error);
@@ -17,11 +20,8 @@ static shardeal_status open_single(hid_t object, const char *name, bool wants_te
   opened->handle = shd_hdf5_handle(H5Aopen(object, name, H5P_DEFAULT), &status, error);
   opened->type = shd_hdf5_handle(H5Aget_type(opened->handle), &status, error);
   hid_t space = shd_hdf5_handle(H5Aget_space(opened->handle), &status, error);
-  H5T_class_t kind = H5Tget_class(opened->type);
-  bool fits = wants_text ? kind == H5T_STRING : kind == H5T_INTEGER || kind == H5T_FLOAT;
-  if (!status && (!fits || H5Sget_simple_extent_npoints(space) != 1))
-    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "the attribute '%s' must be one %s", name,
-                           wants_text ? "string" : "number");
+  opened->kind = H5Tget_class(opened->type);
+  opened->count = H5Sget_simple_extent_npoints(space);
   shd_hdf5_release(space);
   return status;
 }
@@ -29,6 +29,10 @@ static shardeal_status open_single(hid_t object, const char *name, bool wants_te
 static void close_attribute(const attribute *opened) {
   shd_hdf5_release(opened->type);
   shd_hdf5_release(opened->handle);
+}
+
+static shardeal_status refuse(const char *name, const char *what, shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "the attribute '%s' must be one %s", name, what);
 }
 
 static shardeal_status read_variable(const attribute *opened, char **text, shardeal_error *error) {
@@ -52,7 +56,9 @@ shardeal_status shd_attribute_text(hid_t object, const char *name, char **text,
                                    shardeal_error *error) {
   *text = NULL;
   attribute opened;
-  shardeal_status status = open_single(object, name, true, &opened, error);
+  shardeal_status status = open_attribute(object, name, &opened, error);
+  if (!status && opened.handle && (opened.kind != H5T_STRING || opened.count != 1))
+    status = refuse(name, "string", error);
   if (!status && opened.handle)
     status = H5Tis_variable_str(opened.type) > 0 ? read_variable(&opened, text, error)
                                                  : read_fixed(&opened, text, error);
@@ -66,31 +72,22 @@ shardeal_status shd_attribute_text(hid_t object, const char *name, char **text,
 
 shardeal_status shd_attribute_number(hid_t object, const char *name, double *value,
                                      shardeal_error *error) {
-  attribute opened;
-  shardeal_status status = open_single(object, name, false, &opened, error);
-  if (!status && opened.handle)
-    status = shd_hdf5(H5Aread(opened.handle, H5T_NATIVE_DOUBLE, value), error);
-  close_attribute(&opened);
-  return status;
+  shd_numbers found = {.values = value, .most = 1};
+  shardeal_status status = shd_attribute_numbers(object, name, &found, error);
+  return status || found.count == found.exists ? status : refuse(name, "number", error);
 }
 
 shardeal_status shd_attribute_numbers(hid_t object, const char *name, shd_numbers *numbers,
                                       shardeal_error *error) {
-  htri_t exists = H5Aexists(object, name);
-  shardeal_status status = shd_hdf5(exists, error);
-  numbers->exists = exists > 0;
+  attribute opened;
+  shardeal_status status = open_attribute(object, name, &opened, error);
+  numbers->exists = opened.handle != 0;
   if (!numbers->exists) return status;
-  attribute opened = {shd_hdf5_handle(H5Aopen(object, name, H5P_DEFAULT), &status, error), 0};
-  opened.type = shd_hdf5_handle(H5Aget_type(opened.handle), &status, error);
-  hid_t space = shd_hdf5_handle(H5Aget_space(opened.handle), &status, error);
-  H5T_class_t kind = H5Tget_class(opened.type);
-  if (!status && (kind == H5T_INTEGER || kind == H5T_FLOAT))
-    numbers->count = H5Sget_simple_extent_npoints(space);
-  numbers->is_float = kind == H5T_FLOAT;
-  numbers->is_wide = H5Tget_size(opened.type) > (kind == H5T_FLOAT ? 4u : 2u);
+  numbers->is_float = opened.kind == H5T_FLOAT;
+  if (!status && (opened.kind == H5T_INTEGER || numbers->is_float)) numbers->count = opened.count;
+  numbers->is_wide = H5Tget_size(opened.type) > (numbers->is_float ? 4u : 2u);
   if (numbers->count > 0 && numbers->count <= numbers->most)
     status = shd_hdf5(H5Aread(opened.handle, H5T_NATIVE_DOUBLE, numbers->values), error);
-  shd_hdf5_release(space);
   close_attribute(&opened);
   return status;
 }

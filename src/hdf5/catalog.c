@@ -3,8 +3,7 @@
 #include "hdf5/attribute.h"
 #include "hdf5/file.h"
 #include "hdf5/format.h"
-#include "hdf5/levels.h"
-#include "hdf5/meaning.h"
+#include "hdf5/listing.h"
 
 #include <math.h>
 #include <shardeal/foreign.h>
@@ -303,7 +302,8 @@ static shardeal_status check_matlab_axis(const survey *found, shardeal_error *er
   if (last <= 1) return SHARDEAL_OK;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "MATLAB stores axes reversed, so the samples may run along either end. For "
-                       "MATLAB's last axis, of %" PRId64 ", give the option sample-axis FIELD; for its "
+                       "MATLAB's last axis, of %" PRId64
+                       ", give the option sample-axis FIELD; for its "
                        "first, of %" PRId64 ", use shardeal pack with --field NAME=PATH:_,sample",
                        found->samples, last);
 }

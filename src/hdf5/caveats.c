@@ -1,4 +1,5 @@
-#include "hdf5/caveats.h"
+/* What the user should be told about the values of an array in someone else's file. */
+#include "hdf5/conventions.h"
 
 #include "hdf5/attribute.h"
 

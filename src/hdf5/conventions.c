@@ -12,10 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool starts_with(const char *text, const char *start) {
-  return text && strncmp(text, start, strlen(start)) == 0;
-}
-
 #define NO_VALUES "This is a netCDF dimension but not"
 
 /* DIMENSION_LIST has, for each axis, references to the arrays that label it. An axis gets 0 unless
@@ -50,7 +46,7 @@ static bool hash_scale(hid_t scale, uint64_t *hash, shardeal_status *status,
   char *name = NULL;
   if (!*status) *status = shd_attribute_text_if_any(scale, "NAME", &name, error);
   hid_t space = H5Dget_space(scale);
-  int64_t count = starts_with(name, NO_VALUES) ? 0 : H5Sget_simple_extent_npoints(space);
+  int64_t count = shd_starts_with(name, NO_VALUES) ? 0 : H5Sget_simple_extent_npoints(space);
   float *values =
       count > 0 && count <= MOST_VALUES ? shd_allocate(count, sizeof *values, status, error) : NULL;
   bool has_values =
@@ -129,12 +125,12 @@ shardeal_status shd_conventions_of(hid_t array, shd_conventions *found, shardeal
   shardeal_status status = shd_attribute_text_if_any(array, "CLASS", &kind, error);
   if (!status) status = shd_attribute_text_if_any(array, "NAME", &name, error);
   if (!status) status = shd_attribute_text_if_any(array, "MATLAB_class", &matlab, error);
-  *found = (shd_conventions){.is_scale = starts_with(kind, "DIMENSION_SCALE"),
-                             .shows_netcdf = starts_with(name, NO_VALUES),
+  *found = (shd_conventions){.is_scale = shd_starts_with(kind, "DIMENSION_SCALE"),
+                             .shows_netcdf = shd_starts_with(name, NO_VALUES),
                              .is_reversed = matlab};
   if (found->shows_netcdf)
     found->unfit = "netCDF dimensions without values";
-  else if (starts_with(matlab, "char"))
+  else if (shd_starts_with(matlab, "char"))
     found->unfit = "strings";
   else if (H5Aexists(array, "MATLAB_empty") > 0 || H5Aexists(array, "MATLAB_object_decode") > 0)
     found->unfit = "MATLAB objects and empty arrays";

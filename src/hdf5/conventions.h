@@ -3,7 +3,9 @@
 #define SHD_CONVENTIONS_H
 
 #include "hdf5/calls.h"
+#include "hdf5/storage.h"
 
+#include <shardeal/foreign.h>
 #include <shardeal/schema.h>
 
 #define SHD_MATLAB_HEAP "the contents of MATLAB's cells and objects"
@@ -35,5 +37,22 @@ bool shd_grid_has_axis(const char *grid, const char *scale);
 bool shd_is_netcdf(hid_t array);
 
 shardeal_status shd_conventions_of(hid_t array, shd_conventions *found, shardeal_error *error);
+
+/* decoding.c. The option decode. Its rule is public, for `pack`: see shardeal_foreign_decoding. */
+/* For an array whose attributes are not to be applied. Decoding then only widens. */
+shardeal_decoding shd_decoding_none(shardeal_type stored);
+
+/* Whether it may change a value, or refuse one. */
+bool shd_decoding_acts(const shardeal_decoding *decoding);
+
+/* caveats.c. Checks the storage, and sets a bit for each shardeal_foreign_caveat that applies. */
+shardeal_status shd_caveats_of(hid_t array, const shd_storage *storage, uint32_t *caveats,
+                               shardeal_error *error);
+
+/* Those that are left once the values are decoded. */
+uint32_t shd_caveats_decoded(uint32_t caveats, bool holes_are_gaps);
+
+/* What HDF5 gives for a value that was never written; infinity if that is not defined. */
+double shd_fill_value_of(hid_t array);
 
 #endif

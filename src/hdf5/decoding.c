@@ -1,10 +1,8 @@
 /* The one rule by which stored values become meant ones: that of netCDF's conventions, as the
  * package netCDF4 reads them. Data sets and `pack` both go through it. */
-#include "hdf5/decoding.h"
 
 #include "base/arithmetic.h"
 #include "hdf5/attribute.h"
-#include "hdf5/caveats.h"
 #include "hdf5/conventions.h"
 
 #include <math.h>

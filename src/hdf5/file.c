@@ -1,7 +1,6 @@
 #include "hdf5/file.h"
 
 #include "base/hash.h"
-#include "hdf5/lzf.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -29,4 +29,7 @@ hid_t shd_collective_transfer(shardeal_status *status, shardeal_error *error);
 /* Where HDF5 has failed on a version that it doesn't know, adds what that means and what to do. */
 shardeal_status shd_explain_version(shardeal_status status, shardeal_error *error);
 
+/* lzf.c. Gives HDF5 a decoder, unless it has one. */
+shardeal_status shd_lzf_provide(shardeal_error *error);
+
 #endif

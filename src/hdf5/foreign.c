@@ -1,4 +1,4 @@
-#include "hdf5/caveats.h"
+#include "hdf5/conventions.h"
 #include "hdf5/file.h"
 #include "hdf5/types.h"
 #include "hdf5/virtual.h"

@@ -1,4 +1,5 @@
-#include "hdf5/levels.h"
+/* Holding a listing's fields against its offsets. */
+#include "hdf5/listing.h"
 
 #include "hdf5/array.h"
 

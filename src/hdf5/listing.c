@@ -1,8 +1,7 @@
 #include "hdf5/listing.h"
 
 #include "hdf5/attribute.h"
-#include "hdf5/caveats.h"
-#include "hdf5/decoding.h"
+#include "hdf5/conventions.h"
 #include "hdf5/file.h"
 #include "hdf5/format.h"
 #include "hdf5/virtual.h"
@@ -31,13 +30,9 @@ typedef struct branch {
   shd_identity identity;
 } branch;
 
-static bool starts_with(const char *text, const char *start) {
-  return text && strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool leads_to(const char *path, const char *name) {
   if (name && *name == '/') name++;
-  return starts_with(name, path) && (name[strlen(path)] == '\0' || name[strlen(path)] == '/');
+  return shd_starts_with(name, path) && (name[strlen(path)] == '\0' || name[strlen(path)] == '/');
 }
 
 static bool is_wanted(const shd_choice *only, const char *path) {
@@ -51,7 +46,7 @@ static bool is_wanted(const shd_choice *only, const char *path) {
 static bool join(char *path, const char *parent, const char *name) {
   int length =
       snprintf(path, sizeof((shd_entry *)0)->name, "%s%s%s", parent, *parent ? "/" : "", name);
-  int prefix = starts_with(path, SHD_OFFSETS_GROUP "/") ? (int)sizeof SHD_OFFSETS_GROUP : 0;
+  int prefix = shd_starts_with(path, SHD_OFFSETS_GROUP "/") ? (int)sizeof SHD_OFFSETS_GROUP : 0;
   return length - prefix <= SHARDEAL_MAX_NAME;
 }
 

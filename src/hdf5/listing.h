@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "hdf5/catalog.h"
 #include "hdf5/conventions.h"
-#include "hdf5/member.h"
+#include "hdf5/types.h"
 
 typedef struct shd_entry {
   char name[SHARDEAL_MAX_NAME + 16];
@@ -37,5 +37,25 @@ void shd_listing_free(shd_listing *listing);
 
 /* Keeps a finding about the data as the entry's flaw, and passes any other status through. */
 shardeal_status shd_entry_blame(shd_entry *entry, shardeal_status status, shardeal_error *error);
+
+/* levels.c. Reads the first and last offset of every level, and gives a flaw to each entry that
+ * breaks the layout. */
+shardeal_status shd_levels_check(hid_t file, shd_listing *listing, shardeal_error *error);
+
+/* An entry by its name, which may start with a slash; and a level's offsets. NULL if there is none.
+ */
+const shd_entry *shd_listing_find(const shd_listing *listing, const char *name);
+const shd_entry *shd_listing_offsets(const shd_listing *listing, const char *level);
+
+/* How many samples an entry without a flaw has. */
+int64_t shd_entry_samples(const shd_listing *listing, const shd_entry *entry);
+
+shardeal_status shd_entry_add_to(const shd_entry *entry, shardeal_schema *schema,
+                                 shardeal_error *error);
+
+/* meaning.c. Overrules what the fields' names have implied. The schema has been built from the
+ * listing. */
+shardeal_status shd_meaning_read(hid_t file, const shd_listing *listing, shardeal_schema *schema,
+                                 shardeal_error *error);
 
 #endif

@@ -1,4 +1,6 @@
-#include "hdf5/lzf.h"
+/* Reading lzf, the compression that comes with h5py. Few installations of HDF5 have a plugin for it
+ * that loads. */
+#include "hdf5/file.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "hdf5/meaning.h"
+/* What a file's attributes and lists of strings say that its fields mean. Local. */
 
 #include "base/categories.h"
 #include "base/hash.h"
 #include "base/roles.h"
 #include "hdf5/format.h"
-#include "hdf5/levels.h"
+#include "hdf5/listing.h"
 #include "hdf5/string_lists.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-#include "hdf5/member.h"
+/* The numbers inside a stored type: all of it, or a member of a compound, at any depth. */
+#include "hdf5/types.h"
 
 #include <shardeal/foreign.h>
 #include <string.h>

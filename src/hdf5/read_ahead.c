@@ -1,4 +1,6 @@
-#include "hdf5/read_ahead.h"
+/* Telling the system which bytes of a file an array's next rows lie in. It is only advice, so
+ * whatever goes wrong is passed over. */
+#include "hdf5/array.h"
 
 #include "base/arithmetic.h"
 #include "base/memory.h"

@@ -5,9 +5,9 @@
 #include "hdf5/reader.h"
 
 #include "base/hash.h"
-#include "hdf5/decoding.h"
+#include "hdf5/array.h"
+#include "hdf5/conventions.h"
 #include "hdf5/file.h"
-#include "hdf5/read_ahead.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,42 +10,24 @@
 #include <string.h>
 
 /* Generous bounds for what HDF5 adds to a string, and to a list. */
-#define STRING_OVERHEAD 64
+#define STRING_OVERHEAD 96
 #define LIST_OVERHEAD 8192
 
 struct shd_string_list {
   shd_string_list *next;
   char path[SHD_PATH_SIZE];
   char **strings;
-  int64_t count, bytes;
+  int64_t count;
 };
 
-static const char *or_empty(const char *text) {
-  return text ? text : "";
-}
-
-/* One block: the pointers, a NULL, and the text. */
-static char **copy_strings(const char *const *strings, int64_t count, int64_t *bytes,
-                           shardeal_status *status, shardeal_error *error) {
-  *bytes = shd_multiply(count + 1, sizeof *strings);
-  for (int64_t i = 0; i < count; i++) *bytes += (int64_t)strlen(or_empty(strings[i])) + 1;
-  char **copy = shd_allocate(*bytes, 1, status, error);
-  if (!copy) return NULL;
-  char *end = (char *)(copy + count + 1);
-  for (int64_t i = 0; i < count; i++) {
-    copy[i] = end;
-    end = stpcpy(end, or_empty(strings[i])) + 1;
-  }
-  return copy;
-}
-
 static shardeal_status make_path(const char *name, char *path, shardeal_error *error) {
-  int length = snprintf(path, SHD_PATH_SIZE, SHD_STRINGS_GROUP "/%s/", or_empty(name));
-  if (strlen(or_empty(name)) > SHARDEAL_MAX_NAME || strstr(path, "//") || strstr(path, "/./"))
+  if (!name) name = "";
+  int length = snprintf(path, SHD_PATH_SIZE, SHD_STRINGS_GROUP "/%s/", name);
+  if (strlen(name) > SHARDEAL_MAX_NAME || strstr(path, "//") || strstr(path, "/./"))
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "'%.60s' can't name a list of strings: a name is a path of at most %d "
                          "bytes, no part of which is empty or '.'",
-                         or_empty(name), SHARDEAL_MAX_NAME);
+                         name, SHARDEAL_MAX_NAME);
   path[length - 1] = '\0';
   return SHARDEAL_OK;
 }
@@ -63,7 +45,7 @@ shardeal_status shd_string_lists_add(shd_string_list **lists, const char *name,
       return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                            "the list of strings '%s' clashes with an earlier one, '%s'", name,
                            other->path + sizeof SHD_STRINGS_GROUP);
-  list.strings = copy_strings(strings, count, &list.bytes, &status, error);
+  list.strings = shd_duplicate_texts(strings, count, &status, error);
   shd_string_list *added = shd_duplicate(&list, 1, sizeof list, &status, error);
   if (added)
     *lists = added;
@@ -124,8 +106,11 @@ shardeal_status shd_string_lists_write(const shd_string_list *lists, const shd_d
                                        shardeal_error *error) {
   if (!lists) return SHARDEAL_OK;
   int64_t bytes = 0;
-  for (const shd_string_list *list = lists; list; list = list->next)
-    bytes += 2 * list->bytes + list->count * STRING_OVERHEAD + LIST_OVERHEAD;
+  for (const shd_string_list *list = lists; list; list = list->next) {
+    bytes += LIST_OVERHEAD;
+    for (char **text = list->strings; *text; text++)
+      bytes += 2 * (int64_t)strlen(*text) + STRING_OVERHEAD;
+  }
   hid_t file;
   shardeal_status status = shd_output_reopen(draft, bytes, &file, error);
   for (const shd_string_list *list = lists; !status && list; list = list->next)
@@ -150,8 +135,7 @@ static shardeal_status read_list(hid_t array, char ***strings, int64_t *count,
   hid_t type = shd_text_type(&status, error);
   if (!status)
     status = shd_hdf5(H5Dread(array, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)read), error);
-  int64_t bytes;
-  if (!status) *strings = copy_strings((const char *const *)read, *count, &bytes, &status, error);
+  if (!status) *strings = shd_duplicate_texts((const char *const *)read, *count, &status, error);
   for (int64_t i = 0; read && i < *count; i++) H5free_memory(read[i]);
   free((void *)read);
   shd_hdf5_release(type);

@@ -3,6 +3,7 @@
 #define SHD_TYPES_H
 
 #include "hdf5/calls.h"
+#include "hdf5/pieces.h"
 
 #include <shardeal/type.h>
 
@@ -19,5 +20,17 @@ shardeal_status shd_element_of(hid_t stored, shd_element *element, shardeal_erro
 
 /* Puts stored elements into this machine's byte order. */
 void shd_element_make_native(shd_element element, void *values, int64_t count);
+
+/* member.c */
+typedef struct shd_member {
+  const char *unfit; /* NULL, or why it can't be a field, as a plural such as "strings" */
+  shd_element element;
+  int ndim; /* of the array, followed by those of array types */
+  int64_t length[SHD_MAX_AXES];
+} shd_member;
+
+/* Describes a type that is no compound, in an array of this shape. */
+shardeal_status shd_member_describe(hid_t type, const shd_shape *shape, shd_member *member,
+                                    shardeal_error *error);
 
 #endif

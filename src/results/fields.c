@@ -4,7 +4,7 @@
 #include "base/roles.h"
 #include "base/units.h"
 #include "batch/batch.h"
-#include "cluster/schemas.h"
+#include "cluster/team.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* Opening a sampler on a data set. */
 #include "sampler/sampler.h"
-#include "sampler/setup/state_file.h"
+#include "sampler/setup/setup.h"
 
 #define WHAT "to open the sampler"
 

@@ -1,7 +1,7 @@
 /* Saving a sampler's state. */
 #include "base/clock.h"
 #include "sampler/sampler.h"
-#include "sampler/setup/state_file.h"
+#include "sampler/setup/setup.h"
 
 shardeal_status shardeal_sampler_get_state(const shardeal_sampler *sampler, void *bytes,
                                            size_t *size, shardeal_error *error) {

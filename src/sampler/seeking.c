@@ -2,7 +2,7 @@
 #include "sampler/sampler.h"
 
 #include "base/hash.h"
-#include "sampler/setup/state_file.h"
+#include "sampler/setup/setup.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Streams: samplers whose samples are pushed. */
 #include "base/units.h"
-#include "sampler/feed/stream_feed.h"
+#include "sampler/feed/feeds.h"
 #include "sampler/sampler.h"
 
 #include <shardeal/stream.h>

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/roles.h"
 #include "source/union.h"
-#include "source/widening.h"
 
 #include <string.h>
 

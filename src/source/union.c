@@ -3,7 +3,6 @@
 #include "base/categories.h"
 #include "base/roles.h"
 #include "base/units.h"
-#include "source/widening.h"
 
 #include <math.h>
 #include <string.h>

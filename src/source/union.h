@@ -4,6 +4,7 @@
 #define SHD_UNION_H
 
 #include "base/schema.h"
+#include <shardeal/type.h>
 
 #define SHD_PART_FIELD "source"
 
@@ -37,5 +38,12 @@ void shd_union_free(shd_union *all);
 /* Refuses stored edges whose cutoffs differ. 0 stands for one that is not recorded. */
 shardeal_status shd_check_cutoffs(const char *name, double cutoff, const char *other_name,
                                   double other, shardeal_error *error);
+
+/* widening.c. The narrowest type that holds the values of both, as far as there is one. */
+shardeal_type shd_type_holding(shardeal_type a, shardeal_type b);
+
+/* Converts values to such a type. A value that would change is an error. */
+shardeal_status shd_widen_values(const void *values, shardeal_type from, void *wide,
+                                 shardeal_type to, int64_t count, shardeal_error *error);
 
 #endif

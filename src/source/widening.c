@@ -1,4 +1,5 @@
-#include "source/widening.h"
+/* One type for the values of several files or parts. */
+#include "source/union.h"
 
 #include "base/error.h"
 

@@ -1,6 +1,5 @@
 /* Each rank keeps the rows that its part of the pass brings. Then all go through the view together,
  * a stretch at a time, and each fills in the rows that it has. */
-#include "statistics/column.h"
 
 #include "base/hash.h"
 #include "statistics/pass.h"

@@ -57,4 +57,9 @@ shardeal_status shd_merge_ranks(shd_team *job, shardeal_status status, void *ite
                                 size_t size, void (*merge)(void *into, const void *other),
                                 shardeal_error *error);
 
+/* column.c. A per-sample field's values, in the order of a view. */
+/* Collective and agreed. A rank that has no use for the values passes NULL. */
+shardeal_status shd_read_column(shardeal_dataset *dataset, shardeal_status status,
+                                const shd_whereabouts *field, void *values, shardeal_error *error);
+
 #endif

@@ -5,7 +5,6 @@
 #include "dataset/windows.h"
 #include "plan/proportions.h"
 #include "plan/random.h"
-#include "statistics/column.h"
 #include "statistics/pass.h"
 
 #include <math.h>

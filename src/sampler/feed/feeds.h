@@ -1,7 +1,8 @@
-/* The feeds of a sampler on a data set. Opening one is local. Close it also after a failure. */
+/* The feeds of a sampler. Opening one is local. Close it also after a failure. */
 #ifndef SHD_FEEDS_H
 #define SHD_FEEDS_H
 
+#include "base/record.h"
 #include "sampler/feed/feed.h"
 #include "sampler/setup/supply.h"
 
@@ -36,5 +37,16 @@ typedef struct shd_request {
 /* Each of its bundles is the step that `request` then holds. */
 shardeal_status shd_request_feed_open(shd_feed_config config, const shd_request *request,
                                       shd_feed **feed, shardeal_error *error);
+
+/* stream_feed.c. The feed of a stream: the samples that each rank pushes. All of it is local. */
+/* The layout and the rules outlive the feed. Close it also after a failure. */
+shardeal_status shd_stream_feed_open(const shd_layout *layout, const shd_rules *rules, int rank,
+                                     shd_feed **feed, shardeal_error *error);
+
+/* As the public functions of these names. */
+shardeal_status shd_stream_push(shd_feed *feed, const shardeal_samples *samples,
+                                shardeal_error *error);
+void shd_stream_finish(shd_feed *feed);
+int64_t shd_stream_wanted(const shd_feed *feed);
 
 #endif

@@ -1,6 +1,6 @@
 /* A step takes two transfers: a census, from which every rank works out the same deal, and
  * then the samples that the deal moves. */
-#include "sampler/feed/stream_feed.h"
+#include "sampler/feed/feeds.h"
 
 #define OUTBOX_BYTES (4 * SHD_MIB)
 

@@ -1,4 +1,5 @@
-#include "sampler/setup/combination.h"
+/* Which options go together. docs/options.md has the same as a table. */
+#include "sampler/setup/setup.h"
 
 #include <math.h>
 #include <string.h>

@@ -5,7 +5,6 @@
 #include "dataset/tables.h"
 #include "dataset/views.h"
 #include "plan/proportions.h"
-#include "sampler/setup/combination.h"
 
 #include <math.h>
 

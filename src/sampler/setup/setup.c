@@ -3,8 +3,6 @@
 #include "base/hash.h"
 #include "dataset/views.h"
 #include "dataset/windows.h"
-#include "sampler/setup/combination.h"
-#include "sampler/setup/state_file.h"
 
 #include <errno.h>
 #include <unistd.h>

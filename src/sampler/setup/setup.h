@@ -4,9 +4,12 @@
 #ifndef SHD_SETUP_H
 #define SHD_SETUP_H
 
+#include "base/settings.h"
 #include "batch/recipe.h"
+#include "cluster/team.h"
 #include "dataset/dataset.h"
 #include "plan/state.h"
+#include <shardeal/sampler.h>
 
 /* Starts out zeroed. A stream's has no data set, and of the rules only the sizes and limits. */
 typedef struct shd_setup {
@@ -72,5 +75,31 @@ shardeal_status shd_unite_remaps(shd_team *job, shardeal_status status, const sh
 
 /* rounding.c. Notes the fields that a bare cast to float32 rounds much. */
 shardeal_status shd_setup_note_rounding(shd_setup *setup, shardeal_error *error);
+
+/* combination.c */
+shardeal_status shd_check_combination(const shd_settings *settings, bool is_stream,
+                                      shardeal_error *error);
+
+static inline bool shd_draws_with_replacement(const shd_settings *settings) {
+  return settings->replace || settings->weights || settings->mix.count;
+}
+
+/* state_file.c */
+typedef struct shd_state_file {
+  bool exists;
+  size_t size;
+  unsigned char bytes[SHARDEAL_MAX_STATE_SIZE];
+} shd_state_file;
+
+/* Collective and agreed. Rank 0 reads it for all. */
+shardeal_status shd_state_file_read(shd_team *team, shardeal_status status, const char *path,
+                                    bool must_exist, shd_state_file *file, shardeal_error *error);
+
+/* Local. A crash at any moment leaves the old file or the new one. */
+shardeal_status shd_state_file_write(const char *path, const void *bytes, size_t size,
+                                     shardeal_error *error);
+
+/* Local. Finds out now, and not when the job is being stopped, that the file can't be written. */
+shardeal_status shd_state_file_check(const char *path, shardeal_error *error);
 
 #endif

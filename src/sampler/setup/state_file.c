@@ -1,4 +1,5 @@
-#include "sampler/setup/state_file.h"
+/* A saved state in a file. */
+#include "sampler/setup/setup.h"
 
 #include <errno.h>
 #include <fcntl.h>

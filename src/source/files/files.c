@@ -1,12 +1,8 @@
 #include "source/files/files.h"
 
 #include "base/hash.h"
-#include "source/files/links.h"
-#include "source/files/loading.h"
-#include "source/files/probes.h"
+#include "source/files/list.h"
 #include "source/files/slab.h"
-#include "source/files/stamp.h"
-#include "source/files/survey.h"
 
 static void close_files(shd_source *source) {
   shd_files *files = (shd_files *)source;

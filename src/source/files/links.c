@@ -1,7 +1,8 @@
-#include "source/files/links.h"
+/* Watching the other files that a data set's files lead to, through external links, virtual arrays
+ * and external storage. A *link* says that some rows of an array depend on such a file. */
 
 #include "base/hash.h"
-#include "source/files/stamp.h"
+#include "source/files/list.h"
 
 #include <string.h>
 

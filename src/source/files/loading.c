@@ -1,4 +1,5 @@
-#include "source/files/loading.h"
+/* Reading each rank's range of the files. The ranks whose ranges meet in a file read it together,
+ * so with many files a rank opens only its own. */
 
 #include "source/files/slab.h"
 

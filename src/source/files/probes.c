@@ -1,4 +1,5 @@
-#include "source/files/probes.h"
+/* What a few small reads tell about files: their fingerprints and digest, and where shards start.
+ */
 
 #include "base/hash.h"
 #include "base/record.h"

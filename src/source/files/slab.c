@@ -1,7 +1,6 @@
 #include "source/files/slab.h"
 
-#include "source/files/links.h"
-#include "source/files/stamp.h"
+#include "source/files/list.h"
 
 #include <string.h>
 

@@ -36,4 +36,17 @@ shardeal_status shd_slab_check_file(shd_slab *slab, shardeal_status status, shar
 shardeal_status shd_slab_visit_file(shd_slab *slab, shd_range range, shd_visitor visitor,
                                     shardeal_error *error);
 
+/* probes.c. The first two are collective and agreed. */
+shardeal_status shd_files_fingerprint(shd_team *job, shardeal_status status, shd_files *files,
+                                      const shd_settings *settings, shardeal_error *error);
+shardeal_status shd_files_digest(const shd_source *source, shd_team *team, int64_t bytes,
+                                 shd_digest *digest, shardeal_error *error);
+shardeal_status shd_files_find_shard(const shd_source *source, const shardeal_schema *wanted,
+                                     int shard, int shards, shd_id *start, shardeal_error *error);
+
+/* loading.c */
+shardeal_status shd_files_read_together(const shd_source *source, shd_team *team,
+                                        const shd_id *bounds, const shardeal_schema *wanted,
+                                        shd_visitor visitor, shardeal_error *error);
+
 #endif

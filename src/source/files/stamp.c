@@ -1,4 +1,6 @@
-#include "source/files/stamp.h"
+/* Noticing that a file has changed since the data set was opened. A file's *stamp* is a hash of its
+ * inode, size and time of modification. Each host takes its own, since it may have its own copy. */
+#include "source/files/list.h"
 
 #include "base/clock.h"
 #include "base/hash.h"

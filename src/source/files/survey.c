@@ -1,11 +1,10 @@
-#include "source/files/survey.h"
+/* Describing the files of a data set, and checking that they agree. */
 
 #include "base/categories.h"
 #include "base/units.h"
-#include "cluster/schemas.h"
-#include "source/files/links.h"
+#include "cluster/team.h"
+#include "source/files/list.h"
 #include "source/union.h"
-#include "source/widening.h"
 
 #include <string.h>
 

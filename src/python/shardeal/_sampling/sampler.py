@@ -16,7 +16,9 @@ Path: TypeAlias = str | bytes | os.PathLike[str]
 _POLL_SECONDS = 0.05
 
 
-class _Figures(NamedTuple):
+class Statistics(NamedTuple):
+    """This rank's figures since the sampler was opened, in the order of shardeal_statistic."""
+
     steps: int
     samples: int
     bytes_delivered: int
@@ -27,18 +29,7 @@ class _Figures(NamedTuple):
     imbalance: float
     oversized: int
     threads: int
-
-
-class Statistics(_Figures):
-    """This rank's figures since the sampler was opened, in the order of shardeal_statistic.
-
-    It unpacks into the first ten. As in os.stat_result, the others are attributes only.
-    """
-
-    edges_cut: int = 0  # by max_neighbours
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]}, edges_cut={self.edges_cut})"
+    edges_cut: int  # by max_neighbours
 
 
 class Sampler(Run[T]):
@@ -63,12 +54,10 @@ class Sampler(Run[T]):
     @property
     def statistics(self) -> Statistics:
         figures: list[Any] = []
-        for number, name in enumerate((*Statistics._fields, "edges_cut")):
+        for number, name in enumerate(Statistics._fields):
             value = _core.sampler_statistic(self._handle, number)
             figures.append(value if name.endswith(("seconds", "imbalance")) else int(value))
-        found = Statistics(*figures[:-1])
-        found.edges_cut = figures[-1]
-        return found
+        return Statistics(*figures)
 
     @property
     def sampler(self) -> EpochSetter:
