@@ -129,7 +129,7 @@ def test_graphs_of_pyg_come_back_as_they_went_in(tmp_path):
         )
         for nodes in [1, 2, 3, 5, 8] * 4
     ]
-    shardeal.write(tmp_path / "graphs.h5", graphs)
+    shardeal.write(tmp_path / "graphs.h5", graphs, indexes={"root_index": "node"})
     batch = shardeal.open(tmp_path / "graphs.h5").fetch(range(20)).to_pyg()
     assert_same(batch, Batch.from_data_list(graphs))
 
@@ -139,7 +139,7 @@ def test_graphs_of_pyg_come_back_as_they_went_in(tmp_path):
         triplet_index=torch.tensor([[2], [0]]),
         smiles="CO",
     )
-    with pytest.warns(shardeal.Note, match="'smiles' is left out"):
+    with pytest.warns(shardeal.Note, match="left out: smiles"):
         shardeal.write(tmp_path / "triplets.h5", [custom, custom])
     batch = shardeal.open(tmp_path / "triplets.h5").fetch([0, 1]).to_pyg()
     assert batch.triplet_index.tolist() == [[2, 5], [0, 3]]

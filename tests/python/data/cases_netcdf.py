@@ -73,7 +73,7 @@ def test_without_decode_values_stay_as_stored_and_a_note_names_it():
 
 
 def test_an_attribute_that_cannot_be_applied_is_refused():
-    with pytest.raises(shardeal.DataError, match=r"'scale_factor' can't be applied.*decode=False"):
+    with pytest.raises(shardeal.DataError, match=r"'scale_factor' can't be applied.*decode=off"):
         shardeal.open(FOLDER / "text.nc")
 
 
@@ -116,7 +116,7 @@ def test_channels_of_a_field_on_a_level():
 
 @pytest.mark.parametrize(
     ("picks", "saying"),
-    [("3", "no channel 3"), ("-1", "channel -1"), ("0.5", "channel 0.5"), ("0@2", "no axis 2")],
+    [("3", "no channel 3"), ("-1", "channel -1"), ("0.5", "not '0.5'"), ("0@2", "no axis 2")],
 )
 def test_a_channel_that_is_not_there_is_named(picks, saying):
     with pytest.raises(shardeal.ArgumentError, match=f"'t'.*{saying}"):

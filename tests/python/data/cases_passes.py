@@ -286,7 +286,7 @@ REFUSALS = {
     "id 4 twice, with different": lambda data: data.subset([4, 4]).assign(w=[1, 2]),
     "sample 0: the value 0.5": lambda data: data[:1].assign(w=[0.5]).split(1, 1, stratify="w"),
     "1 group, too few for 2": lambda data: data[:2].assign(w=[3, 3]).split(1, 1, by="w"),
-    "no option normalize": lambda data: data.statistics(normalize={"energy": (0, 1)}),
+    "normalize to a sampler": lambda data: data.statistics(normalize={"energy": (0, 1)}),
     "by or stratify": lambda data: data.split(1, 1, by="group", stratify="label"),
 }
 

@@ -18,7 +18,7 @@ def interrupted(iterator, point, handler=interrupt):
     instructions = itertools.count()
 
     def trace(frame, event, _):
-        if frame.f_globals.get("__package__") != "shardeal":
+        if str(frame.f_globals.get("__package__")).split(".")[0] != "shardeal":
             return None
         frame.f_trace_opcodes = True
         if event in ("call", "opcode") and next(instructions) == point:
