@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <locale.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 

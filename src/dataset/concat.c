@@ -15,10 +15,6 @@
 
 /* Views */
 
-typedef struct part_name {
-  char text[24];
-} part_name;
-
 static shardeal_status check_parts(shardeal_dataset *const *parts, const char *const *names,
                                    int count, uint64_t *hash, shardeal_error *error) {
   const shd_team *job = &parts[0]->root->cluster.job;
@@ -41,17 +37,17 @@ static shardeal_status check_parts(shardeal_dataset *const *parts, const char *c
 }
 
 static shardeal_status describe_part(const shardeal_dataset *view, const shd_settings *declared,
-                                     shardeal_schema **schema, shd_part *part,
-                                     shardeal_error *error) {
-  shardeal_status status = shardeal_schema_copy(view->schema, schema, error);
+                                     shd_part *part, shardeal_error *error) {
+  part->source = view->root->source;
+  shardeal_status status = shardeal_schema_copy(view->schema, &part->schema, error);
   if (!status && declared)
-    status = shd_schema_declare(*schema, &declared->roles, &declared->units, error);
-  shd_part_field *fields = shd_allocate(view->schema->field_count, sizeof *fields, &status, error);
-  for (int f = 0; fields && f < view->schema->field_count; f++)
-    fields[f] = (shd_part_field){
-        view->from[f].assigned ? NULL : view->root->schema->fields[view->from[f].stored].name,
-        view->from[f].assigned, view->from[f].factor};
-  *part = (shd_part){NULL, view->root->source, *schema, fields};
+    status = shd_schema_declare(part->schema, &declared->roles, &declared->units, error);
+  part->fields = shd_allocate(view->schema->field_count, sizeof *part->fields, &status, error);
+  for (int f = 0; !status && f < view->schema->field_count; f++) {
+    shd_provenance from = view->from[f];
+    const char *stored = from.assigned ? NULL : view->root->schema->fields[from.stored].name;
+    part->fields[f] = (shd_part_field){stored, from.assigned, from.factor};
+  }
   return status;
 }
 
@@ -60,27 +56,20 @@ static shardeal_status join_sources(shd_root *root, const char *const *names,
                                     const shd_settings *declared, shardeal_error *error) {
   int count = root->part_count;
   shardeal_status status = SHARDEAL_OK;
-  shd_part *parts = shd_allocate(count, sizeof *parts, &status, error);
+  shd_part *parts =
+      shd_joined_open(count, shd_slab_bytes(root->settings), &root->source, &status, error);
   shardeal_schema **schemas = shd_allocate(count, sizeof(shardeal_schema *), &status, error);
-  part_name *numbers = shd_allocate(count, sizeof *numbers, &status, error);
   for (int p = 0; !status && p < count; p++) {
-    status = describe_part(root->parts[p], declared, &schemas[p], &parts[p], error);
-    snprintf(numbers[p].text, sizeof numbers[p].text, "part %d", p);
-    parts[p].name = names ? names[p] : numbers[p].text;
+    char number[24];
+    snprintf(number, sizeof number, "part %d", p);
+    status = describe_part(root->parts[p], declared, &parts[p], error);
+    root->source->part_names[p] = shd_duplicate_text(names ? names[p] : number, &status, error);
+    schemas[p] = parts[p].schema;
   }
   if (!status && declared)
     status = shd_check_declared(schemas, count, &declared->roles, &declared->units, error);
-  if (!status)
-    status =
-        shd_joined_open(parts, count, true, shd_slab_bytes(root->settings), &root->source, error);
-  for (int p = 0; schemas && p < count; p++) {
-    free((void *)parts[p].fields);
-    shardeal_schema_destroy(schemas[p]);
-  }
-  free(parts);
   free(schemas);
-  free(numbers);
-  return status;
+  return status ? status : shd_joined_join(root->source, true, error);
 }
 
 static shardeal_status join_parts(shd_root *root, shardeal_dataset *const *parts,
@@ -153,14 +142,15 @@ static shardeal_status keep_named(const shardeal_schema *schema, const char *con
 }
 
 static shardeal_status open_part(shd_root *root, const char *path, const shd_settings *settings,
-                                 shardeal_schema **schema, shardeal_error *error) {
+                                 shd_part *part, shardeal_error *error) {
   shd_opened_files opened = {0};
   shardeal_status status = shd_files_open(&root->cluster, &path, 1, settings,
                                           shd_slab_bytes(settings), &opened, &root->notes, error);
-  root->files[root->part_count++] = opened.source;
+  root->source->part_names[root->part_count] = shd_duplicate_text(path ? path : "", &status, error);
+  part->source = root->files[root->part_count++] = opened.source;
   if (!status)
     status = shardeal_schema_copy(settings->fields.count ? opened.source->catalog : opened.chosen,
-                                  schema, error);
+                                  &part->schema, error);
   shardeal_schema_destroy(opened.chosen);
   return shd_agree(&root->cluster.job, status, WHAT, error);
 }
@@ -189,11 +179,10 @@ static const char *find_brought(shardeal_schema *schema, const char *name, shard
 }
 
 /* Replaces a file's schema by one of the brought fields, each with its flag. */
-static shardeal_status narrow_part(shd_part *part, shardeal_schema **schema,
-                                   const shd_list *brought, const shardeal_field_role *roles,
-                                   shardeal_error *error) {
+static shardeal_status narrow_part(shd_part *part, const shd_list *brought,
+                                   const shardeal_field_role *roles, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
-  shardeal_schema *whole = *schema, *kept = NULL;
+  shardeal_schema *whole = part->schema, *kept = NULL;
   int64_t most = brought->count;
   shd_list had = {.names = shd_allocate(most, sizeof(char *), &status, error)};
   const char **new_names = shd_allocate(most, sizeof *new_names, &status, error);
@@ -209,7 +198,7 @@ static shardeal_status narrow_part(shd_part *part, shardeal_schema **schema,
     status = shd_schema_select(whole, had.names, new_names, had.count, &kept, origins, error);
   for (int f = 0; !status && f < kept->field_count; f++)
     fields[f].stored = shd_field_named(part->source->catalog, whole->fields[origins[f]].name)->name;
-  part->schema = *schema = kept;
+  part->schema = kept;
   part->fields = fields;
   shardeal_schema_destroy(whole);
   shd_list_free(&had);
@@ -218,14 +207,13 @@ static shardeal_status narrow_part(shd_part *part, shardeal_schema **schema,
   return status;
 }
 
-static shardeal_status narrow_parts(shd_part *parts, shardeal_schema **schemas, int count,
-                                    const shd_list *brought, shardeal_error *error) {
+static shardeal_status narrow_parts(shd_part *parts, int count, const shd_list *brought,
+                                    shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   shardeal_field_role *roles = shd_allocate(brought->count, sizeof *roles, &status, error);
   for (int i = 0; roles && i < brought->count; i++)
     roles[i] = role_in_files(parts, count, brought->names[i]);
-  for (int p = 0; !status && p < count; p++)
-    status = narrow_part(&parts[p], &schemas[p], brought, roles, error);
+  for (int p = 0; !status && p < count; p++) status = narrow_part(&parts[p], brought, roles, error);
   free(roles);
   return status;
 }
@@ -235,38 +223,29 @@ static shardeal_status join_files(shd_root *root, shardeal_status status, const 
                                   int count, const shd_settings *settings, const shd_list *brought,
                                   shardeal_error *error) {
   const shd_list *chosen = &root->settings->fields;
-  shd_part *parts = shd_allocate(count, sizeof *parts, &status, error);
-  shardeal_schema **schemas = shd_allocate(2 * (int64_t)count, sizeof(void *), &status, error);
+  shd_part *parts = shd_joined_open(count, shd_slab_bytes(settings), &root->source, &status, error);
+  shardeal_schema **catalogs = shd_allocate(count, sizeof(shardeal_schema *), &status, error);
   root->files = shd_allocate(count, sizeof(shd_source *), &status, error);
   status = shd_match(&root->cluster.job, status, "the list of files", (uint64_t)count, error);
   for (int p = 0; !status && paths && p < count; p++) {
-    status = open_part(root, paths[p], settings, &schemas[p], error);
-    parts[p] = (shd_part){paths[p], root->files[p], schemas[p], NULL};
-    if (!status) schemas[count + p] = root->files[p]->catalog;
+    status = open_part(root, paths[p], settings, &parts[p], error);
+    if (!status) catalogs[p] = root->files[p]->catalog;
   }
-  if (!status && brought->count) status = narrow_parts(parts, schemas, count, brought, error);
+  if (!status && brought->count) status = narrow_parts(parts, count, brought, error);
   if (!status)
-    status = shd_check_declared(schemas + count, count, &settings->roles, &settings->units, error);
-  if (!status)
-    status = shd_joined_open(parts, count, settings->fills_missing, shd_slab_bytes(settings),
-                             &root->source, error);
+    status = shd_check_declared(catalogs, count, &settings->roles, &settings->units, error);
+  free(catalogs);
+  if (!status) status = shd_joined_join(root->source, settings->fills_missing, error);
   for (int i = 0, field; !status && i < chosen->count; i++) {
     int p = 0;
-    while (p < count && !shd_field_named(schemas[p], chosen->names[i])) p++;
+    while (p < count && !shd_field_named(parts[p].schema, chosen->names[i])) p++;
     if (p == count)
       status = shd_schema_need_field(root->source->catalog, chosen->names[i], &field, error);
   }
-  if (!status)
-    status = chosen->count ? keep_named(root->source->catalog, chosen->names, chosen->count,
-                                        &root->schema, error)
-                           : shardeal_schema_copy(root->source->catalog, &root->schema, error);
-  for (int p = 0; parts && schemas && p < count; p++) {
-    free((void *)parts[p].fields);
-    shardeal_schema_destroy(schemas[p]);
-  }
-  free(schemas);
-  free(parts);
-  return status;
+  if (status) return status;
+  return chosen->count
+             ? keep_named(root->source->catalog, chosen->names, chosen->count, &root->schema, error)
+             : shardeal_schema_copy(root->source->catalog, &root->schema, error);
 }
 
 shardeal_status shd_open_differing_files(shd_root *root, const char *const *paths, int count,

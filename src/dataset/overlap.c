@@ -1,6 +1,5 @@
 /* Whether the parts of a split of windows share steps. */
 #include "dataset/root.h"
-#include "dataset/tables.h"
 #include "dataset/windows.h"
 
 #define BAD SHARDEAL_ERROR_ARGUMENT

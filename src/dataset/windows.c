@@ -7,8 +7,6 @@
 #include "dataset/tables.h"
 #include "dataset/views.h"
 
-#include <stdio.h>
-
 #define WHAT "to make windows"
 #define BAD SHARDEAL_ERROR_ARGUMENT
 

@@ -3,7 +3,6 @@
 
 #include "hdf5/array.h"
 
-#include <stdio.h>
 #include <string.h>
 
 const shd_entry *shd_listing_find(const shd_listing *listing, const char *name) {

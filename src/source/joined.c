@@ -2,15 +2,12 @@
 
 #include "base/hash.h"
 #include "base/roles.h"
-#include "source/union.h"
 
 #include <string.h>
 
 typedef struct joined {
   shd_source source;
-  const shd_source **sources; /* by part, as are the others */
-  shardeal_schema **schemas;
-  shd_part_field **fields;
+  shd_part *parts;
   shd_union all; /* whose schema is the catalog */
 } joined;
 
@@ -29,14 +26,19 @@ static const shd_gift *gift_for(const adapter *at, const shardeal_field *wanted)
   return shd_gift_of(all, at->part, shardeal_schema_find_field(all->schema, wanted->name));
 }
 
+static shd_part_field field_in_part(const shd_part *part, int field) {
+  return part->fields ? part->fields[field]
+                      : (shd_part_field){.stored = part->schema->fields[field].name};
+}
+
 /* What a part calls a level of the union, or NULL. */
 static const char *level_in_part(const joined *self, int part, const char *level) {
   int own = self->all.levels[part][shardeal_schema_find_level(self->all.schema, level)];
-  return shardeal_schema_level(self->schemas[part], own);
+  return shardeal_schema_level(self->parts[part].schema, own);
 }
 
 static shardeal_status turn_to_part(adapter *at, int part, shardeal_error *error) {
-  const shardeal_schema *catalog = at->all->sources[part]->catalog;
+  const shardeal_schema *catalog = at->all->parts[part].source->catalog;
   shardeal_schema_destroy(at->own);
   at->part = part;
   shardeal_status status = shardeal_schema_create(&at->own, error);
@@ -46,7 +48,7 @@ static shardeal_status turn_to_part(adapter *at, int part, shardeal_error *error
   }
   for (int f = 0; !status && f < at->wanted->field_count; f++) {
     int own = gift_for(at, &at->wanted->fields[f])->field;
-    const char *stored = own < 0 ? NULL : at->all->fields[part][own].stored;
+    const char *stored = own < 0 ? NULL : field_in_part(&at->all->parts[part], own).stored;
     if (stored && !shd_field_named(at->own, stored))
       status = shd_schema_adopt(at->own, catalog, shardeal_schema_find_field(catalog, stored), NULL,
                                 error);
@@ -104,11 +106,11 @@ static shardeal_status adapt_field(adapter *at, const shardeal_field *field, shd
   int64_t count = rows * field->row_elements;
   *values = room;
   if (gift->field < 0) return fill_in(gift->fill, field->type, count, room, error);
-  const shd_part_field *from = &at->all->fields[at->part][gift->field];
-  const shardeal_field *held = &at->all->schemas[at->part]->fields[gift->field];
-  const void *given = from->stored ? own->fields[shardeal_schema_find_field(at->own, from->stored)]
-                                   : from->table + first_id * shd_field_row_bytes(held);
-  double factor = gift->sign * (from->factor != 0 ? from->factor : 1);
+  shd_part_field from = field_in_part(&at->all->parts[at->part], gift->field);
+  const shardeal_field *held = &at->all->parts[at->part].schema->fields[gift->field];
+  const void *given = from.stored ? own->fields[shardeal_schema_find_field(at->own, from.stored)]
+                                  : from.table + first_id * shd_field_row_bytes(held);
+  double factor = gift->sign * (from.factor != 0 ? from.factor : 1);
   if (factor == 1 && !gift->codes && !gift->is_negated &&
       held->row_elements == field->row_elements) {
     if (held->type != field->type)
@@ -177,7 +179,7 @@ static shardeal_status enter_part(joined_reading *self, int part, shardeal_error
   if (self->inner && self->adapter.part == part) return SHARDEAL_OK;
   if (self->inner) self->inner->close(self->inner);
   self->inner = NULL;
-  const shd_source *source = self->adapter.all->sources[part];
+  const shd_source *source = self->adapter.all->parts[part].source;
   shardeal_status status = turn_to_part(&self->adapter, part, error);
   return status ? status : source->start_reading(source, self->adapter.own, &self->inner, error);
 }
@@ -249,7 +251,7 @@ static shardeal_status read_together(const shd_source *source, shd_team *team, c
         shd_agree(team, status ? status : turn_to_part(&at, part, error), "to read a part", error);
     if (status) break;
     for (int r = 0; r <= team->size; r++) own[r] = id_in_part(source, part, bounds[r]);
-    const shd_source *inner = at.all->sources[part];
+    const shd_source *inner = at.all->parts[part].source;
     status = (source->start_reading ? inner->read_together : shd_source_read)(
         inner, team, own, at.own, (shd_visitor){adapt, &at}, error);
   }
@@ -259,14 +261,14 @@ static shardeal_status read_together(const shd_source *source, shd_team *team, c
 }
 
 static int64_t rows_in_part(const joined *self, int part, const char *level) {
-  const shd_source *source = self->sources[part];
+  const shd_source *source = self->parts[part].source;
   int own = shardeal_schema_find_level(source->catalog, level_in_part(self, part, level));
   return own < 0 ? 0 : source->extent.rows[own];
 }
 
 /* Every sample weighs something, so that shards are even when there are no bytes at all. */
 static int64_t weigh_part(const joined *self, int part, const shardeal_schema *wanted) {
-  int64_t rows[SHARDEAL_MAX_LEVELS], samples = self->sources[part]->extent.samples;
+  int64_t rows[SHARDEAL_MAX_LEVELS], samples = self->parts[part].source->extent.samples;
   for (int l = 0; l < wanted->level_count; l++)
     rows[l] = rows_in_part(self, part, wanted->levels[l]);
   return shd_add(shd_weighed_bytes(wanted, samples, rows), samples);
@@ -287,8 +289,8 @@ static shardeal_status find_shard(const shd_source *source, const shardeal_schem
   adapter at = {.all = self, .wanted = wanted};
   shardeal_status status = part < source->part_count ? turn_to_part(&at, part, error) : SHARDEAL_OK;
   if (!status && part < source->part_count)
-    status = self->sources[part]->find_shard(
-        self->sources[part], at.own,
+    status = self->parts[part].source->find_shard(
+        self->parts[part].source, at.own,
         (int)shd_portion(FINENESS, target, weigh_part(self, part, wanted)), FINENESS, start, error);
   *start += source->part_starts[part];
   free_adapter(&at);
@@ -311,70 +313,59 @@ static shardeal_status digest(const shd_source *source, shd_team *team, int64_t 
 
 static void close_joined(shd_source *source) {
   joined *self = (joined *)source;
-  for (int part = 0; self->fields && part < source->part_count; part++) {
-    shardeal_schema_destroy(self->schemas[part]);
-    free(self->fields[part]);
+  for (int part = 0; self->parts && part < source->part_count; part++) {
+    shardeal_schema_destroy(self->parts[part].schema);
+    free(self->parts[part].fields);
   }
   shd_union_free(&self->all);
-  free(self->sources);
-  free(self->schemas);
-  free(self->fields);
+  free((void *)source->inner);
+  free(self->parts);
 }
 
-/* The stored names that it keeps lie in the part's own catalog. */
-static shardeal_status add_part(joined *self, int number, const shd_part *part,
+/* Adds the part's samples after those of the earlier ones. */
+static shardeal_status add_part(shd_source *source, int number, const shd_source *part,
                                 shardeal_error *error) {
-  shd_source *source = &self->source;
-  const shardeal_schema *catalog = part->source->catalog;
-  shardeal_status status = shardeal_schema_copy(part->schema, &self->schemas[number], error);
-  shd_part_field *fields = self->fields[number] =
-      shd_allocate(part->schema->field_count, sizeof *fields, &status, error);
-  source->part_names[number] = shd_duplicate_text(part->name, &status, error);
-  self->sources[number] = part->source;
+  source->inner[number] = part;
   for (int k = 0; k < SHD_FINGERPRINTS; k++)
-    source->fingerprints[k] = shd_hash(
-        shd_hash(source->fingerprints[k], part->source->fingerprints[k]), (uint64_t)number);
-  for (int f = 0; fields && f < part->schema->field_count; f++) {
-    fields[f] =
-        part->fields ? part->fields[f] : (shd_part_field){.stored = part->schema->fields[f].name};
-    if (fields[f].stored)
-      fields[f].stored =
-          catalog->fields[shardeal_schema_find_field(catalog, fields[f].stored)].name;
-  }
+    source->fingerprints[k] =
+        shd_hash(shd_hash(source->fingerprints[k], part->fingerprints[k]), (uint64_t)number);
   source->extent.samples = source->part_starts[number + 1] =
-      shd_add(source->part_starts[number], part->source->extent.samples);
-  if (!part->source->start_reading) source->start_reading = NULL;
-  if (!status && source->extent.samples > SHD_MAX_SAMPLES)
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "%s takes the data set past the limit of 2^56 samples", part->name);
-  return status;
+      shd_add(source->part_starts[number], part->extent.samples);
+  if (!part->start_reading) source->start_reading = NULL;
+  if (source->extent.samples <= SHD_MAX_SAMPLES) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                       "%s takes the data set past the limit of 2^56 samples",
+                       source->part_names[number]);
 }
 
-shardeal_status shd_joined_open(const shd_part *parts, int count, bool numbers_parts,
-                                int64_t slab_bytes, shd_source **source, shardeal_error *error) {
+shd_part *shd_joined_open(int count, int64_t slab_bytes, shd_source **source,
+                          shardeal_status *status, shardeal_error *error) {
   const shd_source kind = {.slab_bytes = slab_bytes,
                            .start_reading = start_reading,
                            .read_together = read_together,
                            .find_shard = find_shard,
                            .digest = digest,
                            .close = close_joined};
-  shardeal_status status = SHARDEAL_OK;
-  joined *self = shd_source_create(&kind, sizeof *self, count, &status, error);
+  joined *self = shd_source_create(&kind, sizeof *self, count, status, error);
   *source = (shd_source *)self;
-  if (status) return status;
-  self->source.inner = self->sources =
-      shd_allocate(count, sizeof(const shd_source *), &status, error);
-  self->schemas = shd_allocate(count, sizeof(shardeal_schema *), &status, error);
-  self->fields = shd_allocate(count, sizeof(shd_part_field *), &status, error);
+  if (!self) return NULL;
+  self->source.inner = shd_allocate(count, sizeof(const shd_source *), status, error);
+  return self->parts = shd_allocate(count, sizeof *self->parts, status, error);
+}
+
+shardeal_status shd_joined_join(shd_source *source, bool numbers_parts, shardeal_error *error) {
+  joined *self = (joined *)source;
+  int count = source->part_count;
+  shardeal_status status = SHARDEAL_OK;
   for (int part = 0; !status && part < count; part++)
-    status = add_part(self, part, &parts[part], error);
+    status = add_part(source, part, self->parts[part].source, error);
   if (!status)
-    status = shd_union_make(self->schemas, self->source.part_names, count, numbers_parts,
-                            &self->all, error);
-  const shardeal_schema *catalog = self->source.catalog = self->all.schema;
+    status =
+        shd_union_make(self->parts, source->part_names, count, numbers_parts, &self->all, error);
+  const shardeal_schema *catalog = source->catalog = self->all.schema;
   for (int part = 0; !status && part < count; part++)
     for (int l = 0; l < catalog->level_count; l++)
-      self->source.extent.rows[l] =
-          shd_add(self->source.extent.rows[l], rows_in_part(self, part, catalog->levels[l]));
+      source->extent.rows[l] =
+          shd_add(source->extent.rows[l], rows_in_part(self, part, catalog->levels[l]));
   return status;
 }

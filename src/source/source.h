@@ -55,8 +55,8 @@ struct shd_source {
   int64_t slab_bytes; /* of one run that a visitor gets, unless a single sample is larger */
   int part_count;     /* files, for example */
   char **part_names;
-  shd_id *part_starts;            /* part_count + 1 */
-  const shd_source *const *inner; /* by part, if the parts are sources themselves */
+  shd_id *part_starts;      /* part_count + 1 */
+  const shd_source **inner; /* by part, if the parts are sources themselves */
 
   /* Local. NULL if a rank can't read any range by itself. */
   shardeal_status (*start_reading)(const shd_source *source, const shardeal_schema *wanted,

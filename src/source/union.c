@@ -11,7 +11,7 @@
 #define HASH_DIGITS 16 /* with which a grid starts */
 
 typedef struct joining {
-  shardeal_schema *const *parts;
+  const shd_part *parts;
   char *const *names;
   int count;
   shd_union *all;
@@ -168,7 +168,7 @@ static shardeal_status place_flag(joining *self, int part, int flag, int *flags,
 
 static shardeal_status join_part(joining *self, int part, shardeal_error *error) {
   const shardeal_schema *own = &self->part;
-  self->part = *self->parts[part];
+  self->part = *self->parts[part].schema;
   memset(self->is_claimed, 0, sizeof self->is_claimed);
   shardeal_status status = join_levels(self, part, error);
   int *targets = self->targets[part] = shd_allocate(own->field_count, sizeof(int), &status, error);
@@ -189,7 +189,7 @@ static shardeal_status join_part(joining *self, int part, shardeal_error *error)
 
 /* A part whose label only looks like one must not pass for a part without labels. */
 static void raise_look_alikes(const joining *self, int part) {
-  const shardeal_schema *own = self->parts[part];
+  const shardeal_schema *own = self->parts[part].schema;
   for (int f = 0, first; f < own->field_count; f++) {
     shardeal_field_role role = shd_role_resembled(own, f);
     if (!role || shd_role_holders(own, role, &first)) continue;
@@ -201,7 +201,7 @@ static void raise_look_alikes(const joining *self, int part) {
 
 /* The part's field that gives one of the union's, or -1. */
 static int giver(const joining *self, int part, int number) {
-  for (int f = 0; f < self->parts[part]->field_count; f++)
+  for (int f = 0; f < self->parts[part].schema->field_count; f++)
     if (self->targets[part][f] == number) return f;
   return -1;
 }
@@ -222,7 +222,8 @@ static shardeal_status settle_presence(joining *self, int number, shardeal_error
   bool is_lacked = false, is_flagged = false;
   if (shd_is_flag(self->joined, number)) return SHARDEAL_OK;
   for (int part = 0; part < self->count; part++) {
-    const shardeal_field *own = shardeal_schema_field(self->parts[part], giver(self, part, number));
+    const shardeal_field *own =
+        shardeal_schema_field(self->parts[part].schema, giver(self, part, number));
     is_lacked |= !own;
     is_flagged |= own && own->presence >= 0;
   }
@@ -236,7 +237,7 @@ static shardeal_status settle_presence(joining *self, int number, shardeal_error
 
 static shardeal_status describe_gift(const joining *self, int part, int own,
                                      shardeal_error *error) {
-  const shardeal_field *from = &self->parts[part]->fields[own];
+  const shardeal_field *from = &self->parts[part].schema->fields[own];
   shardeal_field *field = &self->joined->fields[self->targets[part][own]];
   shd_gift *gift = shd_gift_of(self->all, part, self->targets[part][own]);
   gift->field = own;
@@ -265,7 +266,7 @@ static shardeal_status describe_gifts(const joining *self, int part, int part_fi
     *shd_gift_of(self->all, part, f) = (shd_gift){-1, fill, .sign = 1};
   }
   shardeal_status status = SHARDEAL_OK;
-  for (int f = 0; !status && f < self->parts[part]->field_count; f++)
+  for (int f = 0; !status && f < self->parts[part].schema->field_count; f++)
     if (self->targets[part][f] >= 0) status = describe_gift(self, part, f, error);
   return status;
 }
@@ -285,14 +286,14 @@ shardeal_status shd_check_cutoffs(const char *name, double cutoff, const char *o
 /* Atoms without edges would pass for atoms without neighbours. */
 static shardeal_status settle_cutoff(const joining *self, shardeal_error *error) {
   int known = 0;
-  while (known < self->count &&
-         !(self->parts[known]->cutoff > 0 && shd_field_named(self->parts[known], "edge_index")))
+  while (known < self->count && !(self->parts[known].schema->cutoff > 0 &&
+                                  shd_field_named(self->parts[known].schema, "edge_index")))
     known++;
   shardeal_status status = SHARDEAL_OK;
   for (int part = 0; !status && known < self->count && part < self->count; part++) {
-    const shardeal_schema *own = self->parts[part];
+    const shardeal_schema *own = self->parts[part].schema;
     bool has_edges = shd_field_named(own, "edge_index");
-    self->joined->cutoff = self->parts[known]->cutoff;
+    self->joined->cutoff = self->parts[known].schema->cutoff;
     if (has_edges || sole_holder(own, SHARDEAL_POSITIONS) >= 0)
       status = shd_check_cutoffs(self->names[known], self->joined->cutoff, self->names[part],
                                  has_edges ? own->cutoff : 0, error);
@@ -326,7 +327,7 @@ static shardeal_status join_all(joining *self, bool numbers_parts, shardeal_erro
   return status ? status : settle_cutoff(self, error);
 }
 
-shardeal_status shd_union_make(shardeal_schema *const *parts, char *const *names, int count,
+shardeal_status shd_union_make(const shd_part *parts, char *const *names, int count,
                                bool numbers_parts, shd_union *all, shardeal_error *error) {
   shardeal_status status = shardeal_schema_create(&all->schema, error);
   all->part_count = count;

@@ -3,10 +3,23 @@
 #ifndef SHD_UNION_H
 #define SHD_UNION_H
 
-#include "base/schema.h"
-#include <shardeal/type.h>
+#include "source/source.h"
 
 #define SHD_PART_FIELD "source"
+
+/* A field of a part: one of its source's, or else a table with a row for each of its samples. */
+typedef struct shd_part_field {
+  const char *stored; /* a name that outlives the joined source */
+  const char *table;
+  double factor; /* by which its values are multiplied; 0 for none */
+} shd_part_field;
+
+/* It owns its schema and fields. Its source and the tables must outlive the joined source. */
+typedef struct shd_part {
+  const shd_source *source;
+  shardeal_schema *schema; /* the fields that it brings, under their new names */
+  shd_part_field *fields;  /* NULL if they are the source's of the same names */
+} shd_part;
 
 /* How a part gives the values of one field of the union. */
 typedef struct shd_gift {
@@ -31,7 +44,7 @@ static inline shd_gift *shd_gift_of(const shd_union *all, int part, int field) {
 
 /* Local. `names` are for messages. With `numbers_parts` there is a field SHD_PART_FIELD. Free the
  * union also after a failure; whoever takes its schema destroys that. */
-shardeal_status shd_union_make(shardeal_schema *const *parts, char *const *names, int count,
+shardeal_status shd_union_make(const shd_part *parts, char *const *names, int count,
                                bool numbers_parts, shd_union *all, shardeal_error *error);
 void shd_union_free(shd_union *all);
 
