@@ -9,6 +9,7 @@
 #include "cluster/team.h"
 #include "dataset/dataset.h"
 #include "plan/state.h"
+
 #include <shardeal/sampler.h>
 
 /* Starts out zeroed. A stream's has no data set, and of the rules only the sizes and limits. */

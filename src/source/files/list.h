@@ -5,6 +5,7 @@
 #include "cluster/cluster.h"
 #include "hdf5/reader.h"
 #include "source/files/files.h"
+
 #include <sys/stat.h>
 
 /* See links.c. */
