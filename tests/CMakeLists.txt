@@ -33,7 +33,7 @@ list(JOIN leak_tests | leak_tests)
 set(slow_tests "^faults|^slurm|^geometry.against_ase|^api.(combinations|memory)"
                "^commands.(bench|interrupted_writing|run_memory)"
                "^python.(data_module|example_programs|install|jax|launchers|lightning|migrating)"
-               "^python.(potentials|readers|results|torch)")
+               "^python.(open|potentials|readers|results|runs|torch|xarray)")
 list(JOIN slow_tests | slow_tests)
 
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])

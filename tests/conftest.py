@@ -30,6 +30,7 @@ def pytest_configure():
             os.environ.setdefault(*line.split("=", 1))
     # See with-tmpdir. An MPI in this process outlives the test that starts it, and so must this.
     os.environ["TMPDIR"] = tempfile.mkdtemp(prefix="")
+    os.environ["SHARDEAL_CACHE"] = os.path.join(os.environ["TMPDIR"], "cache")
     atexit.register(shutil.rmtree, os.environ["TMPDIR"], ignore_errors=True)
 
 

@@ -4,6 +4,7 @@
 #define SHARDEAL_SHARDEAL_H
 
 #include <shardeal/batch.h>
+#include <shardeal/cache.h>
 #include <shardeal/collective.h>
 #include <shardeal/columns.h>
 #include <shardeal/dataset.h>

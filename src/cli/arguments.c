@@ -1,7 +1,7 @@
 #include "arguments.h"
 
 #include "import/buffer.h"
-#include "import/formats/formats.h"
+#include "import/formats/table.h"
 #include "spelling.h"
 #include "statistics.h"
 
@@ -16,6 +16,9 @@ const cli_option cli_common_options[] = {
     {.name = "help", .letter = 'h', .help = "show the command's help"},
     {0},
 };
+
+const cli_option cli_from_option = {"from", "FORMAT",
+                                    .help = "the inputs' format; by default it is detected"};
 
 /* An argument that starts with a dash, taken apart. */
 typedef struct option_word {
@@ -45,9 +48,11 @@ static bool option_at(const cli_command *command, int number, cli_option *found)
       *found = *option;
       return true;
     }
-  const importer *format;
-  for (int f = 0; command->takes_format_options && (format = import_formats[f]); f++)
-    for (const import_option *option = format->options; option->name; option++)
+  if (!command->takes_format_options) return false;
+  *found = cli_from_option;
+  if (number-- == 0) return true;
+  for (const importer *const *format = import_formats; *format; format++)
+    for (const import_option *option = (*format)->options; option->name; option++)
       if (number-- == 0) {
         *found = (cli_option){option->name, option->value, option->help, .repeats = option->repeats,
                               .is_on = option->is_on};
@@ -136,7 +141,8 @@ static shardeal_status parse_option(cli_call *call, const char *argument, char *
   bool is_own = find_option(call->command, &word, &guess, &option);
   const shardeal_option_info *sampler_option = find_sampler_option(call->command, &word, &guess);
   bool is_long_with_one_dash = word.letter && guess.nearest && guess.distance == 0;
-  if (is_own && !is_long_with_one_dash) return set_option(call, &option, &word, rest, error);
+  if (is_own && !is_long_with_one_dash && !sampler_option)
+    return set_option(call, &option, &word, rest, error);
   if (sampler_option) return set_sampler_option(call, sampler_option, &word, rest, error);
 
   int length = (int)strcspn(argument, "=");

@@ -8,6 +8,8 @@ typedef enum cli_request { CLI_RUN, CLI_HELP, CLI_VERSION, CLI_MANUAL } cli_requ
 
 /* The options that every command takes. Ends with {0}. */
 extern const cli_option cli_common_options[];
+/* That of every command which takes the formats' options. */
+extern const cli_option cli_from_option;
 
 /* Fills in a call that starts out empty. Free it with cli_call_free, also after a failure. */
 shardeal_status cli_parse(int argc, char **argv, cli_call *call, cli_request *request,

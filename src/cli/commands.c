@@ -1,10 +1,11 @@
 #include "command.h"
 
-extern const cli_command cli_generate, cli_pack, cli_inspect, cli_statistics, cli_run, cli_plan;
+extern const cli_command cli_generate, cli_pack, cli_inspect, cli_statistics, cli_run, cli_plan,
+    cli_cache;
 
 /* In the order in which the help lists them. */
 static const cli_command *const commands[] = {
-    &cli_generate, &cli_pack, &cli_inspect, &cli_statistics, &cli_run, &cli_plan, NULL,
+    &cli_generate, &cli_pack, &cli_inspect, &cli_statistics, &cli_run, &cli_plan, &cli_cache, NULL,
 };
 
 const cli_command *cli_command_at(int number) {

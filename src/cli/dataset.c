@@ -1,13 +1,49 @@
 #include "dataset.h"
 
+#include "import/cache/open.h"
+#include "import/formats/table.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
+static void show_note(void *call, const char *text) {
+  cli_say(call, "note: %s", text);
+}
+
+import_request cli_request_inputs(const cli_call *call, shl_stages *stages) {
+  *stages = (shl_stages){.is_shown = cli_shows_progress(call)};
+  return (import_request){.inputs = {call->operands, call->operand_count},
+                          .format = cli_value(call, "from"),
+                          .settings = call->settings,
+                          .options = call->options,
+                          .note = show_note,
+                          .note_context = (void *)call,
+                          .progress = shl_show_stage,
+                          .progress_context = stages};
+}
+
+static bool is_of_a_format(const char *name) {
+  const importer *const *format = import_formats;
+  while (*format && !import_has_option(*format, name)) format++;
+  return *format;
+}
+
+shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset, bool *is_packed,
                                  shardeal_error *error) {
-  return shardeal_dataset_open(call->comm, call->operands, call->operand_count, call->options,
-                               dataset, error);
+  shl_stages stages;
+  import_request request = cli_request_inputs(call, &stages);
+  import_buffer kept = {0};
+  shardeal_status status = SHARDEAL_OK;
+  for (int i = 0; !status && i < call->settings.count; i++)
+    if (is_of_a_format(call->settings.items[i].name))
+      status = import_buffer_append(&kept, &call->settings.items[i], sizeof(import_setting), error);
+  request.settings = (import_settings){kept.data, (int)(kept.size / sizeof(import_setting))};
+  *dataset = NULL;
+  if (!status)
+    status = import_open(call->comm, &request, dataset, is_packed ? is_packed : &(bool){0}, error);
+  import_buffer_free(&kept);
+  return status;
 }
 
 void cli_show_passes(const cli_call *call, shl_stages *bar) {

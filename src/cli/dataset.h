@@ -2,11 +2,16 @@
 #ifndef CLI_DATASET_H
 #define CLI_DATASET_H
 
+#include "import/import.h"
 #include "launch/progress.h"
 #include "output.h"
 
-/* Collective. Opens the operands as one data set. */
-shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset,
+/* The operands as inputs to pack, with their notes and progress. `stages` must outlive it. */
+import_request cli_request_inputs(const cli_call *call, shl_stages *stages);
+
+/* Collective. Opens the operands as one data set. `is_packed`, unless it is NULL, says whether that
+ * lies in the cache. */
+shardeal_status cli_open_dataset(const cli_call *call, shardeal_dataset **dataset, bool *is_packed,
                                  shardeal_error *error);
 
 /* Has the library's passes over the data shown on `bar`, which must outlive the samplers and plans.

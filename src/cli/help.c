@@ -2,7 +2,7 @@
 
 #include "arguments.h"
 #include "environment.h"
-#include "import/formats/formats.h"
+#include "import/formats/table.h"
 
 #include <ctype.h>
 #include <hdf5.h>
@@ -171,7 +171,14 @@ static void put_command(const style *page, const cli_command *command) {
     if (cli_takes(command, option))
       put_option(page, &(cli_option){option->name, option->value, .help = option->help});
   put_options(page, cli_common_options);
-  if (command->takes_format_options) put_formats(page);
+  if (!command->takes_format_options) return;
+  put_option(page, &cli_from_option);
+  if (strcmp(command->name, "pack") == 0)
+    put_formats(page);
+  else
+    put_lines(page, "",
+              "\nInputs of other formats than HDF5 are packed into the cache. See 'shardeal "
+              "pack --help' for their options.");
 }
 
 static void put_program(const style *page) {

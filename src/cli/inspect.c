@@ -1,9 +1,11 @@
 #include "inspect.h"
 
+#include "dataset.h"
 #include "import/hdf5/contents.h"
 #include "import/text/words.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define BINS 10
 
@@ -149,11 +151,6 @@ static shardeal_status describe_contents(const char *path, const shardeal_error 
   return status;
 }
 
-static shardeal_status open_files(const cli_call *call, int count, shardeal_dataset **dataset,
-                                  shardeal_error *error) {
-  return shardeal_dataset_open(call->comm, call->operands, count, call->options, dataset, error);
-}
-
 /* Whether a failure to open comes from the first file's layout, rather than from a wrong choice or
  * from files that don't go together. */
 static bool needs_packing(const cli_call *call, shardeal_status status) {
@@ -163,7 +160,7 @@ static bool needs_packing(const cli_call *call, shardeal_status status) {
   if (call->operand_count == 1) return true;
   shardeal_dataset *first;
   shardeal_error ignored;
-  status = open_files(call, 1, &first, &ignored);
+  status = shardeal_dataset_open(call->comm, call->operands, 1, call->options, &first, &ignored);
   shardeal_dataset_close(first);
   return status == SHARDEAL_ERROR_DATA;
 }
@@ -180,14 +177,17 @@ static shardeal_status keep_refusal(const shardeal_error *error, shardeal_error 
 static shardeal_status inspect(const cli_call *call, shardeal_error *error) {
   json_t *report = json_pack("{s:n, s:{}, s:{}}", "samples", "fields", "levels");
   shardeal_dataset *dataset;
-  shardeal_status status = open_files(call, call->operand_count, &dataset, error);
+  bool is_packed = false;
+  shardeal_status status = cli_open_dataset(call, &dataset, &is_packed, error);
+  struct stat about;
+  bool is_hdf5 = !is_packed && stat(call->operands[0], &about) == 0 && S_ISREG(about.st_mode);
   shardeal_error refusal = {""};
   if (!status)
     status = describe_dataset(call, dataset, &report, error);
-  else if (needs_packing(call, status))
+  else if (is_hdf5 && needs_packing(call, status))
     status = keep_refusal(error, &refusal);
   shardeal_dataset_close(dataset);
-  if (!status && call->rank == 0)
+  if (!status && is_hdf5 && call->rank == 0)
     status =
         describe_contents(call->operands[0], *refusal.message ? &refusal : NULL, &report, error);
   if (!status && (!report || cli_flag(call, "json"))) return cli_print_json(call, report, error);
@@ -217,5 +217,6 @@ const cli_command cli_inspect = {
         "shardeal inspect data.h5\nshardeal inspect cells.h5ad --sample-axis layers/counts --json",
     .options = options,
     .takes_scopes = SHARDEAL_SCOPE_OPENING,
+    .takes_format_options = true,
     .run = inspect,
 };

@@ -1,6 +1,5 @@
+#include "dataset.h"
 #include "import/formats/formats.h"
-#include "launch/progress.h"
-#include "output.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -13,7 +12,6 @@ enum { DEFAULT_GZIP = 4 };
 static const cli_option options[] = {
     {"output", "OUT.h5", "the file to write", .letter = 'o', .required = true},
     {"force", NULL, "replace the output if it exists", .letter = 'f'},
-    {.name = "from", "FORMAT", "one of the formats below; by default it is detected"},
     {.name = "cast",
      "FIELD=TYPE,...",
      "store fields in other types; a bare float32 casts all floats"},
@@ -27,24 +25,13 @@ static const cli_option options[] = {
     {.name = "chunk-bytes", "N", "how much input a rank takes at a time (default 2 MiB)"},
     {0}};
 
-static void show_note(void *call, const char *text) {
-  cli_say(call, "note: %s", text);
-}
-
-static shardeal_status make_request(const cli_call *call, import_request *request,
+static shardeal_status take_options(const cli_call *call, import_request *request,
                                     shardeal_error *error) {
-  *request = (import_request){.inputs = {call->operands, call->operand_count},
-                              .output = cli_value(call, "output"),
-                              .format = cli_value(call, "from"),
-                              .cast = cli_value(call, "cast"),
-                              .roles = cli_value(call, "roles"),
-                              .units = cli_value(call, "units"),
-                              .gzip = cli_flag(call, "gzip") ? DEFAULT_GZIP : 0,
-                              .settings = call->settings,
-                              .options = call->options,
-                              .note = show_note,
-                              .note_context = (void *)call,
-                              .progress = shl_show_stage};
+  request->output = cli_value(call, "output");
+  request->cast = cli_value(call, "cast");
+  request->roles = cli_value(call, "roles");
+  request->units = cli_value(call, "units");
+  request->gzip = cli_flag(call, "gzip") ? DEFAULT_GZIP : 0;
   request->drops_edges = cli_flag(call, "cutoff") && strcmp(cli_value(call, "cutoff"), "none") == 0;
   shardeal_status status = SHARDEAL_OK;
   if (!request->drops_edges)
@@ -93,18 +80,18 @@ static void print_result(const cli_call *call, const char *path, const import_re
 }
 
 static shardeal_status run(const cli_call *call, shardeal_error *error) {
-  import_request request;
+  shl_stages stages;
+  import_request request = cli_request_inputs(call, &stages);
   import_result result = {0};
-  shl_stages stages = {.is_shown = cli_shows_progress(call)};
-  shardeal_status status = make_request(call, &request, error);
+  shardeal_status status = take_options(call, &request, error);
   if (!status) status = check_output(call, request.output, error);
-  const importer *format = NULL;
-  if (!status) status = import_find_format(&request, &format, error);
-  request.progress_context = &stages;
   status = cli_agree(call, status, error);
+  const importer *format = NULL;
+  if (!status) status = import_find_format(call->comm, status, &request, &format, error);
   if (!status) status = import_pack(call->comm, &request, format, &result, error);
   if (!status) print_result(call, request.output, &result);
   shardeal_schema_destroy(result.schema);
+  import_buffer_free(&request.files);
   return status;
 }
 
@@ -117,7 +104,7 @@ const cli_command cli_pack = {
     .description =
         "Packs the inputs, in order, into one data set, and prints its counts and fields. Under "
         "mpirun the ranks share the work, and the result is the same.\n\n"
-        "The formats from deepmd on are read by shardeal's Python package, which python3 must "
+        "The formats from ase on are read by shardeal's Python package, which python3 must "
         "have, "
         "or the interpreter that SHARDEAL_PYTHON names.\n\n"
         "Text may be compressed with gzip, xz, bzip2 or zstd, and may be a folder, zip or tar of "

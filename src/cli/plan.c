@@ -49,7 +49,7 @@ static void add_load(survey *run, const char *name, int64_t budget) {
 
 static shardeal_status open_plan(survey *run, shardeal_error *error) {
   const shardeal_options *options = run->call->options;
-  shardeal_status status = cli_open_dataset(run->call, &run->dataset, error);
+  shardeal_status status = cli_open_dataset(run->call, &run->dataset, NULL, error);
   cli_show_passes(run->call, &run->counting);
   if (!status)
     status = shardeal_plan_open(run->dataset, options, (int)run->ranks, &run->plan, error);
@@ -231,5 +231,6 @@ const cli_command cli_plan = {
                 "shardeal plan mol.h5 --ranks 8 --max-rows node=2000 --trace traces",
     .options = options,
     .takes_sampler_options = true,
+    .takes_format_options = true,
     .run = plan,
 };

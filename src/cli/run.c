@@ -42,7 +42,7 @@ static shardeal_status take_workers_share(const cli_call *call, shardeal_error *
 
 static shardeal_status open_sampler(job *run, shardeal_error *error) {
   double started = cli_now();
-  shardeal_status status = cli_open_dataset(run->call, &run->dataset, error);
+  shardeal_status status = cli_open_dataset(run->call, &run->dataset, NULL, error);
   cli_show_passes(run->call, &run->counting);
   if (!status)
     status = shardeal_sampler_open(run->dataset, run->call->options, &run->sampler, error);
@@ -234,6 +234,7 @@ const cli_command cli_run = {
                 "shardeal run atoms.h5 --cutoff 6 --max-rows edge=60000 --cost edge",
     .options = options,
     .takes_sampler_options = true,
+    .takes_format_options = true,
     .shares_samples = true,
     .catches_signals = true,
     .run = run_job,

@@ -166,7 +166,7 @@ static shardeal_status statistics(const cli_call *call, shardeal_error *error) {
   report self = {.call = call, .json = json_object()};
   shl_stages bar;
   cli_show_passes(call, &bar);
-  shardeal_status status = cli_open_dataset(call, &self.view, error);
+  shardeal_status status = cli_open_dataset(call, &self.view, NULL, error);
   if (!status) status = check_names(&self, error);
   if (!status) status = put_references(&self, error);
   if (!status) status = put_statistics(&self, error);
@@ -210,5 +210,6 @@ const cli_command cli_statistics = {
                 "shardeal statistics mol.h5 --references energy --json > stats.json",
     .options = options,
     .takes_scopes = SHARDEAL_SCOPE_OPENING | SHARDEAL_SCOPE_STATISTICS,
+    .takes_format_options = true,
     .run = statistics,
 };

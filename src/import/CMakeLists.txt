@@ -1,5 +1,5 @@
 # The way from any format to a file, which needs only the library's headers. Python's `write` takes
-# it too.
+# it too. Whoever links these chooses the library's shared or static form.
 file(GLOB sources CONFIGURE_DEPENDS *.c columns/*.c)
 add_library(shardeal_packing STATIC ${sources})
 target_include_directories(shardeal_packing PUBLIC ${PROJECT_SOURCE_DIR}/src
@@ -10,7 +10,7 @@ if(build_program)
   file(GLOB sources CONFIGURE_DEPENDS */*.c)
   list(FILTER sources EXCLUDE REGEX "/columns/[^/]*$")
   add_library(shardeal_import STATIC ${sources})
-  target_link_libraries(shardeal_import PUBLIC shardeal_packing shardeal
+  target_link_libraries(shardeal_import PUBLIC shardeal_packing
                         PRIVATE hdf5::hdf5 LibArchive::LibArchive ZLIB::ZLIB Csv::Csv
                                 Utf8proc::Utf8proc m)
 endif()

@@ -2,6 +2,7 @@
 #ifndef IMPORT_IMPORT_H
 #define IMPORT_IMPORT_H
 
+#include "import/buffer.h"
 #include "import/options.h"
 
 #include <mpi.h>
@@ -28,6 +29,11 @@ typedef struct import_request {
   int64_t chunk_bytes;
   import_settings settings;        /* for the format's own options; any others are passed over */
   const shardeal_options *options; /* for `timeout` */
+  const char *const *python;       /* the command that runs shardeal._readers. It ends with NULL */
+  import_buffer files;             /* what import_find_format has found; the caller frees it */
+
+  /* Runs now and then on every rank. A failure, such as an interrupt, ends the call on all. */
+  shardeal_status (*poll)(shardeal_error *error);
 
   /* These run on rank 0, and may be NULL. A fraction runs from 0 to 1 in each stage. */
   void (*note)(void *context, const char *text);

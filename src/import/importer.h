@@ -47,17 +47,14 @@ struct importer {
   const char *summary;          /* for the help: what it reads, and which fields it makes */
   const import_option *options; /* its own. They end with {0} */
 
-  /* The endings of its files, separated by spaces; or NULL if `recognises` leaves no doubt. */
-  const char *endings;
+  /* Endings of names, separated by spaces; or NULL for none. */
+  const char *endings; /* of its files */
+  const char *beside;  /* of other formats' files that belong to it, such as a table of labels */
 
-  /* Whether an input looks like this format. */
+  /* NULL, or whether an input whose name tells nothing looks like this format. */
   bool (*recognises)(const char *path);
 
-  /* NULL, or the endings by which it takes a folder that no other format takes. */
-  const char *folder_endings;
-
-  /* NULL, or for a format that Python reads, its module in shardeal._readers. Such a format takes a
-   * file with any of its endings, and a folder with its `endings` even beside plain text. */
+  /* NULL, or for a format that Python reads, its module in shardeal._readers. */
   const char *module;
 
   /* Bytes in the importer's state. The driver allocates it, zeroed. */
@@ -86,6 +83,10 @@ void import_progress(const import_job *job, const char *stage, double fraction);
  * calls count. */
 shardeal_status import_keep_strings(import_job *job, const char *name, const char *const *strings,
                                     int64_t count, shardeal_error *error);
+
+/* Local. Unless `status` is a failure already, that of the request's `poll`. */
+shardeal_status import_poll(const import_request *request, shardeal_status status,
+                            shardeal_error *error);
 
 /* Collective. shardeal_agree and shardeal_reduce, among the job's ranks and with its time-out. */
 shardeal_status import_agree(const import_job *job, shardeal_status status, shardeal_error *error);

@@ -62,12 +62,19 @@ shardeal_status import_keep_strings(import_job *job, const char *name, const cha
   return SHARDEAL_OK;
 }
 
+shardeal_status import_poll(const import_request *request, shardeal_status status,
+                            shardeal_error *error) {
+  return status || !request->poll ? status : request->poll(error);
+}
+
 shardeal_status import_agree(const import_job *job, shardeal_status status, shardeal_error *error) {
+  status = import_poll(job->request, status, error);
   return shardeal_agree(job->comm, status, job->request->options, error);
 }
 
 shardeal_status import_reduce(const import_job *job, shardeal_status status, int64_t *words,
                               int64_t count, shardeal_reduction reduction, shardeal_error *error) {
+  status = import_poll(job->request, status, error);
   return shardeal_reduce(job->comm, status, words, SHARDEAL_INT64, count, reduction,
                          job->request->options, error);
 }

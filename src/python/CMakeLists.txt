@@ -20,6 +20,10 @@ target_include_directories(shardeal_python PRIVATE ..)
 target_compile_definitions(shardeal_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(shardeal_python PRIVATE -Wno-pedantic) # numpy calls through void pointers
 target_link_options(shardeal_python PRIVATE LINKER:--exclude-libs,ALL)
+if(TARGET shardeal_import) # without the formats' libraries, `open` takes HDF5 alone
+  target_compile_definitions(shardeal_python PRIVATE SHP_HAS_FORMATS)
+  target_link_libraries(shardeal_python PRIVATE shardeal_import)
+endif()
 target_link_libraries(shardeal_python PRIVATE shardeal_packing shardeal_static
                                               Python3::Module Python3::NumPy m)
 

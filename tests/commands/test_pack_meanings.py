@@ -36,7 +36,13 @@ def test_text_keys_become_codes(pack):
     assert packed["kind"].tolist() == [names.index(kind) if kind else -1 for kind in kinds]
     assert packed["has_kind"].tolist() == [bool(kind) for kind in kinds]
     assert packed["categories/z_2"] == ["a", "b"] and packed["z_2"].sum() == 3
-    pack.refuses(("a.xyz", text), "--category", "knid", saying="the key 'knid'", status=2)
+    pack.refuses(
+        ("a.xyz", text),
+        "--category",
+        "knid",
+        saying="unknown name 'knid'; .* pbc, kind, z\n",
+        status=2,
+    )
     long = frame("kind=" + "x" * 1025)
     pack.refuses(("a.xyz", long), "--category", "kind", saying="a.xyz:2: .* limit of 1024 bytes")
 

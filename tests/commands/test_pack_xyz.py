@@ -104,7 +104,7 @@ Properties=Z:I:1:pos:R:3 m="_JSON [[1, 2, 3], [4, 5, 6.5]]" text=a\ b id=1d23 La
 """  # noqa: E501
     packed = pack.shared(("a.xyz", text), chunk_bytes=1)
     assert_equals_ase(packed, ase.io.read(io.StringIO(text), ":", format="extxyz"))
-    assert "text is left out: name, id, note, text" in packed.notes
+    assert "text is left out: id, name, note, text" in packed.notes
     assert [packed[name].dtype.name for name in ("tag", "fixed", "a")] == [
         "int64",
         "bool",

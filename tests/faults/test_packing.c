@@ -23,10 +23,10 @@ static shardeal_status pack(import_request request, const char *output) {
   import_result result = {0};
   request.output = output;
   const importer *format = NULL;
-  shardeal_status status = import_find_format(&request, &format, &failure);
-  status = shardeal_agree(job.comm, status, NULL, &failure);
+  shardeal_status status = import_find_format(job.comm, SHARDEAL_OK, &request, &format, &failure);
   if (!status) status = import_pack(job.comm, &request, format, &result, &failure);
   shardeal_schema_destroy(result.schema);
+  import_buffer_free(&request.files);
   return status;
 }
 

@@ -1,7 +1,7 @@
 /* Runs the importer FUZZED on an input twice: as one chunk, and as many. Both must give the same.
  * The first byte chooses options. For the TU format, form feeds cut the rest into its files. */
 #include "fuzz.h"
-#include "import/formats/formats.h"
+#include "import/formats/listing.h"
 
 #include <limits.h>
 #include <sanitizer/lsan_interface.h>
@@ -73,9 +73,9 @@ static void run(const import_request *request, digest *result) {
   shardeal_error error = {""};
   import_job job;
   import_chunk chunk = {0};
-  const importer *format = NULL;
+  const importer *format = import_format_named(FUZZED);
   shardeal_status status = import_job_start(&job, MPI_COMM_SELF, request, &error);
-  if (status || import_find_format(request, &format, &error)) abort();
+  if (status) abort();
   job.format = format;
   void *state = import_allocate(1, format->state_size, &status, &error);
   if (!status) status = format->open(state, &job, &error);
@@ -90,12 +90,6 @@ static void run(const import_request *request, digest *result) {
   format->close(state);
   free(state);
   import_job_free(&job);
-}
-
-static void detect(import_list inputs) {
-  shardeal_error error = {""};
-  const importer *format;
-  require_message(import_find_format(&(import_request){.inputs = inputs}, &format, &error), &error);
 }
 
 /* `given` has room for four. */
@@ -117,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     write_set(folder, data + 1, size - 1);
   else
     write_file(folder, "input.txt", data + 1, size - 1);
-  if (data[0] & 128) detect(request.inputs);
+  if (data[0] & 128) listing_recognise(folder);
 
   digest whole = {0}, cut = {0};
   run(&request, &whole);

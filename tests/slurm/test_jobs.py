@@ -236,7 +236,15 @@ def test_lightnings_data_module_takes_its_shares_under_srun(
     if not (package.exists() and importlib.util.find_spec("lightning")):
         pytest.skip("needs the Python package and Lightning")
     shardeal("generate", "mol", "--samples", 50, "-o", tmp_path / "mol.h5")
-    words = sys.executable, "-B", helpers / "module_fit.py", tmp_path / "mol.h5", tmp_path, 2, 99
+    words = (
+        sys.executable,
+        "-B",
+        helpers / "sampling/program_data_module.py",
+        tmp_path / "mol.h5",
+        tmp_path,
+        2,
+        99,
+    )
     place = "--mpi=pmix", "--nodes=2", "--ntasks-per-node=1"
     launch("srun", *place, *words, env={"PYTHONPATH": package}, timeout=240)
     one, other = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))

@@ -92,7 +92,7 @@ static shardeal_status read_options(bench_session *session, shardeal_error *erro
 static shardeal_status measure(bench_session *session, const cli_call *files,
                                shardeal_error *error) {
   shardeal_dataset *dataset;
-  shardeal_status status = cli_open_dataset(files, &dataset, error);
+  shardeal_status status = cli_open_dataset(files, &dataset, NULL, error);
   if (status) return status;
   session->paths = files->operands;
   session->path_count = files->operand_count;

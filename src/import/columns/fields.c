@@ -105,7 +105,8 @@ static shardeal_status check_named(const settler *self, import_setting setting) 
   for (int i = 0; i < self->count; i++)
     name_list(&known, "%s", self->drafts[self->order[i]].key.name);
   for (int64_t i = 0; i < remarks->count; i++)
-    if (tally_group(remarks, i) == COLUMN_LEFT_OUT)
+    if (tally_group(remarks, i) == COLUMN_LEFT_OUT &&
+        find_key(self, remark_name(remarks, i), strlen(remark_name(remarks, i))) < 0)
       name_list(&known, "%s", remark_name(remarks, i));
   return shardeal_fail(self->error, SHARDEAL_ERROR_ARGUMENT,
                        "unknown name '%.*s'; the names are: %s", (int)length, name, known.text);
@@ -242,6 +243,26 @@ static shardeal_status keep_categories(settler *self, int key) {
                     is_label ? name_plain(draft->key.name).text : draft->name, self->error);
 }
 
+static shardeal_status set_units(const settler *self) {
+  const import_tally *remarks = &self->survey->remarks;
+  shardeal_schema *schema = self->job->schema;
+  shardeal_status status = SHARDEAL_OK;
+  for (int64_t i = 0; !status && i < remarks->count; i++) {
+    const char *text = tally_text(remarks, i), *name = remark_name(remarks, i);
+    int key = tally_group(remarks, i) == COLUMN_UNITS ? find_key(self, name, strlen(name)) : -1;
+    if (key < 0 || self->slots[key].part >= 0 || self->slots[key].is_coded) continue;
+    const shardeal_field *field = shardeal_schema_field(schema, self->slots[key].field);
+    char units[SHARDEAL_MAX_NAME + 1];
+    snprintf(units, sizeof units, "%.*s", (int)(name - 1 - text), text);
+    status = *field->units
+                 ? shardeal_fail(self->error, SHARDEAL_ERROR_DATA,
+                                 "'%s' is in '%s' for some samples, and in '%s' for others", name,
+                                 field->units, units)
+                 : shardeal_schema_set_units(schema, field->name, units, self->error);
+  }
+  return status;
+}
+
 static shardeal_status add_fields(settler *self) {
   shardeal_status status = SHARDEAL_OK;
   const import_tally *remarks = &self->survey->remarks;
@@ -268,6 +289,7 @@ static shardeal_status add_fields(settler *self) {
       status =
           shardeal_fail(self->error, SHARDEAL_ERROR_ARGUMENT, "indexes: unknown field '%s'", name);
   }
+  if (!status) status = set_units(self);
   return status ? status : link_flags(self);
 }
 
@@ -338,6 +360,18 @@ static shardeal_status draw_up(settler *self, double *bytes) {
   return status ? status : bound_growth(self, bytes);
 }
 
+/* A remark may say what became of the samples. */
+static shardeal_status fail_empty(const import_job *job, const import_tally *remarks,
+                                  shardeal_error *error) {
+  shardeal_status status = import_fail_empty(job, error);
+  for (int64_t i = tally_start(remarks, COLUMN_REMARK); error && i < remarks->count; i++) {
+    const char *text = tally_text(remarks, i), *name = remark_name(remarks, i);
+    shardeal_fail(error, status, "%s; %.*s: %s", error->message, (int)(name - 1 - text), text,
+                  name);
+  }
+  return status;
+}
+
 static shardeal_status make_slots(column_fields *fields, int64_t count, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   fields->slots = import_allocate(count, sizeof *fields->slots, &status, error);
@@ -351,7 +385,7 @@ shardeal_status column_fields_settle(column_fields *fields, import_job *job, sha
   column_survey *survey = &fields->survey;
   status = column_survey_merge(survey, job, status, error);
   if (status) return status;
-  if (survey->samples == 0) return import_fail_empty(job, error);
+  if (survey->samples == 0) return fail_empty(job, &survey->remarks, error);
   fields->schema = job->schema;
   status = make_slots(fields, survey->keys.count, error);
   settler self = {survey,

@@ -70,12 +70,15 @@ static bool can_share(const column_draft *draft) {
   return !draft->facts->is_flat && !column_shapes_differ(rows_of(draft->facts));
 }
 
-/* The list without a level that most samples have, or else pos, or else the first. */
+/* Of lists that equally many samples have, the positions come first. */
+static int64_t rank_of(const column_draft *draft) {
+  return 2 * draft->facts->samples + (is_named(draft, "pos") || is_named(draft, "positions"));
+}
+
 static column_draft *next_list(const chooser *self) {
   column_draft *best = NULL;
   for (column_draft *draft = self->drafts; draft < self->drafts + self->count; draft++)
-    if (!*draft->level && is_list(self, draft) &&
-        (!best || draft->facts->samples + is_named(draft, "pos") > best->facts->samples))
+    if (!*draft->level && is_list(self, draft) && (!best || rank_of(draft) > rank_of(best)))
       best = draft;
   return best;
 }

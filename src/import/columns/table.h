@@ -20,6 +20,7 @@ typedef enum column_place {
   COLUMN_KEY,        /* with the atoms if each sample has a row for each, and else per sample */
   /* These have no values. */
   COLUMN_COUNTS,   /* the samples' rows on the level `name` */
+  COLUMN_UNITS,    /* `detail` is what the name's values are measured in */
   COLUMN_LEFT_OUT, /* `detail` says why, or is empty if the user asked for it */
   COLUMN_REMARK    /* `detail` is a note, which the name is listed under */
 } column_place;

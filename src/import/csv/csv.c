@@ -26,20 +26,29 @@ typedef struct table {
   table_sums *sums;   /* while the totals are checked */
 } table;
 
-static bool has_numbers_in_cells(text_input *input) {
-  enum { PROBED_LINES = 50 };
-  char *line;
-  int fitting = 0, lines = 0;
-  for (; lines < PROBED_LINES && !text_next_filled_line(input, &line, NULL); lines++) {
-    text_number number;
-    fitting += strpbrk(line, ",;|\t") || text_scan_number_word(text_skip_spaces(line), &number);
-  }
-  return fitting * 2 > lines && !text_has_ending(input->files.name, ".json .jsonl");
-}
-
+/* Without a table's ending, all of the first rows but one must have the same cells. Spaces part the
+ * numbers of many other formats too. */
 static bool recognises(const char *path) {
-  return text_probe(path, (text_choice){TABLE_ENDINGS, .leniency = TEXT_STRICT}, NULL) ||
-         text_probe(path, TABLE_CHOICE, has_numbers_in_cells);
+  import_setting any_bytes = {"encoding", "latin1"};
+  import_request request = {.inputs = {&path, 1}, .settings = {&any_bytes, 1}};
+  table_sample *sample = calloc(1, sizeof *sample);
+  bool fits = sample && !table_sample_take(sample, &request, NULL) && sample->count > 0;
+  int odd = 0, numbers = 0;
+  for (int r = 0; fits && r < sample->count; r++) {
+    const table_row *row = &sample->rows[r];
+    odd += row->count != sample->width && !table_is_remark(row, sample->width);
+    numbers += table_count_numbers(row);
+    fits = !row->cells[0][0] || !strchr("{[<", row->cells[0][0]);
+  }
+  const char *ending = fits ? strrchr(basename(sample->file), '.') : NULL;
+  fits = fits && odd <= (sample->count > 2) &&
+         (sample->separator != ' ' && sample->width > 1
+              ? sample->count > 1
+              : 2 * numbers >= sample->count * sample->width &&
+                    (!ending || text_has_ending(sample->file, ".txt .dat .data")));
+  if (sample) table_sample_free(sample);
+  free(sample);
+  return fits;
 }
 
 static shardeal_status next_filled_row(table *self, shardeal_error *error) {

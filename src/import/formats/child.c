@@ -16,16 +16,14 @@ enum { ANSWERS = 3 /* the child's descriptor */, PIPE_BYTES = 1 << 20 };
 
 static shardeal_status fail_start(const child *self, const char *cause, shardeal_error *error) {
   return shardeal_fail(error, SHARDEAL_ERROR_IO,
-                       "%s is read as %s by shardeal's Python package, and %s can't run that: %s. "
-                       "In shardeal's source folder, install it with: %s -m pip install "
-                       "'.[readers]'; or name another Python in " VARIABLE,
-                       self->job->request->inputs.items[0], self->job->format->name, self->python,
-                       cause, self->python);
+                       "%s is none of the formats that need no Python, and %s can't run shardeal's "
+                       "package: %s. In shardeal's source folder, install it with: %s -m pip "
+                       "install '.[readers]'; or name another Python in " VARIABLE
+                       ". For a table, give --from csv",
+                       self->input, self->python, cause, self->python);
 }
 
-/* With -P, a folder of data can't supply modules. */
-static int spawn(child *self, int requests, int answers) {
-  const char *words[] = {self->python, "-P", "-m", "shardeal._readers", NULL};
+static int spawn(child *self, const char *const *words, int requests, int answers) {
   const int given[] = {requests, self->log, self->log, [ANSWERS] = answers};
   posix_spawn_file_actions_t actions;
   int code = posix_spawn_file_actions_init(&actions);
@@ -37,13 +35,16 @@ static int spawn(child *self, int requests, int answers) {
   return code;
 }
 
-shardeal_status child_start(child *self, const import_job *job, shardeal_error *error) {
+shardeal_status child_start(child *self, const import_request *request, shardeal_error *error) {
   const char *named = getenv(VARIABLE);
+  /* With -P, a folder of data can't supply modules. */
+  const char *usual[] = {named && *named ? named : "python3", "-P", "-m", "shardeal._readers",
+                         NULL};
+  const char *const *words = request->python ? request->python : usual;
   int down[2] = {-1, -1}, up[2] = {-1, -1};
-  *self =
-      (child){job, named && *named ? named : "python3", .log = memfd_create("log", MFD_CLOEXEC)};
+  *self = (child){request->inputs.items[0], words[0], .log = memfd_create("log", MFD_CLOEXEC)};
   bool is_open = self->log >= 0 && pipe2(down, O_CLOEXEC) == 0 && pipe2(up, O_CLOEXEC) == 0;
-  int code = is_open ? spawn(self, down[0], up[1]) : errno;
+  int code = is_open ? spawn(self, words, down[0], up[1]) : errno;
   close(down[0]);
   close(up[1]);
   self->requests = down[1];
@@ -72,9 +73,8 @@ void child_stop(child *self) {
 static shardeal_status fail_ended(child *self, shardeal_error *error) {
   int outcome = wait_for(self);
   if (WIFSIGNALED(outcome))
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s: the library that reads it as %s died: %s",
-                         self->job->request->inputs.items[0], self->job->format->name,
-                         strsignal(WTERMSIG(outcome)));
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s: the library that reads it died: %s",
+                         self->input, strsignal(WTERMSIG(outcome)));
   char tail[300] = "";
   off_t start = lseek(self->log, 0, SEEK_END) - (off_t)sizeof tail + 1;
   ssize_t size = pread(self->log, tail, sizeof tail - 1, start > 0 ? start : 0);
@@ -93,6 +93,12 @@ static shardeal_status move(child *self, bool sends, void *data, size_t size,
       return fail_ended(self, error);
   }
   return SHARDEAL_OK;
+}
+
+void child_add_pair(import_buffer *words, const char *kind, const char *value,
+                    shardeal_status *status, shardeal_error *error) {
+  char *pair = import_buffer_extend(words, 1, strlen(kind) + strlen(value) + 2, status, error);
+  if (pair) stpcpy(stpcpy(pair, kind) + 1, value);
 }
 
 shardeal_status child_send(child *self, const import_buffer *bytes, shardeal_error *error) {

@@ -9,15 +9,19 @@
 
 /* It starts out zeroed. */
 typedef struct child {
-  const import_job *job;
-  const char *python;
+  const char *input, *python; /* for messages */
   pid_t process;
   int requests, answers, log; /* descriptors, if `python` is set; -1 for none */
 } child;
 
 /* Stop it also after a failure. */
-shardeal_status child_start(child *self, const import_job *job, shardeal_error *error);
+shardeal_status child_start(child *self, const import_request *request, shardeal_error *error);
 void child_stop(child *self);
+
+/* A request is words in pairs: a kind, and a value. This treats `status` as import_allocate does.
+ */
+void child_add_pair(import_buffer *words, const char *kind, const char *value,
+                    shardeal_status *status, shardeal_error *error);
 
 shardeal_status child_send(child *self, const import_buffer *bytes, shardeal_error *error);
 

@@ -1,54 +1,23 @@
 #include "import/formats/python.h"
 
-#include "import/text/files.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
-/* The request is words in pairs: a kind, and a value. */
-static shardeal_status add_pair(import_buffer *words, const char *kind, const char *value,
-                                shardeal_error *error) {
-  shardeal_status status = import_buffer_append(words, kind, strlen(kind) + 1, error);
-  return status ? status : import_buffer_append(words, value, strlen(value) + 1, error);
-}
-
-/* A folder's files are the format's own, or others that its reader may know. */
-static shardeal_status add_input(import_buffer *words, const importer *format, const char *path,
-                                 shardeal_error *error) {
-  struct stat about;
-  if (stat(path, &about) != 0 || !S_ISDIR(about.st_mode))
-    return add_pair(words, "path", path, error);
-  text_files files;
-  shardeal_status status =
-      text_files_open(&files, (import_list){&path, 1}, (text_choice){0}, error);
-  for (size_t i = 0; !status && (path = text_files_path(&files, i)); i++) {
-    bool is_own = text_has_ending(path, format->endings ? format->endings : format->folder_endings);
-    status = add_pair(words, is_own ? "path" : "other", path, error);
-  }
-  text_files_close(&files);
-  return status;
-}
-
-/* Collective. */
 static shardeal_status send_request(python_reader *self, const import_job *job,
                                     shardeal_error *error) {
   const import_request *request = job->request;
   import_buffer *words = &self->passes.bytes;
-  shardeal_status status = child_start(&self->child, job, error);
-  for (int i = 0; !status && i < request->inputs.count; i++)
-    status = add_input(words, job->format, request->inputs.items[i], error);
-  status = shardeal_match(job->comm, status, "the list of the input's files", words->data,
-                          words->size, request->options, error);
+  shardeal_status status = child_start(&self->child, request, error);
+  if (!status)
+    status = import_buffer_append(words, request->files.data, request->files.size, error);
   char share[128];
   snprintf(share, sizeof share, "%s %d %d %" PRId64 " %d", job->format->module, job->rank,
            job->ranks, job->chunk_bytes, !request->chunk_bytes && request->cutoff == 0);
-  if (!status) status = add_pair(words, "share", share, error);
-  for (int i = 0; !status && i < request->settings.count; i++)
-    status =
-        add_pair(words, request->settings.items[i].name, request->settings.items[i].value, error);
+  child_add_pair(words, "share", share, &status, error);
+  for (int i = 0; i < request->settings.count; i++)
+    child_add_pair(words, request->settings.items[i].name, request->settings.items[i].value,
+                   &status, error);
   return status ? status : child_send(&self->child, words, error);
 }
 

@@ -1,6 +1,9 @@
 /* The formats. One that Python reads is a row here, and a module in shardeal._readers. */
-#include "import/formats/formats.h"
+#include "import/formats/table.h"
+
 #include "import/formats/python.h"
+
+#include <string.h>
 
 #define NAMED_OPTIONS                                                                              \
   {"label", "NAME", "a column or key for y", .repeats = true},                                     \
@@ -13,7 +16,13 @@
   }
 
 static const import_option no_options[] = {{0}};
-static const import_option of_structures[] = {NAMED_OPTIONS, {0}};
+static const import_option of_frames[] = {NAMED_OPTIONS, {0}};
+static const import_option of_typed_frames[] = {
+    NAMED_OPTIONS, {"types", "A,B,...", .help = "the elements of the atom types, in order"}, {0}};
+static const import_option of_series[] = {
+    NAMED_OPTIONS,
+    {"decode", NULL, "--decode=off stores the numbers as they are", .is_on = true},
+    {0}};
 static const import_option of_tables[] = {NAMED_OPTIONS, CHOOSING_OPTIONS, {0}};
 static const import_option of_arrays[] = {
     NAMED_OPTIONS,
@@ -25,27 +34,44 @@ static const import_option of_arrays[] = {
 
 extern const importer import_hdf5, import_tu, import_xyz, import_conll, import_csv;
 
-/* In the order in which they are tried: the later ones take more. */
 const importer *const import_formats[] = {
     &import_hdf5,
     &import_tu,
     &import_xyz,
     &import_conll,
     &import_csv,
+    &(const importer){.name = "ase",
+                      .summary = ".aselmdb, .db, .traj and ASE's other formats: the fields of xyz",
+                      .options = of_typed_frames,
+                      .endings = ".aselmdb .traj .cif .pdb .lammpstrj .vasp .poscar POSCAR CONTCAR",
+                      .beside = "id_prop.csv metadata.npz",
+                      PYTHON_MODULE("structures")},
+    &(const importer){.name = "vasp",
+                      .summary = "the converged steps of OUTCAR and vasprun.xml",
+                      .options = of_frames,
+                      .endings = "OUTCAR vasprun.xml",
+                      .beside = "POSCAR CONTCAR vaspin.h5 vaspout.h5 vaspwave.h5",
+                      PYTHON_MODULE("vasp")},
+    &(const importer){.name = "cp2k",
+                      .summary = "CP2K's output, with the trajectory beside it",
+                      .options = of_frames,
+                      .beside = ".xyz",
+                      PYTHON_MODULE("cp2k")},
     &(const importer){.name = "deepmd",
-                      .summary = "a folder of DeePMD systems: the fields of xyz",
-                      .options = of_structures,
+                      .summary = "DeePMD's systems, in folders or in HDF5",
+                      .options = of_typed_frames,
                       .endings = "type.raw",
+                      .beside = ".npy",
                       PYTHON_MODULE("deepmd")},
-    &(const importer){
-        .name = "ase",
-        .summary = ".aselmdb, .db, .traj and ASE's other formats: the fields of xyz",
-        .options = of_structures,
-        .endings = ".aselmdb .traj",
-        .folder_endings =
-            ".db .cif .pdb .gro .sdf .mol .gen .xsf .cube .res .cell .castep .magres .cfg "
-            ".pwi .pwo .lammpstrj .dump .vasp .poscar POSCAR CONTCAR OUTCAR XDATCAR vasprun.xml",
-        PYTHON_MODULE("structures")},
+    &(const importer){.name = "pymatgen",
+                      .summary = "JSON with pymatgen's structures, as in MPtrj and MatPES",
+                      .options = of_frames,
+                      PYTHON_MODULE("pymatgen")},
+    &(const importer){.name = "atompack",
+                      .summary = "atompack's databases",
+                      .options = of_frames,
+                      .endings = ".atp",
+                      PYTHON_MODULE("atompack")},
     &(const importer){.name = "megatron",
                       .summary = "Megatron's .bin and .idx: tokens",
                       .options = no_options,
@@ -64,6 +90,24 @@ const importer *const import_formats[] = {
     &(const importer){.name = "numpy",
                       .summary = ".npy and .npz: a field for each array",
                       .options = of_arrays,
-                      .folder_endings = ".npy .npz",
+                      .endings = ".npy .npz",
                       PYTHON_MODULE("arrays")},
+    &(const importer){.name = "netcdf",
+                      .alias = "zarr",
+                      .summary = "Zarr, and netCDF that is no data set as it is: a sample per time",
+                      .options = of_series,
+                      PYTHON_MODULE("series")},
     NULL};
+
+const importer *import_format_named(const char *name) {
+  for (const importer *const *format = import_formats; *format; format++)
+    if (!strcmp(name, (*format)->name) || ((*format)->alias && !strcmp(name, (*format)->alias)))
+      return *format;
+  return NULL;
+}
+
+bool import_has_option(const importer *format, const char *name) {
+  for (const import_option *option = format->options; option->name; option++)
+    if (strcmp(option->name, name) == 0) return true;
+  return false;
+}

@@ -19,7 +19,7 @@ static bool is_same_list(char *const *first, char *const *other) {
   return !*first && !*other;
 }
 
-/* Opening has merged the lists that say what a field holds, and the writer stores the result. */
+/* Opening has merged the lists that say what a field holds. */
 static bool belongs_to_a_field(const char *name) {
   plain_name folder;
   snprintf(folder.text, sizeof folder.text, "%.*s", (int)strcspn(name, "/"), name);
@@ -46,6 +46,11 @@ static shardeal_status keep_list(import_job *job, const import_list *files, cons
   }
   if (!status && is_shared)
     status = import_keep_strings(job, name, (const char *const *)first, count, error);
+  const char *slash = strchr(name, '/');
+  const shardeal_field *field = shardeal_schema_field(
+      job->schema, slash ? shardeal_schema_find_field(job->schema, slash + 1) : -1);
+  if (!status && !is_shared && field && field->categories && strncmp(name, "columns/", 8) != 0)
+    status = import_keep_strings(job, name, field->categories, field->category_count, error);
   free((void *)first);
   return status;
 }

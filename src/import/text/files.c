@@ -105,7 +105,8 @@ static shardeal_status add_path(text_files *files, const char *path, int depth,
                                 shardeal_error *error) {
   struct stat about;
   if (stat(path, &about) != 0) return fail_system(path, error);
-  if (S_ISREG(about.st_mode))
+  bool is_leaf = S_ISDIR(about.st_mode) && files->choice.is_leaf && files->choice.is_leaf(path);
+  if (S_ISREG(about.st_mode) || is_leaf)
     return depth == 0 || takes_member(files, path)
                ? add_file(files, path, about.st_size, depth > 0, error)
                : SHARDEAL_OK;

@@ -28,6 +28,8 @@ typedef struct text_choice {
   const char *endings;
   text_leniency leniency;
   const char *only; /* NULL, or the one of the endings to read now. The rest are not left out */
+  bool (*is_leaf)(
+      const char *folder); /* NULL, or whether a folder is listed as if it were a file */
 } text_choice;
 
 typedef struct text_files {

@@ -46,6 +46,7 @@ shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, sharde
   for (int64_t number = job->rank; !status; number += job->ranks) {
     status = walk_chunk(walk, number, TEXT_SURVEY, error);
     if (!status && walk->end_chunk) status = walk->end_chunk(walk->state, error);
+    status = import_poll(job->request, status, error);
     import_progress(job, "survey", text_files_fraction(&walk->input.files));
   }
   if (status == SHARDEAL_END) {

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static text_choice choice(const tu_table *table) {
-  return (text_choice){TU_ENDINGS, TEXT_STRICT, table->ending};
+  return (text_choice){TU_ENDINGS, TEXT_STRICT, .only = table->ending};
 }
 
 static shardeal_status store(const tu_table *table, text_number *number, char *value,

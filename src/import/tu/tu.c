@@ -216,6 +216,7 @@ const importer import_tu = {
     .name = "tu",
     .summary = "a folder or zip of graphs: edge_index, x, node_label, y, ...",
     .options = options,
+    .endings = TU_INDICATOR,
     .recognises = recognises,
     .state_size = sizeof(tu),
     .open = open_set,

@@ -110,9 +110,10 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
   shardeal_status status = text_next_filled_line(input, &line, error);
   if (status) return status;
   if (holds_other_vectors(input->files.name))
-    return text_fail(input, error,
-                     "by its name this holds CP2K's forces or velocities, and no "
-                     "positions; pack the -pos- file alone");
+    return text_fail(
+        input, error,
+        "by its name this holds CP2K's forces or velocities, and no "
+        "positions; give the folder with CP2K's output in it, or the -pos- file alone");
   text_unread(input);
   status = pass_trailer(self, self->walk.job->rank == 0 ? TEXT_SURVEY : TEXT_SKIP, 0, error);
   if (status || input->held) return status;
@@ -291,6 +292,9 @@ static shardeal_status add_category(xyz *self, const xyz_item *key, shardeal_err
 static shardeal_status add_key(xyz *self, xyz_item *key, shardeal_error *error) {
   if (is_category(self, key)) return add_category(self, key, error);
   shardeal_status status = SHARDEAL_OK;
+  column hartree = {key->name, "hartree", .place = COLUMN_UNITS, .rows = -1};
+  if (strcmp(key->name, "E") == 0 && strcmp(self->comment.keys[0].name, "i") == 0) /* of CP2K */
+    column_builder_add(&self->builder, &hartree, &status, error);
   column form = {.place = place_of(key),
                  .is_flat = (key->kinds & XYZ_NESTED) && !key->width,
                  .ndim = key->width > 0,

@@ -1,30 +1,18 @@
 /* A caller's samples, as encoded tables, through the rules of `pack`. */
-#include "extension.h"
+#include "request.h"
 
 #include "import/columns/passes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A request, with what only Python's have. */
+/* A request, with what only `write` has. */
 typedef struct python_request {
-  import_request request;
+  shp_request base;
   PyObject *step;    /* collective; gives the next table or None, or with False only agrees */
   PyObject *strings; /* tuples of a name and its strings, all as bytes */
   int is_alike, is_literal;
-  import_buffer notes; /* each with its terminator */
 } python_request;
-
-static void keep_note(void *context, const char *text) {
-  (void)!import_buffer_append(&((python_request *)context)->notes, text, strlen(text) + 1, NULL);
-}
-
-/* For "O&", from a tuple of names and values in turn. Free the items with PyMem_Free. */
-static int to_settings(PyObject *words, void *settings) {
-  import_setting *items = shp_pointers(words, shp_text);
-  *(import_settings *)settings = (import_settings){items, items ? (int)PyTuple_Size(words) / 2 : 0};
-  return items != NULL;
-}
 
 /* An exception has reached all ranks, and stays set until `write` returns. */
 static shardeal_status step(const python_request *given, import_buffer *table,
@@ -90,28 +78,22 @@ static PyObject *write_samples(PyObject *Py_UNUSED(module), PyObject *args) {
   static const importer samples = {"samples", .state_size = sizeof(column_passes),
                                    .open = open_samples, .read = read_samples,
                                    .close = close_samples};
-  python_request given = {
-      .request = {.is_by_rank = true, .note = keep_note, .note_context = &given}};
-  import_request *request = &given.request;
+  python_request given = {0};
+  import_request *request = shp_request_start(&given.base);
+  request->is_by_rank = true;
   MPI_Comm comm;
   if (!PyArg_ParseTuple(args, "O&O&yOO!zzzdippO&", shp_to_comm, &comm, shp_to_options,
                         &request->options, &request->output, &given.step, &PyTuple_Type,
                         &given.strings, &request->cast, &request->roles, &request->given_units,
                         &request->cutoff, &request->gzip, &given.is_alike, &given.is_literal,
-                        to_settings, &request->settings))
+                        shp_to_settings, &request->settings))
     return NULL;
   import_result result;
   shp_call call;
   shp_enter(&call, NULL);
   shardeal_status status = import_pack(comm, request, &samples, &result, &call.error);
   shardeal_schema_destroy(result.schema);
-  shp_leave(&call, SHARDEAL_OK);
-  PyObject *notes = !PyErr_Occurred() && shp_check(status, &call.error)
-                        ? PyBytes_FromStringAndSize(given.notes.data, (Py_ssize_t)given.notes.size)
-                        : NULL;
-  import_buffer_free(&given.notes);
-  PyMem_Free(request->settings.items);
-  return notes;
+  return shp_request_end(&given.base, &call, status);
 }
 
 /* Collective. The schema of the ranks' tables. */
@@ -122,7 +104,7 @@ static PyObject *infer_schema(PyObject *Py_UNUSED(module), PyObject *args) {
   const char *bytes;
   Py_ssize_t size;
   if (!PyArg_ParseTuple(args, "O&O&y#pO&", shp_to_comm, &comm, shp_to_options, &request.options,
-                        &bytes, &size, &is_literal, to_settings, &request.settings))
+                        &bytes, &size, &is_literal, shp_to_settings, &request.settings))
     return NULL;
   column_passes passes = {.fields.survey = {.is_alike = true, .is_literal = is_literal}};
   import_job job;

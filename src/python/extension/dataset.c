@@ -1,4 +1,4 @@
-#include "extension.h"
+#include "request.h"
 
 static shardeal_status close_dataset(void *dataset, shardeal_error *Py_UNUSED(error)) {
   shardeal_dataset_close(dataset);
@@ -11,23 +11,30 @@ static PyObject *leave_with(shp_call *call, shardeal_status status, shardeal_dat
   return shp_leave(call, status) ? shp_wrap(&DATASET, dataset) : NULL;
 }
 
+/* Gives the data set, and the notes of packing it. */
 static PyObject *open_files(PyObject *Py_UNUSED(module), PyObject *args) {
   MPI_Comm comm;
-  PyObject *names;
-  shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&OO&", shp_to_comm, &comm, &names, shp_to_options, &options))
+  PyObject *names, *command;
+  shp_request given = {0};
+  import_request *request = shp_request_start(&given);
+  if (!PyArg_ParseTuple(args, "O&OO&zOO&", shp_to_comm, &comm, &names, shp_to_options,
+                        &request->options, &request->format, &command, shp_to_settings,
+                        &request->settings))
     return NULL;
-  const char **paths = shp_pointers(names, shp_text);
-  if (!paths) return NULL;
-  int count = (int)PyTuple_Size(names);
-  shardeal_dataset *dataset;
+  const char **paths = shp_pointers(names, shp_text), **python = shp_pointers(command, shp_text);
+  request->inputs = (import_list){paths, (int)PyTuple_Size(names)};
+  request->python = python;
+  shardeal_dataset *dataset = NULL;
   shp_call call;
   shp_enter(&call, NULL);
   shardeal_status status =
-      shardeal_dataset_open(comm, paths, count, options, &dataset, &call.error);
-  PyObject *result = leave_with(&call, status, dataset);
+      paths && python ? shp_request_open(comm, request, &dataset, &call.error) : SHARDEAL_OK;
+  PyObject *notes = shp_request_end(&given, &call, status);
   PyMem_Free(paths);
-  return result;
+  PyMem_Free(python);
+  if (notes) return Py_BuildValue("NN", shp_wrap(&DATASET, dataset), notes);
+  shardeal_dataset_close(dataset);
+  return NULL;
 }
 
 static PyObject *from_arrays(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -287,6 +294,7 @@ static PyObject *add_plugins(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef shp_dataset_functions[] = {
     {"add_plugins", add_plugins, METH_VARARGS, NULL},
+    {"format_options", shp_format_options, METH_NOARGS, NULL},
     {"dataset_open", open_files, METH_VARARGS, NULL},
     {"dataset_from_arrays", from_arrays, METH_VARARGS, NULL},
     {"dataset_concat", concat, METH_VARARGS, NULL},

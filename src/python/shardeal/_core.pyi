@@ -51,7 +51,16 @@ def batch_row_to_local(batch: Batch, level: str, row: int, /) -> tuple[int, int]
 
 # dataset.c
 def add_plugins(folder: bytes, /) -> None: ...
-def dataset_open(comm: _Comm, paths: tuple[bytes, ...], options: Options, /) -> Handle: ...
+def format_options() -> list[tuple[str, int]]: ...
+def dataset_open(
+    comm: _Comm,
+    paths: tuple[bytes, ...],
+    options: Options,
+    format: str | None,
+    python: tuple[bytes | None, ...],
+    settings: tuple[bytes, ...],
+    /,
+) -> tuple[Handle, bytes]: ...
 def dataset_from_arrays(
     comm: _Comm, schema: Schema, samples: Samples, options: Options, /
 ) -> Handle: ...

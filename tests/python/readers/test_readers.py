@@ -1,10 +1,5 @@
-"""`pack` for the formats that Python reads, against their own libraries.
+"""`pack` for ASE's files, DeePMD's, tables and arrays, against their own libraries."""
 
-A test packs within this process, and leaves its command for the last test, which repeats them all
-on three ranks and in small chunks.
-"""
-
-import csv
 import json
 import os
 import pickle
@@ -17,8 +12,10 @@ import pytest
 from reader_inputs import (
     assert_same,
     contents,
+    cut,
     make_frames,
-    run,
+    real_files,
+    rows,
     write_database,
     write_megatron,
     write_system,
@@ -36,50 +33,6 @@ pytest.importorskip("ase_db_backends")
 
 NAN = np.nan
 equal = np.testing.assert_array_equal
-
-
-class Packer:
-    def __init__(self, folder, done):
-        self.folder, self.done, self.notes = folder, done, ""
-
-    def run(self, words, chunk_bytes):
-        output = self.folder / f"{len(self.done)}.h5"
-        words = [*map(str, words), "-q", "-o", str(output)]
-        status, out, self.notes = run(*words)
-        self.done.append(
-            ([*words, "-f", "--chunk-bytes", str(chunk_bytes)], status, out, self.notes)
-        )
-        return status, output
-
-    def __call__(self, *words, chunk_bytes=600):
-        status, self.output = self.run(words, chunk_bytes)
-        assert status == 0, self.notes
-        return contents(self.output)
-
-    def refuses(self, *words, saying, status=1):
-        before = set(self.folder.iterdir())
-        assert self.run(words, 600)[0] == status
-        assert re.search(saying, self.notes), self.notes
-        assert set(self.folder.iterdir()) == before
-
-
-@pytest.fixture(scope="module")
-def done():
-    return []
-
-
-@pytest.fixture
-def pack(tmp_path_factory, done):
-    return Packer(tmp_path_factory.mktemp("packed"), done)
-
-
-def rows(packed, name):
-    return np.split(packed[name], packed[f"offsets/{packed[f'{name}@level']}"][1:-1])
-
-
-def cut(path, share):
-    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
-    return path
 
 
 def test_the_same_frames_give_the_same_fields_whichever_way_they_come(pack, program, tmp_path):
@@ -191,8 +144,8 @@ def test_damaged_structures_are_named(pack, tmp_path):
     pack.refuses(tmp_path / "c.aselmdb", saying=r"c\.aselmdb: the index of its rows is damaged")
     frames[30].positions[0, 0] = NAN
     ase_io.write(tmp_path / "b.traj", frames)
-    pack.refuses(tmp_path / "b.traj", "--cutoff", 2, saying=r"b\.traj, frame 30: .*finite")
-    pack.refuses(tmp_path / "b.traj", "--cast", "energy=int32", saying=r"b\.traj, .*'energy'")
+    pack.refuses(tmp_path / "b.traj", "--cutoff", 2, saying=r"sample 30: .*finite")
+    pack.refuses(tmp_path / "b.traj", "--cast", "energy=int32", saying="--cast, field 'energy'")
 
 
 class Trap:
@@ -472,28 +425,14 @@ def test_columns_that_flatten_to_one_name_are_both_kept(pack, tmp_path):
     assert_same(pack(tmp_path / "a.parquet"), {"jet_pt": np.array([1]), "jet_pt_2": np.array([3])})
 
 
-def test_no_element_is_made_up(pack, tmp_path):
-    head = "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp pp\n" + "0 5\n" * 3
-    for name, column, labels in ("a", "type", "12"), ("b", "element", ["Si", "O"]):
-        atoms = "".join(f"{n} {label} {n} 0 0\n" for n, label in enumerate(labels, 1))
-        (tmp_path / f"{name}.lammpstrj").write_text(f"{head}ITEM: ATOMS id {column} x y z\n{atoms}")
-    packed = pack(tmp_path / "a.lammpstrj")
-    assert "z" not in packed and packed["type"].tolist() == [1, 2]
-    assert pack(tmp_path / "b.lammpstrj")["z"].tolist() == [14, 8]
-    sites = "".join(f"_atom_site_{k}\n" for k in ("type_symbol", "fract_x", "fract_y", "fract_z"))
-    cell = "".join(f"_cell_length_{k} 3\n" for k in "abc")
-    cell += "".join(f"_cell_angle_{k} 90\n" for k in ("alpha", "beta", "gamma"))
-    (tmp_path / "a.cif").write_text(
-        f"data_a\n{cell}loop_\n{sites}_atom_site_occupancy\nFe 0 0 0 .5\nNi 0 0 0 .5\n"
-    )
-    pack.refuses(tmp_path / "a.cif", saying="a.cif, frame 0: a site has the partial occupancy")
-
-
 def test_every_array_of_a_deepmd_system_is_read_or_refused(pack, tmp_path):
     arrays = {"coord": np.ones((2, 9)), "atomic_dipole": np.ones((2, 3))}
     write_system(tmp_path / "a", [0, 1, 1], ["O", "H"], [arrays], periodic=False)
-    pack.refuses(tmp_path / "a", saying="atomic_dipole.npy.* --drop atomic_dipole")
-    assert "atomic_dipole" not in pack(tmp_path / "a", "--drop", "atomic_dipole")
+    equal(rows(pack(tmp_path / "a"), "atomic_dipole")[1], [[1] * 3, [NAN] * 3, [NAN] * 3])
+    write_system(tmp_path / "c", [0, 1, 2], ["O", "H", "F"], [arrays], periodic=False)
+    pack.refuses(tmp_path / "c", saying="atomic_dipole.npy.* --drop atomic_dipole")
+    assert "atomic_dipole" not in pack(tmp_path / "c", "--drop", "atomic_dipole")
+    assert pack(tmp_path / "a", "--types", "S,Li")["z"][:3].tolist() == [16, 3, 3]
     write_system(tmp_path / "b", [0, 1, 1], ["O", "H"], [], periodic=False)
     np.savetxt(tmp_path / "b/coord.raw", arrays["coord"])
     np.savetxt(tmp_path / "b/fparam.raw", [300, 400])
@@ -543,41 +482,42 @@ def test_megatrons_pairs(pack, tmp_path):
     pack.refuses(index, saying=r"b\.idx, sequence 3.*cut off")
 
 
-def test_bad_arguments(pack, tmp_path):
+def test_bad_arguments(pack, program, tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, x=[1.5])
     for words, saying in [
-        (["--separator", ";"], "--separator doesn't apply"),
+        (["--separator", ";"], "--separator is for the format csv"),
         (["--cutoff", "0"], "--cutoff"),
         (["--drop", "y"], "unknown name 'y'; the names are: x"),
         (["--cast", "y=int8"], "unknown field 'y'"),
         (["--from", "parquet", "--counts", "a=b"], "--counts is for"),
     ]:
         pack.refuses(path, *words, saying=saying, status=2)
-    pack.refuses(path, "--cutoff", 3, saying="needs a field 'pos'")
-    pack.refuses(tmp_path / "absent.npy", saying="absent.npy': No such file")
+    pack.refuses(path, "--cutoff", 3, saying="role positions")
+    pack.refuses(tmp_path / "absent.npy", saying="absent.npy: No such file")
     np.save(tmp_path / "empty.npy", np.zeros((0, 3)))
     pack.refuses(tmp_path / "empty.npy", saying="holds no samples")
-    assert run(path, "-o", path, "-f")[0] == 2
-    status, _, progress = run(path, "-o", tmp_path / "out.h5")
-    assert status == 0 and "pack [####################] 100% in " in progress
-    assert "--force" in run(path, "-o", tmp_path / "out.h5")[2]
+    program("pack", path, "-o", path, "-f", status=2)
+    words = "pack", path, "-o", tmp_path / "out.h5"
+    progress = program(*words, env={"SHARDEAL_PYTHON": sys.executable}).stderr
+    assert "pack [####################] 100% in " in progress
+    assert "--force" in program(*words, status=1).stderr
 
 
-def test_a_missing_library_is_named_with_the_command_that_installs_it(monkeypatch, tmp_path):
+def test_a_missing_library_is_named_with_the_command_that_installs_it(pack, tmp_path):
     (tmp_path / "a.parquet").touch()
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    monkeypatch.delitem(sys.modules, "shardeal.pack.readers.tables", raising=False)
-    status, _, message = run(tmp_path / "a.parquet", "-o", tmp_path / "out.h5")
-    assert status == 1 and f"{sys.executable} -m pip install --upgrade pyarrow" in message
+    (tmp_path / "pyarrow.py").write_text("raise ImportError(name='pyarrow')")
+    hidden = {"PYTHONPATH": f"{tmp_path}:{os.environ['PYTHONPATH']}"}
+    saying = f"{sys.executable} -m pip install --upgrade pyarrow"
+    pack.refuses(tmp_path / "a.parquet", saying=saying, env=hidden)
 
 
-def real_files(real_data, *sets):
-    with open(real_data / "SOURCES.tsv", newline="") as file:
-        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
-            if row["set"] in sets:
-                counts = re.findall(r"(\w+)=(\d+)", row["ground_truth"])
-                yield real_data / row["set"] / row["file"], {key: int(n) for key, n in counts}
+def test_the_module_pack_is_the_command(launch, build_folder, tmp_path):
+    np.save(tmp_path / "x.npy", [1, 2])
+    (tmp_path / "json.py").write_text("raise SystemExit('a module from the folder of data')")
+    where = {"env": {"PATH": f"{build_folder}:{os.environ['PATH']}"}, "cwd": tmp_path}
+    launch(sys.executable, "-P", "-m", "shardeal.pack", "x.npy", "-o", "x.h5", **where)
+    assert contents(tmp_path / "x.h5")["x"].tolist() == [1, 2]
 
 
 def test_real_structures(pack, real_data):
@@ -643,22 +583,60 @@ def test_real_tables(pack, real_data):
                 equal(packed[name][has], column.drop_null().to_numpy(), strict=True)
 
 
-def test_three_ranks_give_what_one_gave(done, launch, tmp_path):
-    if not done:
-        pytest.skip("it repeats the commands of the other tests")
-    outputs = [words[words.index("-o") + 1] for words, *_ in done]
-    alone = {path: contents(path) for path in outputs if os.path.exists(path)}
-    (tmp_path / "commands").write_text(json.dumps([words for words, *_ in done]))
-    launch(sys.executable, "-m", "reader_inputs", tmp_path / "commands", ranks=3, timeout=300)
-    results = [json.loads((tmp_path / f"commands.{rank}").read_text()) for rank in range(3)]
-    for (words, status, out, notes), path, first, *others in zip(
-        done, outputs, *results, strict=True
-    ):
-        assert others == [[status, "", ""]] * 2, words
-        if status == 0:
-            assert first == [0, out, notes], words
-            assert_same(contents(path), alone[path])
+def test_deepmds_hdf5_holds_what_its_folders_do(pack, tmp_path):
+    random = np.random.default_rng(2)
+    systems = dpdata.MultiSystems()
+    for types in [0, 1, 1], [1, 1]:
+        widths = {"coord": 3 * len(types), "force": 3 * len(types), "box": 9, "energy": 1}
+        arrays = {name: random.random((5, width)) for name, width in widths.items()}
+        folder = write_system(tmp_path / f"in/{len(types)}", types, ["O", "H"], [arrays])
+        systems.append(dpdata.LabeledSystem(folder, "deepmd/npy"))
+    systems.to("deepmd/npy", tmp_path / "folders", set_size=3)
+    systems.to("deepmd/hdf5", str(tmp_path / "all.hdf5"), set_size=3)
+    assert_same(pack(tmp_path / "all.hdf5"), pack(tmp_path / "folders"))
+    assert len(shardeal.open(tmp_path / "all.hdf5")) == 10
+
+
+def write_tables(folder, **values):
+    for name, value in values.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        table = pa.table({"x": [value]})
+        if name.endswith(".parquet"):
+            pq.write_table(table, folder / name)
         else:
-            assert first[0] == status and not os.path.exists(path), words
-            assert notes.splitlines()[-1].split(" ")[1].rstrip(",:") in first[2], words
-    assert not list(tmp_path.parent.glob("packed*/*.partial"))
+            with pa.ipc.new_stream(folder / name, table.schema) as writer:
+                writer.write_table(table)
+    return folder
+
+
+def test_a_folder_of_parquet_holds_what_pyarrow_reads(pack, tmp_path):
+    names = "a=1/b/0.parquet", "a=2/b/0.parquet", "_temporary/0.parquet", "a=1/_old.parquet"
+    folder = write_tables(tmp_path / "lr=3/set", **dict(zip(names, range(4), strict=True)))
+    expected = pq.read_table(folder).to_pydict()
+    assert {name: list(values) for name, values in pack(folder).items()} == expected
+    (folder / "_delta_log").mkdir()
+    (folder / "_delta_log/0.json").write_text("{}")
+    pack.refuses(folder, saying="_delta_log says which")
+
+
+def test_a_set_of_hugging_face_holds_what_it_lists_and_splits_stay_apart(pack, tmp_path):
+    for split, first in ("train", 0), ("test", 5):
+        folder = tmp_path / "saved" / split
+        write_tables(folder, **{f"{name}.arrow": first + n for n, name in enumerate("abc")})
+        listed = [{"filename": "c.arrow"}, {"filename": "a.arrow"}]
+        (folder / "state.json").write_text(json.dumps({"_data_files": listed}))
+    (tmp_path / "saved/dataset_dict.json").write_text('{"splits": ["train", "test"]}')
+    assert pack(tmp_path / "saved/test")["x"].tolist() == [7, 5]
+    pack.refuses(tmp_path / "saved", saying="the splits train, test; give the folder of one")
+    shards = {f"{split}-00000-of-00001.parquet": 1 for split in ("train", "test")}
+    pack.refuses(write_tables(tmp_path / "hub", **shards), saying="several splits")
+    assert len(pack(*(tmp_path / "hub").iterdir())["x"]) == 2
+
+
+def test_the_row_numbers_of_pandas_are_no_column(pack, tmp_path):
+    import pandas
+
+    pandas.DataFrame({"x": [1.5, 2.5, 3.5]}, index=[7, 2, 4]).to_parquet(tmp_path / "a.parquet")
+    assert_same(pack(tmp_path / "a.parquet"), {"x": np.array([1.5, 2.5, 3.5])})
+    kept = pack(tmp_path / "a.parquet", "--field", "row=__index_level_0__")
+    assert kept["row"].tolist() == [7, 2, 4]

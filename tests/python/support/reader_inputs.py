@@ -1,8 +1,8 @@
 """Small inputs of the formats that Python reads, and what packed files hold."""
 
-import os
+import csv
+import re
 import struct
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,12 +10,55 @@ import h5py
 import numpy as np
 
 
-def run(*words):
-    """The exit status, stdout and stderr of `pack`."""
-    environment = os.environ | {"SHARDEAL_PYTHON": sys.executable}
-    command = ["shardeal", "pack", *map(str, words)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    return done.returncode, done.stdout, done.stderr
+class Packer:
+    """The first command that packs, and the first that is refused, also run on three ranks and in
+    small chunks."""
+
+    def __init__(self, program, folder):
+        self.program, self.folder, self.notes = program, folder, ""
+        self.output = folder / "packed.h5"
+        self.tried = set()  # statuses
+
+    def run(self, words, status, **where):
+        self.output.unlink(missing_ok=True)
+        where["env"] = {"SHARDEAL_PYTHON": sys.executable} | where.get("env", {})
+        return self.program("pack", *words, "-q", "-o", self.output, status=status, **where)
+
+    def __call__(self, *words, chunk_bytes=600):
+        alone = self.run(words, 0)
+        self.notes, found = alone.stderr, contents(self.output)
+        if 0 not in self.tried:
+            self.tried.add(0)
+            shared = self.run([*words, "--chunk-bytes", chunk_bytes], 0, ranks=3)
+            assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
+            assert_same(contents(self.output), found)
+        return found
+
+    def refuses(self, *words, saying, status=1, **where):
+        self.notes = self.run(words, status, **where).stderr
+        assert re.search(saying, self.notes), self.notes
+        if status not in self.tried:
+            self.tried.add(status)
+            message = self.run(words, status, ranks=3, **where).stderr
+            assert len(re.findall(saying, message)) == 1, message
+        assert list(self.folder.iterdir()) == []
+
+
+def rows(packed, name):
+    return np.split(packed[name], packed[f"offsets/{packed[f'{name}@level']}"][1:-1])
+
+
+def cut(path, share):
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    return path
+
+
+def real_files(real_data, *sets):
+    with open(real_data / "SOURCES.tsv", newline="") as file:
+        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
+            if row["set"] in sets:
+                counts = re.findall(r"(\w+)=(\d+)", row["ground_truth"])
+                yield real_data / row["set"] / row["file"], {key: int(n) for key, n in counts}
 
 
 def contents(path):

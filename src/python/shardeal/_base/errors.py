@@ -91,3 +91,9 @@ def caller() -> tuple[FrameType, int]:
 def note(text: str) -> None:
     """Warns, in the name of the user's call."""
     warnings.warn(text, Note, stacklevel=caller()[1])
+
+
+def tell(notes: bytes) -> None:
+    """The notes of packing, each with its terminator."""
+    for text in notes.split(b"\0")[:-1]:
+        note(text.decode(errors="replace"))

@@ -25,6 +25,8 @@ _NO_RESULTS = frozenset(("numbers", "positions", "cell", "pbc", *_ROW_ARRAYS, *_
 _ATOM_NAMES = {"numbers": "z", "positions": "pos", "charges": "charge"}
 _CELL, _PBC = Key("cell"), Key("pbc")
 
+_Entries = Mapping[str, Any]
+
 _TWICE = "these come twice in a sample, with different values, and the second is NAME_2"
 _CONSTRAINTS = "constraints that move_mask can't express are left out"
 
@@ -67,19 +69,23 @@ def _is_same(name: str, first: Any, second: Any) -> bool:
 def add_frame(columns: Columns, frame: Any) -> None:
     """A frame is atoms or a row. As in fairchem, what it says itself wins over its calculator."""
     arrays, cell, notes, results = _of_row(frame) if _is_row(frame) else _of_atoms(frame)
-    count = len(arrays["numbers"])
-    values = {per_atom(name): value for name, value in arrays.items()}
-    values[_CELL], values[_PBC] = cell, frame.pbc
-    for entries in (*notes, results):
-        _add_entries(values, entries.items(), count, columns.table)
+    values = structure(columns.table, arrays, cell, frame.pbc, *notes, results)
     if constraints := frame.constraints:
-        mask = _move_mask(constraints, count, columns.table)
+        mask = _move_mask(constraints, len(arrays["numbers"]), columns.table)
         if not mask.all():
             values[per_atom("move_mask")] = mask
     columns.add(values)
 
 
-_Entries = Mapping[str, Any]
+def structure(
+    table: Table, arrays: _Entries, cell: Any, pbc: Any, *more: _Entries
+) -> dict[Key, Any]:
+    """A sample of ASE's arrays, such as numbers and positions, and of results and other entries."""
+    values = {per_atom(name): value for name, value in arrays.items()}
+    values[_CELL], values[_PBC] = cell, pbc
+    for entries in more:
+        _add_entries(values, entries.items(), len(arrays["numbers"]), table)
+    return values
 
 
 def _of_row(row: Any) -> tuple[_Entries, Array, list[_Entries], _Entries]:

@@ -25,6 +25,13 @@ class Columns:
             columns[key][sample] = value
         self.table.size += 1
 
+    def amend(self, values: Mapping[Key, Any]) -> None:
+        """Changes the last sample. None takes a key away from all."""
+        for key, value in values.items():
+            self._columns[key][self.table.size - 1] = value
+            if value is None:
+                del self._columns[key]
+
     def finish(self) -> Table:
         for key, column in self._columns.items():
             if self._choice.wants(key.name):

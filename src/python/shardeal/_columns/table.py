@@ -11,8 +11,10 @@ from .._base.arrays import Array, is_numeric, plain
 from .._base.errors import DataError
 
 # Where values go. "list": on a level, shared with the lists of the same lengths. "key": with the
-# atoms if every sample has a row for each, and else per sample. The last three have no values.
-Place: TypeAlias = Literal["level", "sample", "list", "key", "counts", "left out", "remark"]
+# atoms if every sample has a row for each, and else per sample. The last four have no values.
+Place: TypeAlias = Literal[
+    "level", "sample", "list", "key", "counts", "units", "left out", "remark"
+]
 _PLACES = get_args(Place)
 
 # Why a name is left out.
@@ -36,7 +38,7 @@ class Block:
     values: Array  # a row for each sample, or with `lengths` so many rows for each
     lengths: Array | None = None
     samples: Array | None = None  # their rising places in the table; None for all
-    labels: list[str] | None = None  # the texts that the values are codes of; -1 stands for none
+    labels: Sequence[str] | None = None  # the texts that the values are codes of; -1 is none
     is_flat: bool = False  # these were lists of lists, and no matrix
 
     def encoded(self) -> Iterator[bytes | Array]:
@@ -94,6 +96,9 @@ class Table:
     def remark(self, what: str, name: str) -> None:
         """Has a note say `what`, and list the name."""
         self.remarks.add(Key(name, "remark", what))
+
+    def set_units(self, name: str, units: str) -> None:
+        self.remarks.add(Key(name, "units", units))
 
     def leave_out(self, why: str, name: str) -> None:
         self.remarks.add(Key(name, "left out", why))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._base import keywords
 from .._base.arrays import Array, integers, is_numeric, places, plain
-from .._base.errors import ArgumentError, note
+from .._base.errors import ArgumentError, note, tell
 from .._base.flat import Flat
 from .._base.progress import SlowPasses
 from .._base.schema import Field, Schema, listed
@@ -27,7 +27,7 @@ from .._sampling.callbacks import Allocator, Callbacks, Schedule
 from .._sampling.plan import Plan
 from .._sampling.sampler import Path, Sampler
 from .._writing.results import Results
-from . import filters
+from . import filters, formats
 from .statistics import DataStatistics
 
 T = TypeVar("T")
@@ -371,18 +371,34 @@ def _adopt(group: Group, opening: Callable[..., _core.Handle], *arguments: Any) 
     return dataset
 
 
-def open(paths: Path | Iterable[Path], *more: Path, comm: Comm = None, **options: Any) -> Dataset:
-    """Collective. Opens HDF5 files as one data set, on an mpi4py communicator or on the whole job.
+def open(
+    paths: Path | Iterable[Path],
+    *more: Path,
+    from_: str | None = None,
+    comm: Comm = None,
+    **options: Any,
+) -> Dataset:
+    """Collective. Opens files or folders as one data set, on an mpi4py communicator or on the whole
+    job. Other formats than HDF5 are packed into the cache the first time.
 
     The options are `fields`, `sample_axis`, `roles`, `units`, `decode`, `unwritten`, `missing`,
-    `shared_memory`, `copies`, `memory`, `spill` and `timeout`.
+    `shared_memory`, `copies`, `memory`, `spill` and `timeout`; and those that `shardeal pack` has
+    for the format, such as `label` or `types`. `from_` names the format.
     """
+    settings = formats.take_settings(options)
     keywords.refuse_outside("opening", options)
     first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     names = tuple(os.fsencode(path) for path in (*first, *more))
     group = job.group(comm).within(options.get("timeout"))
     filters.offer_plugins()
-    return _adopt(group, _core.dataset_open, names, keywords.make(options))
+    request = names, keywords.make(options), from_, formats.reader_command(), settings
+
+    def opening(handle: int | None) -> _core.Handle:
+        dataset, notes = _core.dataset_open(handle, *request)
+        tell(notes)
+        return dataset
+
+    return _adopt(group, opening)
 
 
 def from_arrays(

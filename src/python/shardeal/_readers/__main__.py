@@ -2,7 +2,9 @@
 
 It gets the request, and answers with the number of inputs, and with the parts and the outline of
 each that is this rank's. Then it gets the parts that this rank is to read, and answers with their
-tables. An answer is a number and some bytes; a negative number is the status of a failure."""
+tables. An answer is a number and some bytes; a negative number is the status of a failure.
+
+For listing.c, it answers only with the files' formats."""
 
 import functools
 import os
@@ -14,6 +16,7 @@ from collections.abc import Sequence
 
 from .._base.errors import DataError, Error, summarize
 from .._columns.table import Table
+from .identify import identify
 from .request import Request, need
 
 _UNSPOKEN = re.compile(r"_.*|.*[-.]lock")
@@ -34,9 +37,17 @@ def _serve() -> None:
     given, words = defaultdict(list), map(os.fsdecode, _receive().split(b"\0"))
     for kind, value in zip(words, words, strict=False):
         given[kind].append(value)
+    if "identify" in given:
+        kinds = identify(given["path"], given["format"], is_told=any(given["identify"]))
+        _answer(0, [os.fsencode(kind) + b"\0" for kind in kinds])
+    else:
+        _read(given)
+
+
+def _read(given: dict[str, list[str]]) -> None:
     module, *numbers = given["share"][0].split()
     request = Request(given, *map(int, numbers))
-    openers = need(f".{module}").inputs(given["path"], request)
+    openers = need(f".{module}", *given["refusal"]).inputs(given["path"], request)
     if not openers:
         raise DataError(f"the input has no files of this format, among {len(request.others)}")
     for name in map(os.path.basename, request.others):

@@ -17,7 +17,7 @@ from .._columns.table import ASKED, Block, Key, Table
 from . import frames
 from .npy import Stored, members
 from .request import Input, Opener, Request, listing, span
-from .times import TIMES, nanoseconds
+from .times import nanoseconds
 
 # What sets of structures, such as MD17 and rMD17, call the fields of XYZ.
 _ALIASES = {
@@ -234,7 +234,6 @@ class _Arrays(Input):
                 if member.values.dtype.kind in "mM" and name in choice.categories:
                     member.values = member.values.astype(str)
                 elif member.values.dtype.kind in "mM" and choice.wants(name):
-                    table.remark(TIMES, name)
                     member.values = nanoseconds(member.values, name, table)
                 table.keep(member, self._request.choice)
         return table

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from .._base.arrays import Array
 from .._base.errors import DataError
 from .._columns.table import ASKED, NO_NUMBERS, TEXT, Block, Choice, Key, Table
-from .times import TIMES, nanoseconds
+from .times import nanoseconds
 
 _DECIMALS = "these decimals are stored as the nearest float64"
 _GAPS = "these lists have nulls in them, which are stored as NaN in a float field"
@@ -134,10 +134,10 @@ class _Rows:
             coded = pc.dictionary_encode(values.cast(pa.large_string()))
             return coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist()
         if _types.is_temporal(kind) and kind.bit_width <= 64:
-            self._table.remark(TIMES, name)
+            code = "M8" if _types.is_timestamp(kind) or _types.is_date(kind) else "m8"
             unit = getattr(kind, "unit", "D" if kind.bit_width == 32 else "ms")
             counts = values.view(pa.int64() if kind.bit_width == 64 else pa.int32()).fill_null(0)
-            exact = nanoseconds(counts.to_numpy().astype(f"m8[{unit}]"), name, self._table)
+            exact = nanoseconds(counts.to_numpy().astype(f"{code}[{unit}]"), name, self._table)
             values = pa.array(exact, mask=values.is_null().to_numpy(zero_copy_only=False))
         elif _types.is_decimal(kind) and not kind.scale:
             values = self._cast(name, values, pa.int64())

@@ -4,19 +4,29 @@ A reader is a module with a function `inputs(paths, request)`, and has a row in
 src/import/formats/table.c. It gives a function for each input, which opens it as an `Input`.
 """
 
+import bz2
 import contextlib
+import gzip
 import importlib
+import io
+import lzma
+import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any, TypeAlias
 
 from .._base.errors import ArgumentError, DataError, Error, FileError
 from .._base.schema import level_names
 from .._columns.table import Choice, Key, Table
 
-_PACKAGES = {"ase_db_backends": "ase-db-backends", "lmdb": "ase-db-backends"}
+_PACKAGES = {
+    "ase_db_backends": "ase-db-backends",
+    "lmdb": "ase-db-backends",
+    "atompack": "atompack-db",
+}
+_INFLATERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 class Input:
@@ -79,6 +89,12 @@ class Request:
         self.others = [path for path in self.others if not ending.fullmatch(path)]
         return claimed
 
+    def leave_out(self, paths: Sequence[str], kept: Iterable[str]) -> list[str]:
+        """Gives those that are kept. The rest join the other files."""
+        kept = list(kept)
+        self.others += sorted(set(paths) - set(kept))
+        return kept
+
     def cut(self, samples: int, size: int, most: int = 2**20) -> range:
         """The first sample of each part, for so many samples of so many bytes in all."""
         return range(0, samples, max(1, min(most, self.chunk_bytes * samples // max(size, 1))))
@@ -108,11 +124,28 @@ def blaming(where: Callable[[], str]) -> Iterator[None]:
         raise DataError(f"{where()}: damaged, cut off or of another format ({cause})") from None
 
 
-def need(module: str) -> Any:
-    """Imports a module, or says how to install what it lacks."""
+def need(module: str, refusal: str = "") -> Any:
+    """Imports a module, or says how to install what it lacks. `refusal` is why it is needed."""
     try:
         return importlib.import_module(module, __package__)
     except ImportError as error:
         name = (error.name or module).partition(".")[0]
         words = [sys.executable, "-m", "pip", "install", "--upgrade", _PACKAGES.get(name, name)]
-        raise FileError(f"this input needs {name} ({error}); run: {shlex.join(words)}") from None
+        lead = f"{refusal}. To try it all the same, shardeal" if refusal else "this input"
+        raise FileError(f"{lead} needs {name} ({error}); run: {shlex.join(words)}") from None
+
+
+def open_inflated(path: str) -> IO[bytes]:
+    opener: Any = _INFLATERS.get(os.path.splitext(path)[1], open)
+    file: IO[bytes] = opener(path, "rb")
+    return file
+
+
+def open_text(path: str) -> IO[str]:
+    return io.TextIOWrapper(open_inflated(path), "utf-8-sig", "replace")
+
+
+def head(path: str) -> bytes:
+    """As much as tells a format."""
+    with open_inflated(path) as file:
+        return file.read(50000)

@@ -1,6 +1,7 @@
 """Parquet and Arrow files: which rows a rank reads. arrow_columns.py says what becomes of them."""
 
 import functools
+import json
 import os
 import re
 from collections import Counter
@@ -11,26 +12,71 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet
 
+from .._base.errors import DataError
 from .._columns.table import Table
 from .arrow_columns import add_column, is_plain
-from .request import Input, Opener, Request, blaming, span
+from .request import Input, Opener, Request, blaming, listing, open_text, span
 
 _PARQUET, _ARROW_FILE = b"PAR1", b"ARROW1"
 # Unless the user says otherwise. Each column of a table has a cost, however short it is.
 _USUAL_BYTES, _BYTES_PER_COLUMN, _MOST_BYTES = 5 * 2**20, 2**17, 2**26
 _COUNTING_WRITERS = ("parquet-cpp", "parquet-mr")
 _BUFFER_BYTES = 2**16
+# Hugging Face's `map` and `shuffle` leave their results beside the set's own files.
+_PASSED_OVER = re.compile(r"_.*|cache-[0-9a-f]{16}.*")
+_SPLIT = re.compile(r"(?:.*-)?(train|validation|test)(-[0-9]{5}-of-[0-9]{5}.*)?\.\w+")
+_ROW_NUMBERS = "pandas' row numbers are left out, unless --field names them"
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
     if request.ranks > 1:
         pa.set_cpu_count(1)
-    # Hugging Face's `map` and `shuffle` leave their results beside the set's own files.
-    caches = {path for path in paths if re.fullmatch(r"(.*/)?cache-[0-9a-f]{16}[^/]*", path)}
-    if len(caches) < len(paths):
-        request.others += sorted(caches)
-        paths = [path for path in paths if path not in caches]
+    paths = request.leave_out(paths, _as_their_libraries(paths, request))
     return [functools.partial(_open, path, request) for path in paths]
+
+
+def _below_input(path: str, request: Request) -> list[str]:
+    """The names that lead to a file from the folder that the user gave; none for a named file."""
+    for folder in request.options["input"]:
+        if path.startswith(start := os.path.join(folder, "")):
+            return path.removeprefix(start).split(os.sep)
+    return []
+
+
+def _as_their_libraries(paths: Sequence[str], request: Request) -> list[str]:
+    """Of a folder's files, those that pyarrow or Hugging Face's `datasets` would read."""
+    for path in request.claim(r"dataset_dict\.json|_delta_log/.*"):
+        folder = os.path.dirname(path)
+        if "_delta_log" in path:
+            raise DataError(f"{folder} says which of its table's files count; name those")
+        if len(splits := _read_json(path)["splits"]) > 1:
+            raise DataError(f"{folder} has the splits {listing(splits)}; give the folder of one")
+    listed = {}
+    for path in request.claim(r"state\.json"):
+        if files := _read_json(path).get("_data_files"):
+            folder = os.path.dirname(path)
+            listed[folder] = [os.path.join(folder, file["filename"]) for file in files]
+    is_saved = bool(request.claim(r"dataset_info\.json"))
+    kept: list[str] = []
+    first_of: dict[str, str] = {}  # by split
+    for path in paths:
+        names, folder = _below_input(path, request), os.path.dirname(path)
+        if folder in listed:
+            kept += listed[folder]
+            listed[folder] = []
+        elif not names or not any(map(_PASSED_OVER.fullmatch, names)):
+            kept.append(path)
+            if names and (split := _SPLIT.fullmatch(names[-1])) and (is_saved or split[2]):
+                first_of.setdefault(split[1], path)
+    if len(first_of) > 1:
+        files = listing(first_of.values())
+        raise DataError(f"the input has several splits: {files}. Name the files of one")
+    return kept
+
+
+def _read_json(path: str) -> Any:
+    with blaming(lambda: path), open_text(path) as file:
+        return json.load(file)
 
 
 def _open(path: str, request: Request) -> "_Batches":
@@ -46,13 +92,16 @@ class _Batches(Input):
     def __init__(self, path: str, request: Request, schema: Any) -> None:
         self._path, self._request, self._schema = path, request, schema
         self._unread = Table(0)  # with the remarks on the columns that give no field
-        self._wanted = [field.name for field in schema if self._gives_fields(field)]
+        self._wanted = dict.fromkeys(field.name for field in schema if self._gives_fields(field))
         self._chunk_bytes = request.chunk_bytes
         if request.may_grow:
             least = min(_BYTES_PER_COLUMN * len(self._wanted), _MOST_BYTES)
             self._chunk_bytes = max(_USUAL_BYTES, least)
 
     def _gives_fields(self, field: Any) -> bool:
+        if field.name.startswith("__index_level_") and field.name not in self._request.choice.only:
+            self._unread.leave_out(_ROW_NUMBERS, field.name)
+            return False
         trial = Table(0)
         add_column(trial, field.name, pa.nulls(0, field.type), self._request.choice)
         self._unread.remarks |= set() if trial.blocks else trial.remarks
@@ -94,7 +143,9 @@ class _Batches(Input):
         seen: Counter[str] = Counter()
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             seen[name] += 1
-            add_column(table, f"{name}_{seen[name]}" if seen[name] > 1 else name, column, choice)
+            if name in self._wanted:
+                own = f"{name}_{seen[name]}" if seen[name] > 1 else name
+                add_column(table, own, column, choice)
         for name, value in self._partition().items():
             if name not in seen:
                 add_column(table, name, pa.repeat(value, table.size), choice)
@@ -106,8 +157,13 @@ class _Batches(Input):
         return table
 
     def _partition(self) -> dict[str, int | float | str]:
-        """A folder such as year=2020 holds a column that its files lack."""
-        pairs = (part.partition("=") for part in os.path.dirname(self._path).split(os.sep))
+        """A folder such as year=2020 holds a column that its files lack. Above the input, only
+        those count that follow each other."""
+        *folders, _ = os.path.abspath(self._path).split(os.sep)
+        first = len(folders) - len(_below_input(self._path, self._request)[1:])
+        while first > 0 and "=" in folders[first - 1]:
+            first -= 1
+        pairs = (folder.partition("=") for folder in folders[first:])
         return {
             name: _partition_value(unquote(text))
             for name, _, text in pairs
@@ -139,7 +195,7 @@ class _Parquet(_Batches):
 
     def _batches(self, part: int) -> Iterator[Any]:
         rows = max(1, int(self._chunk_bytes / self._row_bytes))
-        columns = self._wanted if len(self._wanted) < len(self._schema) else None
+        columns = list(self._wanted) if set(self._schema.names) - set(self._wanted) else None
         for group in range(*span(self._starts, part)):
             yield from self._file.iter_batches(rows, [group], columns, self._request.ranks == 1)
 

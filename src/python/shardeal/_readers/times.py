@@ -6,7 +6,7 @@ from .._base.arrays import Array
 from .._base.errors import DataError
 from .._columns.table import Table
 
-TIMES = "these times are stored as nanoseconds, counted from 1970 if they have a date"
+_TIMES = "these times are stored as nanoseconds, counted from 1970 if they have a date"
 
 
 def nanoseconds(times: Array, name: str, table: Table) -> Array:
@@ -17,4 +17,6 @@ def nanoseconds(times: Array, name: str, table: Table) -> Array:
             f"{table.where(0)} or after: '{name}' has a time that is NaT, or that int64 can't "
             "count in nanoseconds (outside the years 1678 to 2261); give it to --drop or --category"
         )
+    table.remark(_TIMES, name)
+    table.set_units(name, "nanoseconds" + " since 1970-01-01" * (times.dtype.kind == "M"))
     return exact.astype(np.int64)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from .. import _core
 from .._base import keywords
-from .._base.errors import ArgumentError, note
+from .._base.errors import ArgumentError, tell
 from .._columns.samples import Samples
 from .._launching import job, workers
 from .._launching.group import Comm, Timeout, in_step
@@ -97,5 +97,4 @@ def write(
             not source.are_frames,
             source.settings,
         )
-    for text in notes.split(b"\0")[:-1]:
-        note(text.decode(errors="replace"))
+    tell(notes)
