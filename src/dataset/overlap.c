@@ -1,6 +1,5 @@
 /* Whether the parts of a split of windows share steps. */
 #include "dataset/root.h"
-#include "dataset/tables.h"
 #include "dataset/windows.h"
 
 #define BAD SHARDEAL_ERROR_ARGUMENT
@@ -35,9 +34,6 @@ shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_stat
                         shared);
   }
   free(bits);
-  for (int k = 0; status && k < count; k++) {
-    shardeal_dataset_close(parts[k]);
-    parts[k] = NULL;
-  }
+  for (int k = 0; k < count; k++) shd_keep_if_whole(&parts[k], status);
   return status;
 }

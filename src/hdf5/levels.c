@@ -1,8 +1,8 @@
-#include "hdf5/levels.h"
+/* Holding a listing's fields against its offsets. */
+#include "hdf5/listing.h"
 
 #include "hdf5/array.h"
 
-#include <stdio.h>
 #include <string.h>
 
 const shd_entry *shd_listing_find(const shd_listing *listing, const char *name) {

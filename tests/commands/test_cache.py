@@ -1,5 +1,6 @@
 """Commands take what `pack` takes, through the cache."""
 
+import contextlib
 import json
 import os
 import re
@@ -63,9 +64,9 @@ def test_every_command_takes_the_formats_options(shardeal, source, cache):
         return json.loads(shardeal("inspect", source, "--json", *words).stdout)["fields"]
 
     assert "kind" not in fields() and fields("--category", "kind")["kind"]["categories"] == 1
-    for command in "run", "plan":
+    for command in ["run"], ["plan", "--ranks", 1]:
         words = source, "--batch-size", 5, "--cutoff", 2, "--from", "xyz", "--json"
-        assert json.loads(shardeal(command, *words).stdout)["steps"] == 2
+        assert json.loads(shardeal(*command, *words).stdout)["steps"] == 2
     assert "--label is for" in shardeal("inspect", source, "--label", "a", status=2).stderr
 
 
@@ -84,12 +85,12 @@ def test_a_damaged_entry_only_costs_time(look, source, cache, damage):
 
 def test_a_kill_leaves_nothing_that_is_trusted(shardeal, look, source, cache):
     source.write_text(frames(400_000))
-    process = shardeal.start("inspect", source)
-    while not list(cache.glob("*.partial")):
-        assert process.poll() is None
-        time.sleep(0.001)
-    process.send_signal(signal.SIGKILL)
-    process.communicate()
+    with shardeal.start("inspect", source) as process:
+        while not list(cache.glob("*.partial")):
+            assert process.poll() is None
+            time.sleep(0.001)
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
     assert not list(cache.glob("*.h5"))
     assert look(source) == (199_999.5, 1)
     assert sorted(path.suffix for path in cache.iterdir()) == [".h5", ".stamp"]
@@ -97,8 +98,9 @@ def test_a_kill_leaves_nothing_that_is_trusted(shardeal, look, source, cache):
 
 def test_processes_side_by_side_pack_once(shardeal, source, cache):
     source.write_text(frames(100_000))
-    processes = [shardeal.start("inspect", source) for _ in range(3)]
-    outputs = [process.communicate(timeout=100) for process in processes]
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(shardeal.start("inspect", source)) for _ in range(3)]
+        outputs = [process.communicate(timeout=100) for process in processes]
     assert all("100,000 samples" in out for out, _ in outputs)
     assert sum("pack [#" in err for _, err in outputs) == 1
 

@@ -246,7 +246,7 @@ def test_lightnings_data_module_takes_its_shares_under_srun(
         99,
     )
     place = "--mpi=pmix", "--nodes=2", "--ntasks-per-node=1"
-    launch("srun", *place, *words, env={"PYTHONPATH": package}, timeout=240)
+    launch("srun", *place, *words, env={"PYTHONPATH": f"{package}:{helpers}/support"}, timeout=240)
     one, other = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
     for epoch in range(3):
         steps = [step for rank in (one, other) for stage in rank[:2] for step in stage[epoch]]

@@ -48,7 +48,7 @@ shardeal_status shp_request_open(MPI_Comm comm, import_request *request, shardea
   return import_open(comm, request, dataset, &(bool){0}, error);
 }
 
-PyObject *shp_format_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+SHP_FUNCTION(format_options) {
   PyObject *found = PyList_New(0);
   for (const importer *const *format = import_formats; *format; format++)
     for (const import_option *option = (*format)->options; option->name; option++)
@@ -64,7 +64,7 @@ shardeal_status shp_request_open(MPI_Comm comm, import_request *request, shardea
                                dataset, error);
 }
 
-PyObject *shp_format_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+SHP_FUNCTION(format_options) {
   return PyList_New(0);
 }
 

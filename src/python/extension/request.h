@@ -25,7 +25,4 @@ int shp_to_settings(PyObject *words, void *settings);
 shardeal_status shp_request_open(MPI_Comm comm, import_request *request, shardeal_dataset **dataset,
                                  shardeal_error *error);
 
-/* The formats' options: the name of each, and whether it repeats. */
-PyObject *shp_format_options(PyObject *module, PyObject *unused);
-
 #endif

@@ -12,7 +12,6 @@ from sample_graphs import INDEXES, LEVELS, SIZE, check_batch, flatten, joined
 
 import shardeal
 from shardeal._launching import job
-from shardeal.pack.command import main as pack
 
 RANK, RANKS = shardeal.rank(), shardeal.ranks()
 FOLDER = Path(os.environ["FOLDER"])
@@ -150,12 +149,11 @@ def test_the_same_values_in_other_samples_are_kept():
     assert len(shardeal.from_arrays({"w": [7] * 3}, levels={"w": "token"}, counts=counts)) == 6
 
 
-def test_pack_keeps_parts_that_are_equal():
+@pytest.mark.filterwarnings("ignore::shardeal.Note")
+def test_packing_keeps_parts_that_are_equal():
     with shardeal.together():
         np.save(FOLDER / f"part-{RANK}.npy", np.zeros((4, 2)))
-    parts = [str(FOLDER / f"part-{rank}.npy") for rank in range(3)]
-    assert pack([*parts, "-o", str(FOLDER / "parts.h5"), "--quiet"]) == 0
-    assert len(shardeal.open(FOLDER / "parts.h5")) == 12
+    assert len(shardeal.open(FOLDER / f"part-{rank}.npy" for rank in range(3))) == 12
 
 
 def test_an_exit_in_a_common_block_reaches_all():

@@ -13,6 +13,7 @@ dpdata = pytest.importorskip("dpdata")
 ase_io = pytest.importorskip("ase.io")
 
 from ase import units  # noqa: E402
+from ase.data import atomic_numbers  # noqa: E402
 
 equal = np.testing.assert_array_equal
 
@@ -25,7 +26,7 @@ def assert_holds(packed, system, energy="free_energy"):
     """dpdata turns its cells, so this compares what no rotation changes."""
     assert len(packed[energy]) == len(system)
     close(packed[energy], system["energies"])
-    numbers = [dpdata.periodic_table.ELEMENTS.index(n) + 1 for n in system["atom_names"]]
+    numbers = [atomic_numbers[name.rstrip("12")] for name in system["atom_names"]]
     equal(rows(packed, "z")[-1], np.array(numbers)[system["atom_types"]])
     for own, given in ("pos", "coords"), ("forces", "forces"):
         turned = system[given] @ system["cells"].swapaxes(1, 2)
@@ -73,7 +74,7 @@ def test_a_run_that_was_cut_off_gives_its_whole_steps(pack, real_data, tmp_path)
     assert 0 < len(some) < 10 and "middle of a step" in pack.notes
     equal(some, whole[: len(some)])
     text = (real_data / "vasp-run/OUTCAR").read_text()
-    (tmp_path / "OUTCAR").write_text(re.sub(r"NELM   = +\d+", "NELM   = 2", text))
+    (tmp_path / "OUTCAR").write_text(re.sub(r"NELM *= +\d+", "NELM = 2", text))
     pack.refuses(tmp_path / "OUTCAR", saying="no samples.* did not converge")
 
 
@@ -265,4 +266,4 @@ def test_what_a_molecule_of_atompack_lacks_is_not_zero(pack, tmp_path):
     equal(packed["pbc"], [atoms.pbc for atoms in frames])
     equal(packed["z"], np.concatenate([atoms.numbers for atoms in frames]))
     assert packed["levels"][7].tolist() == [7, 0.5] and packed["q@level"] == "node"
-    pack.refuses(cut(tmp_path / "a.atp", 0.5), saying="a.atp.*damaged")
+    pack.refuses(cut(tmp_path / "a.atp", 0.5), saying="a.atp is cut off")

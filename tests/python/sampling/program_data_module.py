@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from lightning.pytorch.callbacks import ModelCheckpoint
-from program_lightning import Recorder, trainer
+from sample_trainer import Recorder, trainer
 
 import shardeal
 

@@ -15,7 +15,7 @@ need("lightning", "mpi4py")
 
 import program_data_module  # noqa: E402
 from program_data_module import EPOCHS, OPTIONS  # noqa: E402
-from program_lightning import Recorder, trainer  # noqa: E402
+from sample_trainer import Recorder, trainer  # noqa: E402
 
 import shardeal  # noqa: E402
 from shardeal.lightning import DataModule  # noqa: E402

@@ -8,7 +8,7 @@ from sample_graphs import SIZE, ids_of, joined, need
 need("lightning")
 
 from lightning.pytorch.callbacks import ModelCheckpoint  # noqa: E402
-from program_lightning import Recorder, trainer  # noqa: E402
+from sample_trainer import Recorder, trainer  # noqa: E402
 
 import shardeal  # noqa: E402
 
@@ -188,7 +188,7 @@ def test_processes_that_the_trainer_starts_take_their_shares(
 ):
     text = """
 import json, sys, shardeal
-from program_lightning import Recorder, trainer
+from sample_trainer import Recorder, trainer
 sampler = shardeal.open(sys.argv[1]).sampler(batch_size=4)
 model, fitter = Recorder(), trainer(devices=2, strategy="ddp", max_epochs=2)
 fitter.fit(model, sampler)

@@ -74,7 +74,8 @@ def test_the_cell_of_three_atoms_is_not_theirs(tmp_path):
     sizes = [3] * 512 + [4]
     graphs = [pyg.Data(pos=torch.rand(n, 3), cell=4 * torch.eye(3)) for n in sizes]
     with pytest.warns(shardeal.Note, match="pbc"):
-        assert written(tmp_path, graphs, cutoff=2).schema["cell"].level == "cell"
+        cell = written(tmp_path, graphs, cutoff=2).schema["cell"]
+    assert (cell.level, cell.shape) == (None, (3, 3))
 
 
 @pytest.mark.parametrize("missing", ["error", "fill"])

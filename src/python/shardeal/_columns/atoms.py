@@ -102,7 +102,11 @@ def _of_atoms(atoms: Any) -> tuple[_Entries, Array, list[_Entries], _Entries]:
     _refuse_stale(atoms)
     info = dict(atoms.info)
     inner = [info.pop(n) for n in ("key_value_pairs", "data") if isinstance(info.get(n), dict)]
-    return atoms.arrays, atoms.cell.array, [info, *inner], getattr(atoms.calc, "results", {})
+    results = getattr(atoms.calc, "results", {})
+    has_two = "forces" in results and "forces" in atoms.arrays
+    if has_two and not _is_same("forces", atoms.arrays["forces"], results["forces"]):
+        raise DataError("its arrays and its calculator have different forces; remove one of them")
+    return atoms.arrays, atoms.cell.array, [info, *inner], results
 
 
 def _flattened(name: object, entries: _Entries) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,7 @@
 """atompack's databases, a run of molecules at a time."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import atompack
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.errors import DataError
 from .._columns.atoms import per_atom
 from .._columns.builder import widened
 from .._columns.table import Block, Key, Table
@@ -15,6 +17,7 @@ from . import frames
 from .request import Input, Opener, Request, blaming, span
 
 _OF_ATOMS = ("forces", "charges", "velocities")
+_EMPTY_BYTES = 8200  # of a database without molecules
 _TRIED = 64  # molecules that tell how large one is, since the file may be compressed
 
 
@@ -28,6 +31,8 @@ class _Database(Input):
         with blaming(lambda: path):
             database = atompack.Database.open(path)
             count = len(database)
+            if not count and os.path.getsize(path) > _EMPTY_BYTES:
+                raise DataError(f"{path} is cut off, or was never flushed: it has no index")
             tried = database.get_molecules(list(range(0, count, count // _TRIED + 1)))
         atoms = count * sum(map(len, tried)) // max(len(tried), 1)
         self._starts = request.cut(count, 56 * atoms + 200 * count)
