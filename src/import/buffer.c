@@ -64,6 +64,12 @@ void *import_buffer_resize(import_buffer *buffer, size_t size, shardeal_status *
   return grow(buffer, 1, size, status, error);
 }
 
+void *import_buffer_renew(import_buffer *buffer, int64_t count, size_t size,
+                          shardeal_status *status, shardeal_error *error) {
+  buffer->size = 0;
+  return import_buffer_extend(buffer, count, size, status, error);
+}
+
 void import_buffer_free(import_buffer *buffer) {
   free(buffer->data);
   *buffer = (import_buffer){0};

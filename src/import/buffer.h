@@ -25,6 +25,9 @@ shardeal_status import_buffer_append(import_buffer *buffer, const void *bytes, s
 /* Drops the contents, and returns room for so many bytes. It treats `status` likewise. */
 void *import_buffer_resize(import_buffer *buffer, size_t size, shardeal_status *status,
                            shardeal_error *error);
+/* Drops the contents, and then does as import_buffer_extend. */
+void *import_buffer_renew(import_buffer *buffer, int64_t count, size_t size,
+                          shardeal_status *status, shardeal_error *error);
 void import_buffer_free(import_buffer *buffer);
 
 #endif

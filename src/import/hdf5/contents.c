@@ -18,11 +18,6 @@ typedef struct walk {
   shardeal_error *error;
 } walk;
 
-static const char *name_type(hid_t type, const h5in_shape *shape) {
-  if (shape->type) return shardeal_type_name(shape->type);
-  return H5Tget_class(type) == H5T_STRING ? "string" : "other";
-}
-
 static shardeal_status add_item(walk *tour, const char *path, h5in_item item, hid_t type,
                                 hid_t space) {
   h5in_contents *contents = tour->contents;
@@ -42,7 +37,9 @@ static shardeal_status add_item(walk *tour, const char *path, h5in_item item, hi
   if (!status) status = h5in_paths_add(&contents->paths, "", path + (*path == '/'), tour->error);
   if (status) return status;
   item.path = h5in_path(&contents->paths, contents->paths.count - 1) + 1;
-  item.type_name = name_type(type, &item.shape);
+  item.type_name = item.shape.type                    ? shardeal_type_name(item.shape.type)
+                   : H5Tget_class(type) == H5T_STRING ? "string"
+                                                      : "other";
   item.can_pack = item.can_pack && item.shape.type;
   status = import_buffer_append(&contents->storage, &item, sizeof item, tour->error);
   contents->items = contents->storage.data;
@@ -95,6 +92,7 @@ static shardeal_status visit(walk *tour, const char *path);
 static shardeal_status add_group(walk *tour, hid_t group, const char *path) {
   for (int d = 0; d < tour->depth; d++)
     if (is_same(tour->above[d], group)) return SHARDEAL_OK; /* a link has led in a circle */
+  h5in_span span = {tour->contents->count, .depth = tour->depth, .length = strlen(path) - 1};
   tour->group = path;
   H5Aiterate2(group, H5_INDEX_NAME, H5_ITER_INC, NULL, add_attribute, tour);
   h5in_paths links = {0};
@@ -110,7 +108,9 @@ static shardeal_status add_group(walk *tour, hid_t group, const char *path) {
   }
   tour->depth--;
   h5in_paths_free(&links);
-  return status;
+  span.end = tour->contents->count;
+  if (status || !*path || span.end == span.first || tour->objects > MOST_OBJECTS) return status;
+  return import_buffer_append(&tour->contents->spans, &span, sizeof span, tour->error);
 }
 
 static shardeal_status visit(walk *tour, const char *path) {
@@ -141,7 +141,7 @@ shardeal_status h5in_contents_read(const char *path, h5in_contents *contents,
 
 void h5in_contents_close(h5in_contents *contents) {
   import_buffer_free(&contents->storage);
+  import_buffer_free(&contents->spans);
   h5in_paths_free(&contents->paths);
   h5in_release(contents->file);
-  *contents = (h5in_contents){0};
 }

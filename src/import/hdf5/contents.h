@@ -13,6 +13,13 @@ typedef struct h5in_item {
   bool can_pack;
 } h5in_item;
 
+/* The items that lie in a group, or below it. */
+typedef struct h5in_span {
+  int64_t first, end;
+  int depth;     /* 1 for a group in the root */
+  size_t length; /* of the group's path, which their paths start with */
+} h5in_span;
+
 /* Starts out zeroed. */
 typedef struct h5in_contents {
   hid_t file;
@@ -21,6 +28,7 @@ typedef struct h5in_contents {
   bool is_cut_short;
   bool has_bookkeeping; /* of the program that wrote it, which is not listed */
   bool declares_layout; /* it has our format's number, or offsets: then it is not listed */
+  import_buffer spans;  /* of the groups that have items, and are listed to their end */
   import_buffer storage;
   h5in_paths paths;
 } h5in_contents;

@@ -63,6 +63,7 @@ static shardeal_status open_cutter(hid_t handle, const h5in_mapping *mapping,
                            level->cuts[cut], level->name,
                            cut == H5IN_MASK ? "a mask has the axes sample and slot"
                                             : "offsets and counts have one axis");
+    if (cut == H5IN_MASK) cutter->slots = shape->length[shape->ndim > 1];
   }
   return SHARDEAL_OK;
 }
@@ -148,8 +149,10 @@ shardeal_status h5in_group_open(hid_t file, const char *path, const h5in_mapping
 void h5in_group_close(h5in_group *group) {
   for (int f = 0; group->arrays && f < group->mapping->field_count; f++)
     h5in_source_close(&group->arrays[f].source);
-  for (int l = 0; group->cutters && l < group->mapping->level_count; l++)
+  for (int l = 0; group->cutters && l < group->mapping->level_count; l++) {
     for (int cut = 0; cut < H5IN_CUTS; cut++) h5in_source_close(&group->cutters[l].sources[cut]);
+    import_buffer_free(&group->cutters[l].room);
+  }
   free(group->arrays);
   free(group->cutters);
   *group = (h5in_group){0};

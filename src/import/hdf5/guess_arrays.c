@@ -14,14 +14,13 @@ h5in_summary h5in_summarise(const h5in_contents *contents, const h5in_item *item
     return summary;
   shardeal_error error;
   h5in_source source;
-  import_buffer buffer = {0};
   shardeal_status status = h5in_source_open(contents->file, item->path, &source, &error);
   for (int64_t first = 0; !status && first < shape->length[0]; first += ROWS_AT_ONCE) {
     int64_t left = shape->length[0] - first;
-    status = h5in_source_read_as(&source, first, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE,
-                                 SHARDEAL_INT64, &buffer, &error);
-    const int64_t *values = buffer.data;
-    for (size_t i = 0; !status && i < buffer.size / sizeof *values; i++) {
+    status = h5in_source_read(&source, first, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE,
+                              SHARDEAL_INT64, &error);
+    const int64_t *values = source.values.data;
+    for (size_t i = 0; !status && i < source.values.size / sizeof *values; i++) {
       summary.rises &= values[i] >= summary.highest;
       if (values[i] < summary.lowest) summary.lowest = values[i];
       if (values[i] > summary.highest) summary.highest = values[i];
@@ -30,7 +29,6 @@ h5in_summary h5in_summarise(const h5in_contents *contents, const h5in_item *item
     }
   }
   summary.is_known = !status;
-  import_buffer_free(&buffer);
   h5in_source_close(&source);
   return summary;
 }

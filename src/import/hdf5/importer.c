@@ -18,8 +18,7 @@ typedef struct hdf5_import {
   h5in_whole whole; /* without --field; the rest is then unused */
   h5in_size *sizes;
   int64_t samples, chunk_bytes;
-  place next; /* where the next chunk starts */
-  h5in_scratch scratch;
+  place next;               /* where the next chunk starts */
   import_tally group_names; /* for --group-field; else empty */
 } hdf5_import;
 
@@ -103,7 +102,8 @@ static shardeal_status open_inputs(void *context, import_job *job, shardeal_erro
   const char *unwritten = import_value(request->settings, "unwritten");
   inputs->mapping.fills_unwritten = unwritten && strcmp(unwritten, "fill") == 0;
   shardeal_status status = check_options(request, error);
-  if (!status && is_mapped) status = h5in_mapping_parse(request, &inputs->mapping, error);
+  if (!status && is_mapped)
+    status = h5in_mapping_parse(request->settings, &inputs->mapping, job->schema, error);
   if (!status) status = h5in_inputs_list(inputs, job, error);
   status = import_agree(job, status, error);
   if (!is_mapped)
@@ -125,8 +125,7 @@ static shardeal_status copy_run(hdf5_import *state, int64_t count, import_chunk 
   if (state->inputs.group.samples != state->sizes[state->next.group].samples)
     status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "it has changed, or differs between ranks");
   else
-    status = h5in_samples_copy(&state->inputs.group, state->next.sample, count, &state->scratch,
-                               chunk, error);
+    status = h5in_samples_copy(&state->inputs.group, state->next.sample, count, chunk, error);
   if (!status && state->group_names.count) status = mark_group(state, count, chunk, error);
   return h5in_inputs_blame(&state->inputs, status, error);
 }
@@ -164,7 +163,6 @@ static shardeal_status read_chunk(void *context, int64_t number, import_chunk *c
 static void close_inputs(void *context) {
   hdf5_import *state = context;
   h5in_whole_close(&state->whole);
-  h5in_scratch_free(&state->scratch);
   h5in_inputs_close(&state->inputs);
   tally_free(&state->group_names);
   free(state->sizes);

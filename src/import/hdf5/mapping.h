@@ -17,13 +17,13 @@ static inline const char *h5in_cut_option(h5in_cut cut) {
 }
 
 typedef struct h5in_level {
-  char *name;
-  char *cuts[H5IN_CUTS]; /* paths, or NULL */
+  const char *name;
+  const char *cuts[H5IN_CUTS]; /* paths, or NULL */
 } h5in_level;
 
 typedef struct h5in_field {
-  char *name, *path;
-  char *indexes; /* or NULL */
+  const char *name, *path;
+  const char *indexes; /* or NULL */
   bool has_sample_axis;
   int first_axis; /* that its samples or rows run along */
   int level;      /* or SHARDEAL_PER_SAMPLE */
@@ -36,12 +36,12 @@ typedef struct h5in_mapping {
   h5in_level levels[SHARDEAL_MAX_LEVELS];
   int level_count;
   bool decodes, fills_unwritten;
+  char *text; /* the options' values, cut into the strings above */
 } h5in_mapping;
 
-/* From --field, --indexes, --offsets, --counts and --mask. */
-shardeal_status h5in_mapping_parse(const import_request *request, h5in_mapping *mapping,
-                                   shardeal_error *error);
-
+/* From --field, --indexes, --offsets, --counts and --mask. It adds the levels to the schema. */
+shardeal_status h5in_mapping_parse(import_settings given, h5in_mapping *mapping,
+                                   shardeal_schema *schema, shardeal_error *error);
 void h5in_mapping_free(h5in_mapping *mapping);
 
 static inline bool h5in_level_is_counted(const h5in_level *level) {

@@ -11,15 +11,11 @@ shardeal_status h5in_paths_add(h5in_paths *paths, const char *parent, const char
                                shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   size_t size = strlen(parent) + strlen(name) + 2;
-  char *path = import_allocate((int64_t)size, 1, &status, error);
-  if (status) return status;
-  snprintf(path, size, "%s/%s", parent, name);
-  status = import_buffer_append(&paths->items, (const void *)&path, sizeof path, error);
-  if (status)
-    free(path);
-  else
-    paths->count++;
-  return status;
+  char **path = import_buffer_extend(&paths->items, 1, sizeof *path, &status, error);
+  if (!path || !(*path = import_allocate(1, size, &status, error))) return status;
+  snprintf(*path, size, "%s/%s", parent, name);
+  paths->count++;
+  return SHARDEAL_OK;
 }
 
 void h5in_paths_free(h5in_paths *paths) {
@@ -66,33 +62,26 @@ H5I_type_t h5in_kind(hid_t file, const char *path) {
   return kind;
 }
 
-typedef struct search {
-  hid_t file;
-  h5in_paths *groups, arrays;
-  shardeal_error *error;
-} search;
-
-/* `pattern` is the rest of it, with its parts ended by zero bytes, and `end` is its end. */
-static shardeal_status match_inside(search *found, const char *group, const char *pattern,
-                                    const char *end) {
-  const char *rest = pattern + strlen(pattern);
-  while (rest < end && !*rest) rest++;
+/* Adds the objects of one kind that the rest of a pattern matches. */
+static shardeal_status match_inside(h5in_paths *paths, hid_t file, const char *group,
+                                    const char *pattern, H5I_type_t wanted, shardeal_error *error) {
+  char part[SHARDEAL_MESSAGE_SIZE];
+  size_t length = strcspn(pattern, "/");
+  snprintf(part, sizeof part, "%.*s", (int)length, pattern);
+  const char *rest = pattern + length + strspn(pattern + length, "/");
   h5in_paths links = {0};
-  shardeal_status status = h5in_paths_list(&links, found->file, group, found->error);
+  shardeal_status status = h5in_paths_list(&links, file, group, error);
   for (int64_t i = 0; !status && i < links.count; i++) {
     const char *path = h5in_path(&links, i), *name = path + strlen(group) + 1;
-    if (strcmp(pattern, name) != 0 && fnmatch(pattern, name, 0) != 0) continue;
-    H5I_type_t kind = h5in_kind(found->file, path);
+    if (strcmp(part, name) != 0 && fnmatch(part, name, 0) != 0) continue;
+    H5I_type_t kind = h5in_kind(file, path);
     if (kind == H5I_BADID)
-      status = shardeal_fail(found->error, SHARDEAL_ERROR_DATA,
+      status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
                              "'%s' can't be opened: it is damaged, a newer HDF5 wrote it, or it is "
                              "a link that leads nowhere",
                              path);
-    else if (kind == H5I_GROUP)
-      status = rest < end ? match_inside(found, path, rest, end)
-                          : h5in_paths_add(found->groups, group, name, found->error);
-    else if (kind == H5I_DATASET && rest == end)
-      status = h5in_paths_add(&found->arrays, group, name, found->error);
+    if (*rest && kind == H5I_GROUP) status = match_inside(paths, file, path, rest, wanted, error);
+    if (!*rest && kind == wanted) status = h5in_paths_add(paths, group, name, error);
   }
   h5in_paths_free(&links);
   return status;
@@ -100,20 +89,10 @@ static shardeal_status match_inside(search *found, const char *group, const char
 
 shardeal_status h5in_paths_match(h5in_paths *paths, hid_t file, const char *pattern,
                                  shardeal_error *error) {
-  const char *relative = pattern + strspn(pattern, "/");
-  size_t length = strlen(relative);
-  if (length == 0) return h5in_paths_add(paths, "", "", error);
-  shardeal_status status = SHARDEAL_OK;
-  char *parts = import_allocate((int64_t)length + 1, 1, &status, error);
-  if (status) return status;
-  for (size_t i = 0; i < length; i++) parts[i] = (char)(relative[i] == '/' ? '\0' : relative[i]);
-  search found = {.file = file, .groups = paths, .error = error};
+  pattern += strspn(pattern, "/");
+  if (!*pattern) return h5in_paths_add(paths, "", "", error);
   int64_t before = paths->count;
-  status = match_inside(&found, "", parts, parts + length);
-  bool has_groups = paths->count > before;
-  for (int64_t i = 0; !status && !has_groups && i < found.arrays.count; i++)
-    status = h5in_paths_add(paths, "", h5in_path(&found.arrays, i) + 1, error);
-  h5in_paths_free(&found.arrays);
-  free(parts);
-  return status;
+  shardeal_status status = match_inside(paths, file, "", pattern, H5I_GROUP, error);
+  if (status || paths->count > before) return status;
+  return match_inside(paths, file, "", pattern, H5I_DATASET, error);
 }

@@ -1,6 +1,6 @@
 #include "import/hdf5/source.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 shardeal_status h5in_check(int64_t result, const char *action, const char *path,
@@ -103,13 +103,18 @@ static shardeal_status locate(hid_t group, char *path, h5in_source *source, shar
                        "there is no such array or attribute; shardeal inspect lists them");
 }
 
+static shardeal_status blame(const h5in_source *source, shardeal_status status,
+                             shardeal_error *error) {
+  if (status) shardeal_fail(error, status, "'%s': %s", source->path, error->message);
+  return status;
+}
+
 shardeal_status h5in_source_open(hid_t group, const char *path, h5in_source *source,
                                  shardeal_error *error) {
   *source = (h5in_source){.path = path};
-  shardeal_status status = SHARDEAL_OK;
-  char *found = import_allocate((int64_t)strlen(path) + 1, 1, &status, error);
-  if (status) return status;
-  status = locate(group, memcpy(found, path, strlen(path) + 1), source, error);
+  char found[SHARDEAL_MESSAGE_SIZE];
+  snprintf(found, sizeof found, "%s", path);
+  shardeal_status status = locate(group, found, source, error);
   if (!status) {
     hid_t type = source->is_attribute ? H5Aget_type(source->handle) : H5Dget_type(source->handle);
     source->space =
@@ -119,18 +124,19 @@ shardeal_status h5in_source_open(hid_t group, const char *path, h5in_source *sou
                       error);
     h5in_release(type);
   }
-  free(found);
   if (!status && source->reading <= 0)
     status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
                            "it holds no numbers that a field can take, but strings or the like");
-  return status ? shardeal_fail(error, status, "'%s': %s", path, error->message) : SHARDEAL_OK;
+  return blame(source, status, error);
 }
 
 void h5in_source_close(h5in_source *source) {
   h5in_release(source->reading);
   h5in_release(source->space);
   h5in_release(source->handle);
-  *source = (h5in_source){0};
+  import_buffer_free(&source->values);
+  import_buffer_free(&source->lengths);
+  import_buffer_free(&source->spare);
 }
 
 shardeal_status h5in_source_turn(h5in_source *source, hid_t group, int axis,
@@ -156,7 +162,7 @@ shardeal_status h5in_source_decode(h5in_source *source, bool fills_unwritten,
   if (source->is_attribute) return SHARDEAL_OK;
   shardeal_status status = shardeal_foreign_decoding(source->handle, source->shape.type,
                                                      &source->decoding, &source->caveats, error);
-  if (status) return shardeal_fail(error, status, "'%s': %s", source->path, error->message);
+  if (status) return blame(source, status, error);
   source->shape.type = source->decoding.type;
   if (fills_unwritten && !shardeal_type_is_float(source->shape.type))
     source->decoding.gap_count = 0;
@@ -167,22 +173,20 @@ static size_t stored_size(const h5in_source *source) {
   return shardeal_type_size(source->decoding.stored ? source->decoding.stored : source->shape.type);
 }
 
-/* Reads stored items, which may be arrays or variable-length entries, into an emptied buffer. */
-static shardeal_status read_items(const h5in_source *source, int64_t first, int64_t count,
-                                  import_buffer *items, shardeal_error *error) {
+/* Reads stored items, which may be arrays or variable-length entries, in place of the values. */
+static shardeal_status read_items(h5in_source *source, int64_t first, int64_t count,
+                                  shardeal_error *error) {
   hsize_t start[H5S_MAX_RANK] = {0}, lengths[H5S_MAX_RANK];
-  start[source->first_axis] = (hsize_t)first;
   h5in_shape box = source->shape;
   box.ndim = source->stored_axes;
-  if (count != H5IN_WHOLE) box.length[0] = count;
+  if (count != H5IN_WHOLE) start[source->first_axis] = (hsize_t)first, box.length[0] = count;
   for (int axis = 0; axis < box.ndim; axis++)
     lengths[axis ? axis - (axis <= source->first_axis) : source->first_axis] =
         (hsize_t)box.length[axis];
   shardeal_status status = SHARDEAL_OK;
-  items->size = 0;
-  void *data = import_buffer_extend(items, h5in_elements(&box, 0), H5Tget_size(source->reading),
-                                    &status, error);
-  if (status || items->size == 0) return status;
+  void *data = import_buffer_renew(&source->values, h5in_elements(&box, 0),
+                                   H5Tget_size(source->reading), &status, error);
+  if (status || source->values.size == 0) return status;
   if (source->is_attribute)
     return h5in_check(H5Aread(source->handle, source->reading, data), "read", source->path, error);
   hid_t memory = H5Screate_simple(box.ndim, lengths, NULL);
@@ -194,94 +198,78 @@ static shardeal_status read_items(const h5in_source *source, int64_t first, int6
   return h5in_check(result, "read", source->path, error);
 }
 
+/* Returns the values, which stay as the spare ones, and leaves source->values empty. */
+static const void *set_aside(h5in_source *source) {
+  import_buffer values = source->values;
+  source->values = (import_buffer){source->spare.data, 0, source->spare.capacity};
+  source->spare = values;
+  return values.data;
+}
+
 /* Joins the entries from `first` on, and frees all. */
-static shardeal_status join_entries(const h5in_source *source, shardeal_status status,
-                                    int64_t first, int64_t count, h5in_block *block,
-                                    shardeal_error *error) {
+static shardeal_status join_entries(h5in_source *source, shardeal_status status, int64_t first,
+                                    int64_t count, shardeal_error *error) {
   const h5in_shape *shape = &source->shape;
   size_t row_bytes = (size_t)h5in_elements(shape, shape->ragged_axis + 1) * stored_size(source);
-  const hvl_t *entries = block->stored.data;
-  for (int64_t i = 0; i < (int64_t)(block->stored.size / sizeof *entries); i++) {
-    int64_t length = (int64_t)entries[i].len;
-    bool is_wanted = count == H5IN_WHOLE || (i >= first && i < first + count);
-    if (!status && is_wanted)
-      status = import_buffer_append(&block->lengths, &length, sizeof length, error);
-    if (!status && is_wanted && length > 0)
-      status =
-          import_buffer_append(&block->values, entries[i].p, entries[i].len * row_bytes, error);
+  const hvl_t *entries = set_aside(source);
+  source->lengths.size = 0;
+  for (int64_t i = 0; i < (int64_t)(source->spare.size / sizeof *entries); i++) {
+    size_t length = entries[i].len;
+    if (!status && (count == H5IN_WHOLE || (i >= first && i < first + count))) {
+      status = import_buffer_append(&source->lengths, &(int64_t){(int64_t)length}, 8, error);
+      if (!status)
+        status = import_buffer_append(&source->values, entries[i].p, length * row_bytes, error);
+    }
     H5free_memory(entries[i].p);
   }
   return status;
 }
 
-/* The values are read as [before, rows, run], and come as [rows, before, run]. */
-static shardeal_status read_turned(const h5in_source *source, int64_t first, int64_t count,
-                                   h5in_block *block, shardeal_error *error) {
-  shardeal_status status = read_items(source, first, count, &block->stored, error);
-  const char *from = block->stored.data;
-  char *to = import_buffer_extend(&block->values, (int64_t)block->stored.size, 1, &status, error);
-  if (status || block->stored.size == 0) return status;
-  size_t rows = (size_t)(count == H5IN_WHOLE ? source->shape.length[0] : count);
+/* The values were read as [before, rows, run], and become [rows, before, run]. */
+static shardeal_status turn_values(h5in_source *source, size_t rows, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  const char *from = set_aside(source);
+  char *to = import_buffer_resize(&source->values, source->spare.size, &status, error);
   size_t run = (size_t)h5in_elements(&source->shape, source->first_axis + 1) * stored_size(source);
-  size_t before = block->stored.size / run / rows;
-  for (size_t i = 0; i < before; i++)
+  for (size_t i = 0, before = source->spare.size / run / rows; to && i < before; i++)
     for (size_t row = 0; row < rows; row++, from += run)
       memcpy(to + (row * before + i) * run, from, run);
-  return SHARDEAL_OK;
-}
-
-static shardeal_status read_stored(const h5in_source *source, int64_t first, int64_t count,
-                                   h5in_block *block, shardeal_error *error) {
-  const h5in_shape *shape = &source->shape;
-  /* HDF5 can't read a part of an attribute, or of one item. */
-  bool cuts_later = count != H5IN_WHOLE && (source->is_attribute || source->stored_axes == 0);
-  block->values.size = block->lengths.size = 0;
-  if (source->first_axis) return read_turned(source, first, count, block, error);
-  shardeal_status status =
-      read_items(source, cuts_later ? 0 : first, cuts_later ? H5IN_WHOLE : count,
-                 shape->ragged_axis < 0 ? &block->values : &block->stored, error);
-  if (shape->ragged_axis >= 0)
-    return join_entries(source, status, cuts_later ? first : 0, count, block, error);
-  if (status || !cuts_later || block->values.size == 0) return status;
-  size_t row_bytes = (size_t)h5in_elements(shape, 1) * stored_size(source);
-  block->values.size = (size_t)count * row_bytes;
-  memmove(block->values.data, (char *)block->values.data + (size_t)first * row_bytes,
-          block->values.size);
-  return SHARDEAL_OK;
-}
-
-shardeal_status h5in_source_read(const h5in_source *source, int64_t first, int64_t count,
-                                 h5in_block *block, shardeal_error *error) {
-  shardeal_status status = read_stored(source, first, count, block, error);
-  if (status || !source->decoding.stored || block->values.size == 0) return status;
-  int64_t elements = (int64_t)(block->values.size / stored_size(source));
-  size_t growth = shardeal_type_size(source->shape.type) - stored_size(source);
-  if (growth) import_buffer_extend(&block->values, elements, growth, &status, error);
-  if (!status)
-    status = shardeal_foreign_decode(&source->decoding, block->values.data, source->shape.type,
-                                     elements, error);
-  return status ? shardeal_fail(error, status, "'%s': %s", source->path, error->message)
-                : SHARDEAL_OK;
-}
-
-shardeal_status h5in_source_read_as(const h5in_source *source, int64_t first, int64_t count,
-                                    shardeal_type type, import_buffer *values,
-                                    shardeal_error *error) {
-  h5in_block block = {0};
-  shardeal_status status = h5in_source_read(source, first, count, &block, error);
-  int64_t elements = (int64_t)(block.values.size / shardeal_type_size(source->shape.type));
-  values->size = 0;
-  void *converted =
-      import_buffer_extend(values, elements, shardeal_type_size(type), &status, error);
-  if (!status && elements > 0 &&
-      shardeal_convert(block.values.data, source->shape.type, converted, type, elements, error))
-    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "'%s': %s", source->path, error->message);
-  h5in_block_free(&block);
   return status;
 }
 
-void h5in_block_free(h5in_block *block) {
-  import_buffer_free(&block->values);
-  import_buffer_free(&block->lengths);
-  import_buffer_free(&block->stored);
+static shardeal_status read_stored(h5in_source *source, int64_t first, int64_t count,
+                                   shardeal_error *error) {
+  const h5in_shape *shape = &source->shape;
+  /* HDF5 can't read a part of an attribute, or of one item. */
+  bool cuts_later = count != H5IN_WHOLE && (source->is_attribute || source->stored_axes == 0);
+  shardeal_status status = read_items(source, first, cuts_later ? H5IN_WHOLE : count, error);
+  if (shape->ragged_axis >= 0)
+    return join_entries(source, status, cuts_later ? first : 0, count, error);
+  if (status || source->values.size == 0) return status;
+  if (source->first_axis)
+    return turn_values(source, (size_t)(count == H5IN_WHOLE ? shape->length[0] : count), error);
+  if (!cuts_later) return SHARDEAL_OK;
+  size_t row_bytes = (size_t)h5in_elements(shape, 1) * stored_size(source);
+  char *values = source->values.data;
+  source->values.size = (size_t)count * row_bytes;
+  memmove(values, values + (size_t)first * row_bytes, source->values.size);
+  return SHARDEAL_OK;
+}
+
+shardeal_status h5in_source_read(h5in_source *source, int64_t first, int64_t count,
+                                 shardeal_type type, shardeal_error *error) {
+  shardeal_status status = read_stored(source, first, count, error);
+  if (status || source->values.size == 0) return status;
+  shardeal_type own = source->shape.type;
+  int64_t elements = (int64_t)(source->values.size / stored_size(source));
+  size_t growth = shardeal_type_size(own) - stored_size(source);
+  if (growth) import_buffer_extend(&source->values, elements, growth, &status, error);
+  if (!status && source->decoding.stored)
+    status = shardeal_foreign_decode(&source->decoding, source->values.data, own, elements, error);
+  if (status || type == own) return blame(source, status, error);
+  const void *from = set_aside(source);
+  void *to =
+      import_buffer_extend(&source->values, elements, shardeal_type_size(type), &status, error);
+  if (to && shardeal_convert(from, own, to, type, elements, error)) status = SHARDEAL_ERROR_DATA;
+  return blame(source, status, error);
 }

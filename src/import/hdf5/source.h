@@ -30,6 +30,9 @@ typedef struct h5in_source {
   uint32_t caveats;           /* as shardeal_foreign_open_array tells them */
   int stored_axes;            /* the others belong to its type */
   h5in_shape shape;
+  import_buffer values;  /* that were read last */
+  import_buffer lengths; /* int64_t: of each variable-length entry among them */
+  import_buffer spare;   /* the values before they are rearranged or converted */
 } h5in_source;
 
 /* `path` is "a/b", "a/b/MEMBER", "@ATTRIBUTE" or "a/b@ATTRIBUTE", and must outlive the source.
@@ -45,24 +48,12 @@ shardeal_status h5in_source_turn(h5in_source *source, hid_t group, int axis, sha
 shardeal_status h5in_source_decode(h5in_source *source, bool fills_unwritten,
                                    shardeal_error *error);
 
-/* Values in the source's own type. Starts out zeroed, and is reused from read to read. */
-typedef struct h5in_block {
-  import_buffer values;
-  import_buffer lengths; /* int64_t: of each variable-length entry */
-  import_buffer stored;  /* scratch, for items that have to be rearranged */
-} h5in_block;
-
 #define H5IN_WHOLE (-1)
 
-/* Reads `count` rows along the first axis, or with H5IN_WHOLE everything. */
-shardeal_status h5in_source_read(const h5in_source *source, int64_t first, int64_t count,
-                                 h5in_block *block, shardeal_error *error);
-
-/* The same, converted into `values`, which it replaces. A loss is an error. */
-shardeal_status h5in_source_read_as(const h5in_source *source, int64_t first, int64_t count,
-                                    shardeal_type type, import_buffer *values,
-                                    shardeal_error *error);
-void h5in_block_free(h5in_block *block);
+/* Reads `count` rows along the first axis into source->values, or with H5IN_WHOLE everything. A
+ * value that `type` doesn't hold is an error. */
+shardeal_status h5in_source_read(h5in_source *source, int64_t first, int64_t count,
+                                 shardeal_type type, shardeal_error *error);
 
 /* The shape that a stored type gives to an array with this data space. */
 shardeal_status h5in_shape_of(hid_t type, hid_t space, h5in_shape *shape, shardeal_error *error);

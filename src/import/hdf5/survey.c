@@ -40,14 +40,6 @@ static h5in_shape row_of(const h5in_array *array) {
   return row;
 }
 
-static void note_caveats(const findings *found) {
-  const h5in_mapping *mapping = &found->inputs->mapping;
-  for (int f = 0; f < mapping->field_count; f++)
-    for (int k = 0; shardeal_foreign_caveat(k); k++)
-      if (found->traits[f].caveats >> k & 1)
-        import_note(found->job, "'%s': %s", mapping->fields[f].path, shardeal_foreign_caveat(k));
-}
-
 /* Every rank looks at the first groups, until it has seen a row of each field. */
 static shardeal_status find_rows(findings *found, shardeal_error *error) {
   h5in_inputs *inputs = found->inputs;
@@ -97,28 +89,23 @@ static shardeal_status check_row(findings *found, int field, shardeal_error *err
   return shardeal_fail(
       error, SHARDEAL_ERROR_DATA,
       "a row of '%s' has the shape [%s] here, but [%s] in an earlier group. An axis whose length "
-      "varies "
-      "must be named in --field NAME=PATH:AXES, and only one after 'sample' can be",
+      "varies must be named in --field NAME=PATH:AXES, and only one after 'sample' can be",
       array->source.path, format_shape(&row).text, format_shape(first).text);
 }
 
 /* Bytes of a stretch of samples as they are read, padding included. */
-static shardeal_status weigh(h5in_group *group, int64_t first, int64_t count, h5in_rows *rows,
-                             double *bytes, shardeal_error *error) {
+static shardeal_status weigh(h5in_group *group, int64_t first, int64_t count, double *bytes,
+                             shardeal_error *error) {
   const h5in_mapping *mapping = group->mapping;
-  double level_rows[SHARDEAL_MAX_LEVELS] = {0};
+  double level_rows[SHARDEAL_MAX_LEVELS];
   *bytes = (double)count * mapping->level_count * sizeof(int64_t);
   for (int l = 0; l < mapping->level_count; l++) {
-    const h5in_source *mask = &group->cutters[l].sources[H5IN_MASK];
-    if (mask->path) {
-      level_rows[l] = (double)count * (double)mask->shape.length[mask->shape.ndim > 1];
-      *bytes += level_rows[l] * 2 * sizeof(int64_t);
-      continue;
-    }
-    shardeal_status status = h5in_rows_find(group, l, first, count, rows, error);
+    level_rows[l] = (double)count * (double)group->cutters[l].slots;
+    *bytes += level_rows[l] * 2 * sizeof(int64_t);
+    if (mapping->levels[l].cuts[H5IN_MASK]) continue;
+    shardeal_status status = h5in_rows_find(group, l, first, count, error);
     if (status) return status;
-    for (int64_t i = 0; i < count; i++)
-      level_rows[l] += (double)((const int64_t *)rows->counts.data)[i];
+    for (int64_t i = 0; i < count; i++) level_rows[l] += (double)group->cutters[l].counts[i];
   }
   for (int f = 0; f < mapping->field_count; f++) {
     const h5in_array *array = &group->arrays[f];
@@ -149,15 +136,13 @@ static shardeal_status measure(findings *found, h5in_size *size, shardeal_error 
                              "the level '%s' has rows, but there are no samples",
                              group->mapping->levels[l].name);
   *size = (h5in_size){group->samples, 1};
-  h5in_rows rows = {0};
   for (int64_t first = 0; !status && first < group->samples; first += stretch) {
     int64_t count = group->samples - first < stretch ? group->samples - first : stretch;
     double bytes;
-    status = weigh(group, first, count, &rows, &bytes, error);
+    status = weigh(group, first, count, &bytes, error);
     double mean = bytes / (double)count < 1e15 ? bytes / (double)count : 1e15;
     if (mean > (double)size->sample_bytes) size->sample_bytes = (int64_t)mean;
   }
-  h5in_rows_free(&rows);
   return h5in_inputs_blame(found->inputs, status, error);
 }
 
@@ -194,10 +179,11 @@ static shardeal_status fill_schema(const findings *found, shardeal_error *error)
   const h5in_mapping *mapping = &found->inputs->mapping;
   shardeal_schema *schema = found->job->schema;
   shardeal_status status = SHARDEAL_OK;
-  for (int l = 0; !status && l < mapping->level_count; l++)
-    status = shardeal_schema_add_level(schema, mapping->levels[l].name, error);
   for (int f = 0; !status && f < mapping->field_count; f++) {
     const h5in_field *field = &mapping->fields[f];
+    for (int k = 0; shardeal_foreign_caveat(k); k++)
+      if (found->traits[f].caveats >> k & 1)
+        import_note(found->job, "'%s': %s", field->path, shardeal_foreign_caveat(k));
     status = shardeal_schema_add_field(
         schema, field->name, common_type(found, f), shardeal_schema_level(schema, field->level),
         found->models[f].row.ndim, found->models[f].row.length, field->indexes, error);
@@ -225,7 +211,6 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
                          fields * (int64_t)(sizeof(traits) / sizeof(int64_t)), SHARDEAL_OR, error);
   status =
       import_reduce(job, status, (int64_t *)*sizes, 2 * inputs->groups.count, SHARDEAL_SUM, error);
-  if (!status) note_caveats(&found);
   if (!status) status = fill_schema(&found, error);
   free(found.models);
   free(found.traits);
