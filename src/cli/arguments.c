@@ -2,6 +2,7 @@
 
 #include "import/buffer.h"
 #include "import/formats/formats.h"
+#include "import/text/words.h"
 #include "spelling.h"
 #include "statistics.h"
 
@@ -9,168 +10,110 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BAD SHARDEAL_ERROR_ARGUMENT
 #define LONGEST_NAME 127
 
 const cli_option cli_common_options[] = {
-    {.name = "quiet", .letter = 'q', .help = "show no progress"},
-    {.name = "help", .letter = 'h', .help = "show the command's help"},
+    {.name = "quiet", .letter = 'q', .help = "show no progress", .own = true},
+    {.name = "help", .letter = 'h', .help = "show the command's help", .own = true},
     {0},
 };
-
-/* An argument that starts with a dash, taken apart. */
-typedef struct option_word {
-  char name[LONGEST_NAME + 1]; /* "" for a letter */
-  char letter;
-  const char *value; /* what is attached, as in --seed=1 and -oFILE; or NULL */
-} option_word;
-
-static option_word split_option(const char *argument) {
-  option_word word = {0};
-  if (argument[1] != '-') {
-    word.letter = argument[1];
-    word.value = argument[2] ? argument + 2 + (argument[2] == '=') : NULL;
-    return word;
-  }
-  const char *name = argument + 2;
-  size_t length = strcspn(name, "=");
-  snprintf(word.name, sizeof word.name, "%.*s", (int)length, name);
-  word.value = name[length] ? name + length + 1 : NULL;
-  return word;
-}
-
-/* A command's own options and then its formats', numbered from 0. False after the last. */
-static bool option_at(const cli_command *command, int number, cli_option *found) {
-  for (const cli_option *option = command->options; option && option->name; option++)
-    if (number-- == 0) {
-      *found = *option;
-      return true;
-    }
-  const importer *format;
-  for (int f = 0; command->takes_format_options && (format = import_formats[f]); f++)
-    for (const import_option *option = format->options; option->name; option++)
-      if (number-- == 0) {
-        *found = (cli_option){option->name, option->value, option->help, .repeats = option->repeats,
-                              .is_on = option->is_on};
-        return true;
-      }
-  return false;
-}
-
-static bool is_meant(const cli_option *option, const option_word *word, cli_guess *guess) {
-  cli_guess_consider(guess, option->name);
-  return word->letter ? word->letter == option->letter : strcmp(word->name, option->name) == 0;
-}
-
-static bool find_option(const cli_command *command, const option_word *word, cli_guess *guess,
-                        cli_option *found) {
-  for (int i = 0; option_at(command, i, found); i++)
-    if (is_meant(found, word, guess)) return true;
-  for (int i = 0; (*found = cli_common_options[i]).name; i++)
-    if (is_meant(found, word, guess)) return true;
-  return false;
-}
 
 bool cli_takes(const cli_command *command, const shardeal_option_info *option) {
   return command->takes_sampler_options || (command->takes_scopes & option->scopes) ||
          (command->takes_timeout && strcmp(option->name, "timeout") == 0);
 }
 
-static const shardeal_option_info *find_sampler_option(const cli_command *command,
-                                                       const option_word *word, cli_guess *guess) {
-  const shardeal_option_info *option;
-  for (int i = 0; (option = shardeal_option_at(i)); i++) {
-    if (!cli_takes(command, option)) continue;
-    if (strcmp(word->name, option->name) == 0) return option;
-    cli_guess_consider(guess, option->name);
-  }
-  return NULL;
+/* A command's own options, its formats', and the common ones, from 0. NULL after the last. */
+static const cli_option *option_at(const cli_command *command, int number) {
+  const cli_option *option;
+  for (option = command->options; option && option->name; option++)
+    if (number-- == 0) return option;
+  for (int f = 0; command->takes_format_options && import_formats[f]; f++)
+    for (option = import_formats[f]->options; option->name; option++)
+      if (number-- == 0) return option;
+  return cli_common_options[number].name ? &cli_common_options[number] : NULL;
 }
 
-/* Takes the value from the word itself or from the next argument. */
-static shardeal_status take_value(const char *name, const char *syntax, option_word *word,
+/* `value` is what is attached, as in --seed=1 and -oFILE; or NULL to take the next argument. */
+static shardeal_status set_option(cli_call *call, const cli_option *option, const char *value,
                                   char ***rest, shardeal_error *error) {
-  if (syntax && !word->value && **rest && strncmp(**rest, "--", 2) != 0) word->value = *(*rest)++;
-  if (syntax && (!word->value || !*word->value))
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s needs a value: --%s %s", name, name,
-                         syntax);
-  if (!word->value) word->value = "on";
+  const char *name = option->name, *syntax = option->value;
+  /* A later value replaces an earlier one. For a list the user more likely meant both. */
+  if (syntax && strchr(syntax, ',') && !option->repeats && cli_flag(call, name))
+    return shardeal_fail(error, BAD, "--%s is given twice; give one list, separated by commas",
+                         name);
+  if (syntax && !value && **rest && strncmp(**rest, "--", 2) != 0) value = *(*rest)++;
+  if (syntax && (!value || !*value))
+    return shardeal_fail(error, BAD, "--%s needs a value: --%s %s", name, name, syntax);
+  if (syntax && option->is_choice && !text_is_exactly_among(value, syntax))
+    return shardeal_fail(error, BAD, "--%s takes %.*s or %s, not '%s'", name,
+                         (int)(strrchr(syntax, '|') - syntax), syntax, strrchr(syntax, '|') + 1,
+                         value);
+  call->settings.items[call->settings.count++] = (import_setting){name, value ? value : "on"};
   return SHARDEAL_OK;
-}
-
-/* A later value replaces an earlier one. For a list the user more likely meant both. */
-static shardeal_status refuse_second_list(const char *name, const char *syntax, bool given,
-                                          shardeal_error *error) {
-  if (!given || !syntax || !strchr(syntax, ',')) return SHARDEAL_OK;
-  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                       "--%s is given twice; give one list, separated by commas", name);
-}
-
-static shardeal_status set_option(cli_call *call, const cli_option *option, option_word *word,
-                                  char ***rest, shardeal_error *error) {
-  bool is_off = option->is_on && word->value && strcmp(word->value, "off") == 0;
-  if (!option->value && word->value && !is_off)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s takes no value", option->name);
-  bool given = !option->repeats && cli_flag(call, option->name);
-  shardeal_status status = refuse_second_list(option->name, option->value, given, error);
-  if (!status) status = take_value(option->name, option->value, word, rest, error);
-  if (!status)
-    call->settings.items[call->settings.count++] = (import_setting){option->name, word->value};
-  return status;
-}
-
-static shardeal_status set_sampler_option(cli_call *call, const shardeal_option_info *option,
-                                          option_word *word, char ***rest, shardeal_error *error) {
-  bool given = shardeal_options_get(call->options, option->name) != NULL;
-  shardeal_status status = refuse_second_list(option->name, option->value, given, error);
-  if (!status) status = take_value(option->name, option->value, word, rest, error);
-  if (strcmp(option->name, "normalize") == 0) call->normalize = word->value;
-  return status ? status
-                : cli_set_option_with_tables(call->options, option->name, word->value, error);
 }
 
 static shardeal_status parse_option(cli_call *call, const char *argument, char ***rest,
                                     shardeal_error *error) {
-  option_word word = split_option(argument);
-  cli_guess guess = {.word = word.letter ? argument + 1 : word.name};
-  cli_option option;
-  bool is_own = find_option(call->command, &word, &guess, &option);
-  const shardeal_option_info *sampler_option = find_sampler_option(call->command, &word, &guess);
-  bool is_long_with_one_dash = word.letter && guess.nearest && guess.distance == 0;
-  if (is_own && !is_long_with_one_dash) return set_option(call, &option, &word, rest, error);
-  if (sampler_option) return set_sampler_option(call, sampler_option, &word, rest, error);
-
+  bool is_long = argument[1] == '-';
   int length = (int)strcspn(argument, "=");
+  const char *end = argument + (is_long ? length : 2), *value = *end ? end + (*end == '=') : NULL;
+  char name[LONGEST_NAME + 1];
+  snprintf(name, sizeof name, "%.*s", is_long ? length - 2 : LONGEST_NAME, argument + 1 + is_long);
+
+  cli_guess guess = {.word = name};
+  const cli_option *own;
+  for (int i = 0; (own = option_at(call->command, i)); i++) {
+    cli_guess_consider(&guess, own->name);
+    if (is_long ? strcmp(name, own->name) == 0 : *name == own->letter) break;
+  }
+  const shardeal_option_info *info;
+  for (int i = 0; (info = shardeal_option_at(i)); i++) {
+    if (!cli_takes(call->command, info)) continue;
+    cli_guess_consider(&guess, info->name);
+    if (is_long && strcmp(name, info->name) == 0) break;
+  }
+  bool lacks_a_dash = !is_long && guess.nearest && guess.distance == 0;
+  if (own && !lacks_a_dash) {
+    if (!own->value && value && !(own->is_on && strcmp(value, "off") == 0))
+      return shardeal_fail(error, BAD, "--%s takes no value", own->name);
+    return set_option(call, own, value, rest, error);
+  }
+  if (info) {
+    shardeal_status status =
+        set_option(call, &(cli_option){info->name, .value = info->value}, value, rest, error);
+    return status ? status
+                  : cli_set_option_with_tables(call->options, name, cli_value(call, name), error);
+  }
   if (guess.nearest)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown option %.*s; did you mean --%s?",
-                         length, argument, guess.nearest);
-  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                       "unknown option %.*s; see 'shardeal %s --help'", length, argument,
-                       call->command->name);
+    return shardeal_fail(error, BAD, "unknown option %.*s; did you mean --%s?", length, argument,
+                         guess.nearest);
+  return shardeal_fail(error, BAD, "unknown option %.*s; see 'shardeal %s --help'", length,
+                       argument, call->command->name);
 }
 
 static shardeal_status check_complete(const cli_call *call, shardeal_error *error) {
   const cli_command *command = call->command;
   if (call->operand_count < command->fewest_operands)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "%s needs %s; see 'shardeal %s --help'",
-                         command->name, command->operands, command->name);
+    return shardeal_fail(error, BAD, "%s needs %s; see 'shardeal %s --help'", command->name,
+                         command->operands, command->name);
   if (call->operand_count > command->most_operands)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "unexpected argument '%s'; see 'shardeal %s --help'",
+    return shardeal_fail(error, BAD, "unexpected argument '%s'; see 'shardeal %s --help'",
                          call->operands[command->most_operands], command->name);
   for (const cli_option *option = command->options; option && option->name; option++)
     if (option->required && !cli_flag(call, option->name))
-      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "%s needs --%s %s", command->name,
-                           option->name, option->value);
+      return shardeal_fail(error, BAD, "%s needs --%s %s", command->name, option->name,
+                           option->value);
   return SHARDEAL_OK;
 }
 
-static shardeal_status parse_command_line(cli_call *call, size_t count, char **rest,
+static shardeal_status parse_command_line(cli_call *call, int count, char **rest,
                                           shardeal_error *error) {
-  call->operands = (const char **)calloc(count, sizeof *call->operands);
-  call->settings.items = calloc(count, sizeof *call->settings.items);
-  if (!call->operands || !call->settings.items)
-    return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the arguments");
   shardeal_status status = SHARDEAL_OK;
+  call->operands = (const char **)import_allocate(count, sizeof *call->operands, &status, error);
+  call->settings.items = import_allocate(count, sizeof *call->settings.items, &status, error);
+  if (!call->operands || !call->settings.items) return status;
   if (call->command->takes_sampler_options || call->command->takes_timeout ||
       call->command->takes_scopes)
     status = shardeal_options_create(&call->options, error);
@@ -198,10 +141,9 @@ static shardeal_status find_command(const char *name, cli_call *call, shardeal_e
   cli_guess_consider(&guess, "--help");
   cli_guess_consider(&guess, "--version");
   if (guess.nearest)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown command '%s'; did you mean '%s'?",
-                         name, guess.nearest);
-  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                       "unknown command '%s'; see 'shardeal --help'", name);
+    return shardeal_fail(error, BAD, "unknown command '%s'; did you mean '%s'?", name,
+                         guess.nearest);
+  return shardeal_fail(error, BAD, "unknown command '%s'; see 'shardeal --help'", name);
 }
 
 static bool asks_for_help(char **rest) {
@@ -213,8 +155,7 @@ static bool asks_for_help(char **rest) {
 shardeal_status cli_parse(int argc, char **argv, cli_call *call, cli_request *request,
                           shardeal_error *error) {
   *request = CLI_RUN;
-  if (argc < 2)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "no command given; see 'shardeal --help'");
+  if (argc < 2) return shardeal_fail(error, BAD, "no command given; see 'shardeal --help'");
   const char *first = argv[1];
   if (strcmp(first, "--version") == 0 || strcmp(first, "--manual") == 0) {
     *request = strcmp(first, "--version") == 0 ? CLI_VERSION : CLI_MANUAL;
@@ -227,7 +168,7 @@ shardeal_status cli_parse(int argc, char **argv, cli_call *call, cli_request *re
   if (asks_for_help(argv + 2)) *request = CLI_HELP;
   shardeal_status status = find_command(first, call, error);
   if (status || *request == CLI_HELP) return status;
-  return parse_command_line(call, (size_t)argc, argv + 2, error);
+  return parse_command_line(call, argc, argv + 2, error);
 }
 
 void cli_call_free(cli_call *call) {
@@ -236,46 +177,32 @@ void cli_call_free(cli_call *call) {
   free((void *)call->operands);
 }
 
-/* Collective. Fails, naming `kind` and `name`, unless all ranks have the same words. Empties them.
- */
-static shardeal_status match(const cli_call *call, shardeal_status status, const char *kind,
-                             const char *name, import_buffer *words, shardeal_error *error) {
+/* Collective. Fails, naming `kind` and `name`, unless all ranks have the same operands or, without
+ * those, the same uses of the option `name`. */
+static shardeal_status match(const cli_call *call, const char *kind, const char *name,
+                             const char **operands, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  import_buffer words = {0}; /* with their terminators, so that "a","bc" differs from "ab","c" */
+  const char *word;
+  for (int i = 0; !status && (word = operands ? operands[i] : cli_value_at(call, name, i)); i++)
+    status = import_buffer_append(&words, word, strlen(word) + 1, error);
   char what[LONGEST_NAME + 32];
   snprintf(what, sizeof what, "%s%s", kind, name);
-  status = shardeal_match(call->comm, status, what, words->data, words->size, call->options, error);
-  words->size = 0;
-  return status;
-}
-
-/* With its terminator, so that "a","bc" differs from "ab","c". */
-static shardeal_status add_word(import_buffer *words, const char *word, shardeal_error *error) {
-  return import_buffer_append(words, word, strlen(word) + 1, error);
-}
-
-static shardeal_status match_run(const cli_call *call, import_buffer *words,
-                                 shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  for (int i = 0; !status && i < call->operand_count; i++)
-    status = add_word(words, call->operands[i], error);
-  status = match(call, status, "the argument ", call->command->operands, words, error);
-  cli_option option;
-  for (int i = 0; !status && option_at(call->command, i, &option); i++) {
-    if (option.own) continue;
-    const char *value;
-    for (int use = 0; !status && (value = cli_value_at(call, option.name, use)); use++)
-      status = add_word(words, value, error);
-    status = match(call, status, "--", option.name, words, error);
-  }
+  status = shardeal_match(call->comm, status, what, words.data, words.size, call->options, error);
+  import_buffer_free(&words);
   return status;
 }
 
 shardeal_status cli_match_arguments(const cli_call *call, cli_request request,
                                     shardeal_error *error) {
-  import_buffer words = {0};
-  shardeal_status status = import_buffer_append(&words, &request, sizeof request, error);
-  if (!status && call->command) status = add_word(&words, call->command->name, error);
-  status = match(call, status, "the command", "", &words, error);
-  if (!status && call->command && request == CLI_RUN) status = match_run(call, &words, error);
-  import_buffer_free(&words);
+  const cli_command *command = call->command;
+  const char *asked[] = {(char[]){(char)('0' + request), '\0'}, command ? command->name : NULL,
+                         NULL};
+  shardeal_status status = match(call, "the command", "", asked, error);
+  if (status || !command || request != CLI_RUN) return status;
+  status = match(call, "the argument ", command->operands, call->operands, error);
+  const cli_option *option;
+  for (int i = 0; !status && (option = option_at(command, i)); i++)
+    if (!option->own) status = match(call, "--", option->name, NULL, error);
   return status;
 }

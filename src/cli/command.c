@@ -1,11 +1,11 @@
 #include "command.h"
 
+#include "import/names.h"
 #include "spelling.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,19 +66,18 @@ shardeal_status cli_real(const cli_call *call, const char *name, double least, d
 shardeal_status cli_choose(const char *what, const char *word, const char *const *names,
                            int *choice, shardeal_error *error) {
   cli_guess guess = {.word = word};
-  char list[SHARDEAL_MESSAGE_SIZE] = "";
+  name_listing all = {0};
   for (*choice = 0; names[*choice]; ++*choice) {
     if (strcmp(word, names[*choice]) == 0) return SHARDEAL_OK;
     cli_guess_consider(&guess, names[*choice]);
-    size_t used = strlen(list);
-    snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", names[*choice]);
+    name_list(&all, "%s", names[*choice]);
   }
   *choice = 0;
   if (guess.nearest)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown %s '%s'; did you mean '%s'?",
                          what, word, guess.nearest);
   return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "unknown %s '%s'; choose from %s", what,
-                       word, list);
+                       word, all.text);
 }
 
 shardeal_status cli_reduce(const cli_call *call, shardeal_status status, double *values,

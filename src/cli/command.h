@@ -13,17 +13,7 @@
 
 #define CLI_ANY_NUMBER INT_MAX
 
-typedef struct cli_option {
-  const char *name;  /* "output", for --output */
-  const char *value; /* "FILE"; NULL for a flag */
-  const char *help;
-  char letter;   /* 'o', for -o; or 0 */
-  bool required; /* leaving it out is bad usage */
-  bool repeats;  /* every use counts, not only the last */
-  bool own;      /* may differ between ranks */
-  bool is_on;    /* as in import_option */
-} cli_option;
-
+typedef import_option cli_option;
 typedef struct cli_call cli_call;
 
 typedef struct cli_command {
@@ -52,11 +42,10 @@ struct cli_call {
   const cli_command *command;
   MPI_Comm comm;
   int rank, ranks;
-  const char **operands;
+  const char **operands; /* end with NULL */
   int operand_count;
-  import_settings settings;  /* the uses of its own options, and of the formats' */
+  import_settings settings;  /* the uses of all options, as they were typed */
   shardeal_options *options; /* the sampler options; NULL for a command that takes none */
-  const char *normalize;     /* that option as it was typed, or NULL */
   bool quiet;                /* no progress bars */
 };
 

@@ -1,5 +1,6 @@
 #include "dump.h"
 
+#include "import/hdf5/paths.h"
 #include "output.h"
 
 #include <errno.h>
@@ -22,10 +23,6 @@ struct cli_dump {
   char path[PATH_MAX];
 };
 
-static void release(hid_t id) {
-  if (id >= 0) H5Idec_ref(id);
-}
-
 /* HDF5 leaves the system's cause in errno, which the caller has cleared before. */
 static shardeal_status fail(shardeal_error *error, const char *action, const char *path) {
   if (errno) return cli_fail_io(error, action, path);
@@ -44,39 +41,21 @@ static hid_t open_file(const char *path, unsigned mode) {
   hid_t file = exists ? H5Fopen(path, mode, properties)
                       : H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, properties);
   if (file >= 0) errno = 0;
-  release(properties);
+  h5in_release(properties);
   return file;
 }
 
-/* A walk over the members of a group whose names are numbers from `least` on. */
-typedef struct numbered {
-  int64_t least;
-  char name[32];
-} numbered;
-
-static herr_t find_numbered(hid_t group, const char *name, const H5L_info_t *link, void *context) {
-  (void)group, (void)link;
-  numbered *search = context;
-  if (strtoll(name, NULL, 10) < search->least) return 0;
-  snprintf(search->name, sizeof search->name, "%s", name);
-  return 1;
-}
-
-/* Says whether there are such members, and with `erase` deletes them. Negative after a failure. */
-static herr_t drop_numbered(hid_t file, const char *group_name, int64_t least, bool erase) {
-  hid_t group = H5Gopen2(file, group_name, H5P_DEFAULT);
-  numbered search = {.least = least};
-  herr_t found;
-  for (hsize_t next = 0;; next--) { /* a deletion moves the later members up */
-    H5G_info_t members;
-    found = H5Gget_info(group, &members);
-    if (found < 0 || next >= members.nlinks) break;
-    found = H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, &next, find_numbered, &search);
-    if (found <= 0 || !erase) break;
-    found = H5Ldelete(group, search.name, H5P_DEFAULT);
-    if (found < 0) break;
+/* Says whether a group has members whose names are numbers from `least` on, and with `erase`
+ * deletes them. Negative after a failure. */
+static herr_t drop_numbered(hid_t file, const char *group, int64_t least, bool erase) {
+  h5in_paths members = {0};
+  herr_t found = h5in_paths_list(&members, file, group, NULL) ? -1 : 0;
+  for (int64_t i = 0; found == 0 && i < members.count; i++) {
+    const char *path = h5in_path(&members, i);
+    if (strtoll(path + strlen(group) + 1, NULL, 10) >= least)
+      found = erase ? H5Ldelete(file, path, H5P_DEFAULT) : 1;
   }
-  release(group);
+  h5in_paths_free(&members);
   return found;
 }
 
@@ -85,7 +64,7 @@ static herr_t drop_steps(const char *path, cli_place start, bool erase) {
   if (file < 0) return -1;
   char epoch[32];
   snprintf(epoch, sizeof epoch, "%" PRId64, start.epoch);
-  herr_t found = drop_numbered(file, "/", start.epoch + (start.step > 0), erase);
+  herr_t found = drop_numbered(file, "", start.epoch + (start.step > 0), erase);
   if (found == 0 && H5Lexists(file, epoch, H5P_DEFAULT) > 0)
     found = drop_numbered(file, epoch, start.step, erase);
   return H5Fclose(file) < 0 ? -1 : found;
@@ -105,53 +84,36 @@ bool cli_dump_would_replace(const char *folder, const char *path) {
 
 shardeal_status cli_dump_open(const cli_rank_files *files, cli_place start, cli_dump **dump,
                               shardeal_error *error) {
-  *dump = NULL;
   H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
   shardeal_status status = cli_rank_files_prepare(files, &format, start, error);
-  if (status) return status;
-  cli_dump *made = malloc(sizeof *made);
-  if (!made) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the dump");
+  cli_dump *made = *dump = import_allocate(1, sizeof *made, &status, error);
+  if (!made) return status;
   *made =
       (cli_dump){.file = H5I_INVALID_HID, .links = H5Pcreate(H5P_LINK_CREATE), .descriptor = -1};
   H5Pset_create_intermediate_group(made->links, true);
   H5Pset_char_encoding(made->links, H5T_CSET_UTF8);
   cli_rank_file_path(files, &format, files->first, made->path);
-  *dump = made;
   return SHARDEAL_OK;
 }
 
-/* The enumeration that h5py reads as numpy's bool. */
-static hid_t make_bool(void) {
-  hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
-  H5Tenum_insert(type, "FALSE", &(int8_t){0});
-  H5Tenum_insert(type, "TRUE", &(int8_t){1});
-  return type;
-}
-
-static hid_t make_float16(void) {
-  hid_t type = H5Tcopy(H5T_NATIVE_FLOAT);
-  H5Tset_fields(type, 15, 10, 5, 0, 10);
-  H5Tset_size(type, 2);
-  H5Tset_ebias(type, 15);
-  return type;
-}
-
+/* Bool is the enumeration that h5py reads as numpy's, and float16 is h5py's too. */
 static hid_t make_type(shardeal_type type) {
-  switch (type) {
-  case SHARDEAL_BOOL: return make_bool();
-  case SHARDEAL_INT8: return H5Tcopy(H5T_NATIVE_INT8);
-  case SHARDEAL_INT16: return H5Tcopy(H5T_NATIVE_INT16);
-  case SHARDEAL_INT32: return H5Tcopy(H5T_NATIVE_INT32);
-  case SHARDEAL_INT64: return H5Tcopy(H5T_NATIVE_INT64);
-  case SHARDEAL_UINT8: return H5Tcopy(H5T_NATIVE_UINT8);
-  case SHARDEAL_UINT16: return H5Tcopy(H5T_NATIVE_UINT16);
-  case SHARDEAL_UINT32: return H5Tcopy(H5T_NATIVE_UINT32);
-  case SHARDEAL_UINT64: return H5Tcopy(H5T_NATIVE_UINT64);
-  case SHARDEAL_FLOAT16: return make_float16();
-  case SHARDEAL_FLOAT32: return H5Tcopy(H5T_NATIVE_FLOAT);
-  case SHARDEAL_FLOAT64: return H5Tcopy(H5T_NATIVE_DOUBLE);
+  if (type == SHARDEAL_FLOAT32 || type == SHARDEAL_FLOAT64)
+    return H5Tcopy(type == SHARDEAL_FLOAT32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
+  if (type == SHARDEAL_BOOL) {
+    hid_t truth = H5Tenum_create(H5T_NATIVE_INT8);
+    H5Tenum_insert(truth, "FALSE", &(int8_t){0});
+    H5Tenum_insert(truth, "TRUE", &(int8_t){1});
+    return truth;
   }
-  return H5I_INVALID_HID;
+  bool is_half = type == SHARDEAL_FLOAT16;
+  hid_t made = H5Tcopy(is_half                  ? H5T_NATIVE_FLOAT
+                       : type >= SHARDEAL_UINT8 ? H5T_NATIVE_UINT64
+                                                : H5T_NATIVE_INT64);
+  if (is_half) H5Tset_fields(made, 15, 10, 5, 0, 10);
+  H5Tset_size(made, shardeal_type_size(type));
+  if (is_half) H5Tset_ebias(made, 15);
+  return made;
 }
 
 /* Where an array goes in its step's group. NULL for the counts, which follow from `ptr`. */
@@ -180,8 +142,8 @@ static bool write_array(const cli_dump *dump, hid_t group, const shardeal_array 
       stored >= 0 && (H5Sget_simple_extent_npoints(space) == 0 ||
                       H5Dwrite(stored, type, space, space, H5P_DEFAULT, array->data) >= 0);
   if (stored >= 0 && H5Dclose(stored) < 0) written = false;
-  release(type);
-  release(space);
+  h5in_release(type);
+  h5in_release(space);
   return written;
 }
 
@@ -189,8 +151,8 @@ static bool write_filler(hid_t group, int64_t filler) {
   hid_t space = H5Screate(H5S_SCALAR);
   hid_t stored = H5Acreate2(group, "filler", H5T_NATIVE_INT64, space, H5P_DEFAULT, H5P_DEFAULT);
   bool written = H5Awrite(stored, H5T_NATIVE_INT64, &filler) >= 0;
-  release(stored);
-  release(space);
+  h5in_release(stored);
+  h5in_release(space);
   return written;
 }
 
@@ -203,7 +165,7 @@ static bool write_batch(const cli_dump *dump, const shardeal_batch *batch) {
   const shardeal_array *array;
   for (int i = 0; written && (array = shardeal_batch_array(batch, i)); i++)
     written = write_array(dump, group, array);
-  release(group);
+  h5in_release(group);
   return written && H5Fflush(dump->file, H5F_SCOPE_LOCAL) >= 0;
 }
 
@@ -244,7 +206,7 @@ shardeal_status cli_dump_close(cli_dump *dump, shardeal_status status, shardeal_
   if (dump->file >= 0 && !close_file(dump) && status >= 0)
     status = fail(error, "write", dump->path);
   if (dump->descriptor >= 0) close(dump->descriptor);
-  release(dump->links);
+  h5in_release(dump->links);
   free(dump);
   return status;
 }

@@ -3,6 +3,7 @@
 #include "arguments.h"
 #include "environment.h"
 #include "import/formats/formats.h"
+#include "output.h"
 
 #include <ctype.h>
 #include <hdf5.h>
@@ -19,171 +20,143 @@ static const char introduction[] =
 
 /* How the parts of a page are written. */
 typedef struct style {
-  void (*heading)(const char *title);
-  void (*line)(const char *text, int length); /* of a paragraph; verbatim if it starts with ' ' */
+  void (*heading)(const char *title, const char *subject);
+  void (*line)(const char *text); /* of a paragraph; verbatim if it starts with ' ' */
   void (*entry)(const char *term, const char *meaning);
 } style;
 
 /* Prints words from `column` on, going on at `indent` where the line is full. */
-static void wrap(const char *text, int length, int column, int indent) {
-  for (const char *end = text + length; text < end; text++) {
-    int word = (int)strcspn(text, " \n");
+static void wrap(const char *text, int column, int indent) {
+  for (int word; *text; text += word + (text[word] != '\0')) {
+    word = (int)strcspn(text, " \n");
     if (column > indent && column + 1 + word > PAGE_WIDTH) column = printf("\n") - 1;
-    int gap = column <= indent ? indent - column : 1;
-    printf("%*s%.*s", gap, "", word, text);
-    column += gap + word;
-    text += word;
+    column += printf("%*s%.*s", column <= indent ? indent - column : 1, "", word, text);
   }
   putchar('\n');
 }
 
-static void text_heading(const char *title) {
-  printf("\n%s:\n", title);
+static void text_heading(const char *title, const char *subject) {
+  printf("\n%s%s:\n", title, subject);
 }
 
-static void text_line(const char *text, int length) {
+static void text_line(const char *text) {
   if (*text == ' ')
-    printf("%.*s\n", length, text);
+    puts(text);
   else
-    wrap(text, length, 0, 0);
+    wrap(text, 0, 0);
 }
 
 static void text_entry(const char *term, const char *meaning) {
   int column = printf("  %s", term);
-  if (column + 2 > TERM_WIDTH) {
-    putchar('\n');
-    column = 0;
-  }
-  wrap(meaning, (int)strlen(meaning), column, TERM_WIDTH);
+  if (column + 2 > TERM_WIDTH) column = printf("\n") - 1;
+  wrap(meaning, column, TERM_WIDTH);
 }
 
-static void roff_text(const char *text, int length) {
-  printf("\\&"); /* so that a leading dot or quote starts no request */
-  for (int i = 0; i < length; i++) switch (text[i]) {
+static void roff_text(const char *before, const char *text, const char *after) {
+  printf("%s\\&", before); /* so that a leading dot or quote starts no request */
+  for (; *text; text++) switch (*text) {
     case '\\': printf("\\e"); break;
     case '-': printf("\\-"); break;
     case '\'': printf("\\(aq"); break;
-    default: putchar(text[i]);
+    default: putchar(*text);
     }
-  putchar('\n');
+  printf("\n%s", after);
 }
 
-static void roff_heading(const char *title) {
-  printf(".SS \"%s\"\n", title);
+static void roff_heading(const char *title, const char *subject) {
+  printf(".SS \"%s%s\"\n", title, subject);
 }
 
-static void roff_line(const char *text, int length) {
-  if (length == 0) {
+static void roff_line(const char *text) {
+  if (!*text)
     puts(".PP");
-    return;
-  }
-  if (*text == ' ') puts(".nf");
-  roff_text(text, length);
-  puts(*text == ' ' ? ".fi" : ".br");
+  else if (*text == ' ')
+    roff_text(".nf\n", text, ".fi\n");
+  else
+    roff_text("", text, ".br\n");
 }
 
 static void roff_entry(const char *term, const char *meaning) {
-  printf(".TP\n.B\n");
-  roff_text(term, (int)strlen(term));
-  roff_text(meaning, (int)strlen(meaning));
+  roff_text(".TP\n.B\n", term, "");
+  roff_text("", meaning, "");
 }
 
 static const style as_text = {text_heading, text_line, text_entry};
 static const style as_roff = {roff_heading, roff_line, roff_entry};
 
 static void put_lines(const style *page, const char *indent, const char *text) {
-  while (*text) {
-    char line[SHARDEAL_MESSAGE_SIZE];
-    size_t length = strcspn(text, "\n");
-    snprintf(line, sizeof line, "%s%.*s", indent, (int)length, text);
-    page->line(line, (int)strlen(line));
-    text += length + (text[length] == '\n');
+  for (size_t length; *text; text += length + (text[length] == '\n')) {
+    cli_text line = {""};
+    length = strcspn(text, "\n");
+    cli_add(&line, "%s%.*s", indent, (int)length, text);
+    page->line(line.text);
   }
 }
 
 static void put_option(const style *page, const cli_option *option) {
-  char term[256], letter[8] = "";
-  if (option->letter) snprintf(letter, sizeof letter, "-%c, ", option->letter);
-  snprintf(term, sizeof term, "%s--%s%s%s", letter, option->name, option->value ? " " : "",
-           option->value ? option->value : "");
-  page->entry(term, option->help);
+  cli_text term = {""};
+  if (option->letter) cli_add(&term, "-%c, ", option->letter);
+  cli_add(&term, "--%s", option->name);
+  if (option->value) cli_add(&term, " %s", option->value);
+  page->entry(term.text, option->help);
 }
 
 static void put_options(const style *page, const cli_option *table) {
   for (; table && table->name; table++) put_option(page, table);
 }
 
-static void put_sampler_options(const style *page) {
-  const char *topic = "";
+/* The few that a command takes; or for NULL all of them, under their topics. */
+static void put_sampler_options(const style *page, const cli_command *command) {
   const shardeal_option_info *option;
   for (int i = 0; (option = shardeal_option_at(i)); i++) {
-    if (strcmp(topic, option->topic) != 0) {
-      char title[64];
-      topic = option->topic;
-      snprintf(title, sizeof title, "Sampler options, %s", topic);
-      page->heading(title);
-    }
-    put_option(page, &(cli_option){option->name, option->value, .help = option->help});
-  }
-}
-
-static void put_formats(const style *page) {
-  const importer *format;
-  for (int f = 0; (format = import_formats[f]); f++) {
-    char title[64];
-    snprintf(title, sizeof title, "Format %s", format->name);
-    page->heading(title);
-    put_lines(page, "  ", format->summary);
-    for (const import_option *option = format->options; option->name; option++)
+    if (!command && (i == 0 || strcmp(option->topic, shardeal_option_at(i - 1)->topic) != 0))
+      page->heading("Sampler options, ", option->topic);
+    if (!command || cli_takes(command, option))
       put_option(page, &(cli_option){option->name, option->value, .help = option->help});
   }
 }
 
 static void put_usage(const style *page, const char *lead, const cli_command *command) {
-  char usage[512];
-  snprintf(usage, sizeof usage, "%sshardeal %s %s", lead, command->name, command->operands);
-  for (const cli_option *option = command->options; option && option->name; option++) {
-    if (!option->required) continue;
-    size_t used = strlen(usage);
-    if (option->letter)
-      snprintf(usage + used, sizeof usage - used, " -%c %s", option->letter, option->value);
-    else
-      snprintf(usage + used, sizeof usage - used, " --%s %s", option->name, option->value);
-  }
-  size_t used = strlen(usage);
-  snprintf(usage + used, sizeof usage - used, "%s [options]",
-           command->takes_sampler_options ? " [sampler options]" : "");
-  put_lines(page, "", usage);
+  cli_text usage = {""};
+  cli_add(&usage, "%sshardeal %s %s", lead, command->name, command->operands);
+  for (const cli_option *option = command->options; option && option->name; option++)
+    if (option->required && option->letter)
+      cli_add(&usage, " -%c %s", option->letter, option->value);
+    else if (option->required)
+      cli_add(&usage, " --%s %s", option->name, option->value);
+  cli_add(&usage, "%s [options]", command->takes_sampler_options ? " [sampler options]" : "");
+  page->line(usage.text);
 }
 
 static void put_command(const style *page, const cli_command *command) {
   put_usage(page, "Usage: ", command);
-  put_lines(page, "", "\n");
+  page->line("");
   put_lines(page, "", command->description);
   if (command->examples) {
-    page->heading("Examples");
+    page->heading("Examples", "");
     put_lines(page, "  ", command->examples);
   }
-  page->heading("Options");
+  page->heading("Options", "");
   put_options(page, command->options);
-  const shardeal_option_info *option;
-  for (int i = 0; !command->takes_sampler_options && (option = shardeal_option_at(i)); i++)
-    if (cli_takes(command, option))
-      put_option(page, &(cli_option){option->name, option->value, .help = option->help});
+  if (!command->takes_sampler_options) put_sampler_options(page, command);
   put_options(page, cli_common_options);
-  if (command->takes_format_options) put_formats(page);
+  for (int f = 0; command->takes_format_options && import_formats[f]; f++) {
+    page->heading("Format ", import_formats[f]->name);
+    put_lines(page, "  ", import_formats[f]->summary);
+    put_options(page, import_formats[f]->options);
+  }
 }
 
 static void put_program(const style *page) {
   put_lines(page, "", introduction);
-  page->heading("Commands");
+  page->heading("Commands", "");
   const cli_command *command;
   for (int i = 0; (command = cli_command_at(i)); i++) page->entry(command->name, command->summary);
-  page->heading("Without a command");
+  page->heading("Without a command", "");
   page->entry("--help [COMMAND]", "show the program's help, or a command's");
   page->entry("--version", "show the version, and those of MPI and HDF5");
   page->entry("--manual", "print the man page, in roff");
-  page->heading("Exit status, on every rank");
+  page->heading("Exit status, on every rank", "");
   page->entry("0", "success");
   page->entry("1", "bad data, or a failure");
   page->entry("2", "bad usage");
@@ -193,7 +166,7 @@ static void put_program(const style *page) {
 void cli_print_help(const cli_command *command) {
   if (command) {
     put_command(&as_text, command);
-    if (command->takes_sampler_options) put_sampler_options(&as_text);
+    if (command->takes_sampler_options) put_sampler_options(&as_text, NULL);
   } else {
     printf("Usage: shardeal COMMAND [arguments]\n\n");
     put_program(&as_text);
@@ -226,7 +199,7 @@ void cli_print_manual(void) {
     put_command(&as_roff, command);
   }
   puts(".SH SAMPLER OPTIONS");
-  put_sampler_options(&as_roff);
+  put_sampler_options(&as_roff, NULL);
   puts(".SH ENVIRONMENT");
   for (const cli_variable *variable = cli_variables; variable->names; variable++)
     roff_entry(variable->names, variable->meaning);

@@ -24,13 +24,13 @@ static cli_text format_shape(const json_t *shape) {
   cli_text shown = {"["};
   for (size_t axis = 0; axis < json_array_size(shape); axis++) {
     const json_t *length = json_array_get(shape, axis);
-    char *end = shown.text + strlen(shown.text);
+    if (axis) cli_add(&shown, ", ");
     if (json_is_null(length))
-      snprintf(end, 32, "%svariable", axis ? ", " : "");
+      cli_add(&shown, "variable");
     else
-      snprintf(end, 32, "%s%" JSON_INTEGER_FORMAT, axis ? ", " : "", json_integer_value(length));
+      cli_add(&shown, "%" JSON_INTEGER_FORMAT, json_integer_value(length));
   }
-  memcpy(shown.text + strlen(shown.text), "]", 2);
+  cli_add(&shown, "]");
   return shown;
 }
 

@@ -12,6 +12,14 @@
 #include <string.h>
 #include <unistd.h>
 
+void cli_add(cli_text *to, const char *format, ...) {
+  size_t used = strlen(to->text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(to->text + used, sizeof to->text - used, format, arguments);
+  va_end(arguments);
+}
+
 /* Control characters, and those that turn the direction of the text after them. */
 static bool is_control(uint32_t code) {
   return code < ' ' || (code >= 0x7F && code <= 0x9F) || (code >= 0x202A && code <= 0x202E) ||
@@ -43,13 +51,9 @@ cli_text cli_plain(const char *text) {
 cli_text cli_count(int64_t count) {
   char digits[24];
   int length = snprintf(digits, sizeof digits, "%" PRId64, count);
-  cli_text result;
-  char *to = result.text;
-  for (int i = 0; i < length; i++) {
-    if (i > (count < 0) && (length - i) % 3 == 0) *to++ = ',';
-    *to++ = digits[i];
-  }
-  *to = '\0';
+  cli_text result = {""};
+  for (int i = 0; i < length; i++)
+    cli_add(&result, "%s%c", i > (count < 0) && (length - i) % 3 == 0 ? "," : "", digits[i]);
   return result;
 }
 

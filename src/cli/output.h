@@ -11,6 +11,9 @@ typedef struct cli_text {
   char text[SHARDEAL_MESSAGE_SIZE];
 } cli_text;
 
+/* Appends as much as there is room for. */
+__attribute__((format(printf, 2, 3))) void cli_add(cli_text *to, const char *format, ...);
+
 /* A name or path that can't steer a terminal: '?' stands for control characters and bad UTF-8. */
 cli_text cli_plain(const char *text);
 cli_text cli_count(int64_t count);     /* "130,000" */

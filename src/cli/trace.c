@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include "import/buffer.h"
 #include "output.h"
 
 #include <inttypes.h>
@@ -14,11 +15,6 @@
 #define LINE_START "{\"epoch\":"
 #define STEP_KEY ",\"step\":"
 
-typedef struct waiting_text {
-  char *bytes;
-  size_t used, room;
-} waiting_text;
-
 struct cli_trace {
   cli_rank_files files;
   int levels;
@@ -28,7 +24,7 @@ struct cli_trace {
   FILE *file; /* the one that was written last */
   int file_rank;
   char path[PATH_MAX];
-  waiting_text waiting[];
+  import_buffer waiting[]; /* by file */
 };
 
 static bool starts_before(const char *line, cli_place start) {
@@ -60,36 +56,24 @@ static shardeal_status rewind_trace(const char *path, cli_place start, shardeal_
 
 static const cli_rank_format format = {".jsonl", rewind_trace};
 
-static shardeal_status out_of_memory(shardeal_error *error) {
-  shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the trace");
-  return SHARDEAL_ERROR_MEMORY;
-}
-
-static shardeal_status name_levels(cli_trace *trace, const shardeal_schema *schema,
-                                   shardeal_error *error) {
-  trace->levels = shardeal_schema_level_count(schema);
-  trace->fixed_bytes = FRAME_BYTES;
-  for (int level = 0; level < trace->levels; level++) {
-    json_t *name = cli_json_string(shardeal_schema_level(schema, level));
-    trace->keys[level] = json_dumps(name, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    json_decref(name);
-    if (!trace->keys[level]) return out_of_memory(error);
-    trace->fixed_bytes += strlen(trace->keys[level]) + 1 + NUMBER_BYTES;
-  }
-  return SHARDEAL_OK;
-}
-
 shardeal_status cli_trace_open(const cli_rank_files *files, cli_place start,
                                const shardeal_schema *schema, cli_trace **trace,
                                shardeal_error *error) {
-  *trace = NULL;
-  cli_trace *made = calloc(1, sizeof *made + (size_t)files->count * sizeof(waiting_text));
-  if (!made) return out_of_memory(error);
+  shardeal_status status = cli_rank_files_prepare(files, &format, start, error);
+  size_t bytes = sizeof(cli_trace) + (size_t)files->count * sizeof(import_buffer);
+  cli_trace *made = *trace = import_allocate(1, bytes, &status, error);
+  if (!made) return status;
   made->files = *files;
-  shardeal_status status = name_levels(made, schema, error);
-  if (!status) status = cli_rank_files_prepare(files, &format, start, error);
-  if (status) return cli_trace_close(made, status, error);
-  *trace = made;
+  made->levels = shardeal_schema_level_count(schema);
+  made->fixed_bytes = FRAME_BYTES;
+  for (int level = 0; level < made->levels; level++) {
+    json_t *name = cli_json_string(shardeal_schema_level(schema, level));
+    made->keys[level] = json_dumps(name, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    json_decref(name);
+    if (!made->keys[level])
+      return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the trace");
+    made->fixed_bytes += strlen(made->keys[level]) + 1 + NUMBER_BYTES;
+  }
   return SHARDEAL_OK;
 }
 
@@ -127,17 +111,13 @@ static char *put_line(char *to, const cli_trace *trace, const cli_trace_line *li
 }
 
 shardeal_status cli_trace_add(cli_trace *trace, const cli_trace_line *line, shardeal_error *error) {
-  waiting_text *text = &trace->waiting[line->rank - trace->files.first];
-  size_t needed = text->used + trace->fixed_bytes + (size_t)line->samples * NUMBER_BYTES;
-  if (!text->bytes || needed > text->room) {
-    char *bytes = realloc(text->bytes, needed + text->used);
-    if (!bytes) return out_of_memory(error);
-    text->bytes = bytes;
-    text->room = needed + text->used;
-  }
-  char *start = text->bytes + text->used;
+  shardeal_status status = SHARDEAL_OK;
+  import_buffer *text = &trace->waiting[line->rank - trace->files.first];
+  size_t room = trace->fixed_bytes + (size_t)line->samples * NUMBER_BYTES;
+  char *start = import_buffer_extend(text, 1, room, &status, error);
+  if (!start) return status;
   size_t length = (size_t)(put_line(start, trace, line) - start);
-  text->used += length;
+  text->size -= room - length;
   trace->waiting_bytes += length;
   return trace->waiting_bytes > MOST_WAITING_BYTES ? cli_trace_flush(trace, error) : SHARDEAL_OK;
 }
@@ -149,7 +129,7 @@ static shardeal_status close_file(cli_trace *trace, shardeal_status status, shar
   return status;
 }
 
-static shardeal_status write_text(cli_trace *trace, int rank, const waiting_text *text,
+static shardeal_status write_text(cli_trace *trace, int rank, const import_buffer *text,
                                   shardeal_error *error) {
   if (!trace->file || trace->file_rank != rank) {
     shardeal_status status = close_file(trace, SHARDEAL_OK, error);
@@ -158,7 +138,7 @@ static shardeal_status write_text(cli_trace *trace, int rank, const waiting_text
     trace->file = fopen(trace->path, "a");
     trace->file_rank = rank;
   }
-  if (!trace->file || fwrite(text->bytes, 1, text->used, trace->file) != text->used ||
+  if (!trace->file || fwrite(text->data, 1, text->size, trace->file) != text->size ||
       fflush(trace->file) != 0)
     return cli_fail_io(error, "write", trace->path);
   return SHARDEAL_OK;
@@ -167,9 +147,9 @@ static shardeal_status write_text(cli_trace *trace, int rank, const waiting_text
 shardeal_status cli_trace_flush(cli_trace *trace, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   for (int i = 0; !status && i < trace->files.count; i++) {
-    waiting_text *text = &trace->waiting[i];
-    if (text->used > 0) status = write_text(trace, trace->files.first + i, text, error);
-    text->used = 0;
+    import_buffer *text = &trace->waiting[i];
+    if (text->size > 0) status = write_text(trace, trace->files.first + i, text, error);
+    text->size = 0;
   }
   trace->waiting_bytes = 0;
   return status;
@@ -179,7 +159,7 @@ shardeal_status cli_trace_close(cli_trace *trace, shardeal_status status, sharde
   if (!trace) return status;
   shardeal_status flushed = status < 0 ? status : cli_trace_flush(trace, error);
   status = close_file(trace, flushed ? flushed : status, error);
-  for (int i = 0; i < trace->files.count; i++) free(trace->waiting[i].bytes);
+  for (int i = 0; i < trace->files.count; i++) import_buffer_free(&trace->waiting[i]);
   for (int level = 0; level < trace->levels; level++) free(trace->keys[level]);
   free(trace);
   return status;

@@ -15,7 +15,8 @@ typedef struct cli_trace_line {
   double weight;
 } cli_trace_line;
 
-/* A trace that goes on from `start`. It holds at most one file open, however many it writes. */
+/* A trace that goes on from `start`. It holds at most one file open, however many it writes.
+ * Close it whatever the outcome. */
 shardeal_status cli_trace_open(const cli_rank_files *files, cli_place start,
                                const shardeal_schema *schema, cli_trace **trace,
                                shardeal_error *error);

@@ -1,10 +1,10 @@
 #include "workload.h"
 
+#include "import/importer.h"
 #include "launch/progress.h"
 #include "output.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MOST_FIELDS 6
@@ -33,7 +33,7 @@ typedef struct field_recipe {
   const char *level;
   int64_t shape[2]; /* of a row; 0 for each dimension that it lacks */
   const char *indexes;
-  void (*fill)(sample *from, void *values, int64_t count);
+  void (*fill)(sample *from, void *values, int64_t count); /* NULL for zeros */
 } field_recipe;
 
 struct cli_workload_shape {
@@ -181,19 +181,9 @@ static void fill_in_ball(sample *from, void *values, int64_t count) {
   }
 }
 
-static void fill_no_cell(sample *from, void *values, int64_t count) {
-  (void)from;
-  memset(values, 0, (size_t)count * sizeof(double));
-}
-
 static void fill_true(sample *from, void *values, int64_t count) {
   (void)from;
   memset(values, true, (size_t)count);
-}
-
-static void fill_false(sample *from, void *values, int64_t count) {
-  (void)from;
-  memset(values, false, (size_t)count);
 }
 
 /* Minus the sum of the atomic numbers, and a little noise. */
@@ -232,8 +222,8 @@ static const field_recipe crystal_fields[] = {
 static const field_recipe cluster_fields[] = {
     {"z", SHARDEAL_INT64, "node", {0}, NULL, fill_elements},
     {"pos", SHARDEAL_FLOAT64, "node", {3}, NULL, fill_in_ball},
-    {"cell", SHARDEAL_FLOAT64, NULL, {3, 3}, NULL, fill_no_cell},
-    {"pbc", SHARDEAL_BOOL, NULL, {3}, NULL, fill_false},
+    {"cell", SHARDEAL_FLOAT64, NULL, {3, 3}, NULL, NULL},
+    {"pbc", SHARDEAL_BOOL, NULL, {3}, NULL, NULL},
     {"forces", SHARDEAL_FLOAT64, "node", {3}, NULL, fill_doubles},
     {"energy", SHARDEAL_FLOAT64, NULL, {0}, NULL, fill_energy},
     {0},
@@ -261,114 +251,70 @@ shardeal_status cli_workload_find(const char *name, cli_workload *workload, shar
   return status;
 }
 
-/* The samples that a rank appends at a time. */
-typedef struct chunk {
-  shardeal_schema *schema;
-  sample *samples;
-  int64_t *rows[MOST_LEVELS];
-  void *fields[MOST_FIELDS];
-} chunk;
+/* A workload is packed as if it were an input. */
+typedef struct order {
+  import_request request; /* first, so that the job leads here */
+  const cli_workload *workload;
+} order;
 
-static shardeal_status out_of_memory(shardeal_error *error) {
-  return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the samples");
-}
-
-static shardeal_status open_chunk(const cli_workload_shape *shape, chunk *made,
-                                  shardeal_error *error) {
-  made->samples = calloc((size_t)shape->chunk_samples, sizeof *made->samples);
-  if (!made->samples) return out_of_memory(error);
-  for (int level = 0; level < MOST_LEVELS; level++) {
-    made->rows[level] = calloc((size_t)shape->chunk_samples, sizeof(int64_t));
-    if (!made->rows[level]) return out_of_memory(error);
-  }
-  shardeal_status status = shardeal_schema_create(&made->schema, error);
-  for (const field_recipe *field = shape->fields; !status && field->name; field++)
-    status = shardeal_schema_add_field(made->schema, field->name, field->type, field->level,
+static shardeal_status describe(void *state, import_job *job, shardeal_error *error) {
+  const cli_workload *workload =
+      memcpy(state, ((const order *)job->request)->workload, sizeof *workload);
+  shardeal_status status = SHARDEAL_OK;
+  for (const field_recipe *field = workload->shape->fields; !status && field->name; field++)
+    status = shardeal_schema_add_field(job->schema, field->name, field->type, field->level,
                                        (field->shape[0] > 0) + (field->shape[1] > 0), field->shape,
                                        field->indexes, error);
   return status;
 }
 
-static void close_chunk(chunk *made) {
-  for (int field = 0; field < MOST_FIELDS; field++) free(made->fields[field]);
-  for (int level = 0; level < MOST_LEVELS; level++) free(made->rows[level]);
-  free(made->samples);
-  shardeal_schema_destroy(made->schema);
-}
-
-static int64_t elements_in(const sample *from, const shardeal_field *field) {
-  return field->row_elements * (field->level == SHARDEAL_PER_SAMPLE ? 1 : from->rows[field->level]);
-}
-
-static shardeal_status make_field(const field_recipe *recipe, int number, int64_t count,
-                                  chunk *made, shardeal_error *error) {
-  const shardeal_field *field = shardeal_schema_field(made->schema, number);
-  size_t size = shardeal_type_size(field->type), bytes = 1;
-  for (int64_t i = 0; i < count; i++) bytes += (size_t)elements_in(&made->samples[i], field) * size;
-  char *values = realloc(made->fields[number], bytes);
-  if (!values) return out_of_memory(error);
-  made->fields[number] = values;
-  for (int64_t i = 0; i < count; i++) {
-    sample from = made->samples[i];
-    int64_t elements = elements_in(&from, field);
-    recipe->fill(&from, values, elements);
-    from.fields[number] = values;
-    values += (size_t)elements * size;
-    made->samples[i] = from;
+static shardeal_status make_sample(const cli_workload_shape *shape, sample *from,
+                                   import_chunk *chunk, shardeal_error *error) {
+  if (shape->draw_rows) shape->draw_rows(from);
+  shardeal_status status = import_chunk_add_sample(chunk, from->rows, error);
+  for (int f = 0; !status && f < chunk->field_count; f++) {
+    const shardeal_field *field = shardeal_schema_field(chunk->schema, f);
+    int64_t rows = field->level == SHARDEAL_PER_SAMPLE ? 1 : from->rows[field->level];
+    void *values = import_chunk_extend(chunk, f, rows, &status, error);
+    if (values && shape->fields[f].fill)
+      shape->fields[f].fill(from, values, rows * field->row_elements);
+    from->fields[f] = values;
   }
-  return SHARDEAL_OK;
-}
-
-static shardeal_status make_samples(const cli_workload *workload, int64_t first, int64_t count,
-                                    chunk *made, shardeal_error *error) {
-  const cli_workload_shape *shape = workload->shape;
-  uint64_t key = draw(&(sample){.random = workload->seed});
-  for (int64_t i = 0; i < count; i++) {
-    sample *from = &made->samples[i];
-    from->random = draw(&(sample){.random = key + (uint64_t)(first + i)});
-    if (shape->draw_rows) shape->draw_rows(from);
-    for (int level = 0; level < MOST_LEVELS; level++) made->rows[level][i] = from->rows[level];
-  }
-  shardeal_status status = SHARDEAL_OK;
-  for (int field = 0; !status && shape->fields[field].name; field++)
-    status = make_field(&shape->fields[field], field, count, made, error);
   return status;
 }
 
-static int64_t at_most(int64_t value, int64_t limit) {
-  return value < limit ? value : limit;
+static shardeal_status make_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
+                                  shardeal_error *error) {
+  const cli_workload *workload = state;
+  uint64_t key = draw(&(sample){.random = workload->seed});
+  int64_t id = number * workload->shape->chunk_samples, end = id + workload->shape->chunk_samples;
+  shardeal_status status = id < workload->samples ? SHARDEAL_OK : SHARDEAL_END;
+  for (; !status && id < end && id < workload->samples; id++) {
+    sample from = {.random = draw(&(sample){.random = key + (uint64_t)id})};
+    status = make_sample(workload->shape, &from, chunk, error);
+  }
+  *done = (double)id / (double)workload->samples;
+  return status;
 }
 
-static shardeal_status append_all(const cli_call *call, const cli_workload *workload, chunk *made,
-                                  shardeal_writer *writer, shardeal_error *error) {
-  int64_t total = workload->samples, most = workload->shape->chunk_samples;
-  shl_progress progress =
-      shl_progress_start(cli_shows_progress(call), workload->name, total, "samples");
-  shardeal_status status = SHARDEAL_OK;
-  for (int64_t done = 0; !status && done < total; done += most * call->ranks) {
-    shl_progress_update(&progress, done);
-    int64_t first = at_most(done + most * call->rank, total);
-    shardeal_samples samples = {at_most(most, total - first), (const int64_t *const *)made->rows,
-                                (const void *const *)made->fields};
-    status = cli_agree(call, make_samples(workload, first, samples.count, made, error), error);
-    if (!status) status = shardeal_writer_append(writer, &samples, error);
-  }
-  if (!status) status = shardeal_writer_commit(writer, error);
-  if (status) return status;
-  shl_progress_update(&progress, total);
-  shl_progress_finish(&progress);
-  return SHARDEAL_OK;
+static void show(void *context, const char *stage, double fraction) {
+  (void)stage;
+  shl_progress *bar = context;
+  shl_progress_update(bar, llround(fraction * (double)bar->total));
 }
 
 shardeal_status cli_workload_write(const cli_call *call, const cli_workload *workload,
                                    const char *path, shardeal_error *error) {
-  chunk made = {0};
-  shardeal_writer *writer = NULL;
-  shardeal_status status = cli_agree(call, open_chunk(workload->shape, &made, error), error);
-  if (!status) status = shardeal_writer_open(call->comm, path, made.schema, NULL, &writer, error);
-  if (!status) status = shardeal_writer_set_gzip(writer, workload->gzip, error);
-  if (!status) status = append_all(call, workload, &made, writer, error);
-  shardeal_writer_close(writer);
-  close_chunk(&made);
+  static const importer maker = {"workload", .state_size = sizeof *workload, .open = describe,
+                                 .read = make_chunk};
+  shl_progress bar =
+      shl_progress_start(cli_shows_progress(call), workload->name, workload->samples, "samples");
+  order asked = {
+      {.output = path, .gzip = workload->gzip, .progress = show, .progress_context = &bar},
+      workload};
+  import_result result;
+  shardeal_status status = import_pack(call->comm, &asked.request, &maker, &result, error);
+  shardeal_schema_destroy(result.schema);
+  if (!status) shl_progress_finish(&bar);
   return status;
 }

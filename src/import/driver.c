@@ -151,7 +151,7 @@ shardeal_status import_pack(MPI_Comm comm, const import_request *request, const 
   shardeal_writer_close(self.writer);
   import_output_close(&self.output);
   import_chunk_free(&self.chunk);
-  if (self.state) self.format->close(self.state);
+  if (self.state && format->close) self.format->close(self.state);
   free(self.state);
   free(self.sizes);
   import_job_free(&self.job);

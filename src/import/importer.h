@@ -73,7 +73,7 @@ struct importer {
   shardeal_status (*read)(void *state, int64_t number, import_chunk *chunk, double *done,
                           shardeal_error *error);
 
-  /* Local. Also runs after `open` failed. */
+  /* Local, or NULL. Also runs after `open` failed. */
   void (*close)(void *state);
 };
 

@@ -14,7 +14,7 @@ const char *import_value_at(import_settings settings, const char *name, int use)
   return NULL;
 }
 
-bool import_is_off(import_settings settings, const char *name) {
+bool import_is(import_settings settings, const char *name, const char *word) {
   const char *value = import_value(settings, name);
-  return value && strcmp(value, "off") == 0;
+  return value && strcmp(value, word) == 0;
 }

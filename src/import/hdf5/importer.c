@@ -44,9 +44,6 @@ static shardeal_status check_options(const import_request *request, shardeal_err
     return shardeal_fail(error, bad,
                          "--fields and --sample-axis choose from a data set as it is, and don't go "
                          "with --field");
-  const char *unwritten = import_value(request->settings, "unwritten");
-  if (unwritten && !text_is_exactly_among(unwritten, "refuse|fill"))
-    return shardeal_fail(error, bad, "--unwritten is refuse or fill, not '%s'", unwritten);
   if (has_any(request->settings, "group-field") && !has_any(request->settings, "groups"))
     return shardeal_fail(error, bad, "--group-field needs --groups");
   if (!is_mapped && has_any(request->settings, "groups|indexes|offsets|counts|mask"))
@@ -98,9 +95,8 @@ static shardeal_status open_inputs(void *context, import_job *job, shardeal_erro
   const import_request *request = job->request;
   h5in_inputs *inputs = &state->inputs;
   bool is_mapped = has_any(request->settings, "field");
-  inputs->mapping.decodes = !import_is_off(request->settings, "decode");
-  const char *unwritten = import_value(request->settings, "unwritten");
-  inputs->mapping.fills_unwritten = unwritten && strcmp(unwritten, "fill") == 0;
+  inputs->mapping.decodes = !import_is(request->settings, "decode", "off");
+  inputs->mapping.fills_unwritten = import_is(request->settings, "unwritten", "fill");
   shardeal_status status = check_options(request, error);
   if (!status && is_mapped)
     status = h5in_mapping_parse(request->settings, &inputs->mapping, job->schema, error);
@@ -179,7 +175,8 @@ static const import_option options[] = {
     {"mask", "LEVEL=PATH", "keep the slots of padded arrays that this marks", .repeats = true},
     {"decode", NULL, "--decode=off stores the numbers as they are, with their scales and gaps",
      .is_on = true},
-    {"unwritten", "refuse|fill", .help = "fill stores the fill value for what was never written"},
+    {"unwritten", "refuse|fill", "fill stores the fill value for what was never written",
+     .is_choice = true},
     {"fields", "A,B", .help = "of a data set as it is, keep only these"},
     {"sample-axis", "FIELD",
      .help = "of a data set as it is, keep the arrays that share this one's first axis"},
