@@ -69,6 +69,18 @@ def test_universal_dependencies(pack):
     assert packed["head"].tolist() == [2, 2, -1, -1]
     assert packed.attributes["head"]["indexes"] == "token"
     assert "multiword tokens and empty nodes (2)" in packed.notes
+    assert "has_head" not in packed
+
+
+@pytest.mark.parametrize("head", ["head", "parent"])
+def test_a_sentence_with_a_missing_head_has_a_flag(pack, shardeal, head):
+    heads = [(0, 1), ("_", "_"), (2, "_"), (2, 0)]
+    text = "".join(universal((1, "a", first), (2, "b", second)) for first, second in heads)
+    packed = pack.shared(("a.conllu", text), "--names", f"-,w,-,-,-,-,{head},-,-,-", chunk_bytes=30)
+    assert packed[head].tolist() == [-1, 0, -1, -1, 1, -1, 1, -1]
+    assert packed[f"has_{head}"].tolist() == [True, False, False, True]
+    assert "heads that are '_', stored as -1: 3" in packed.notes
+    assert f"where has_{head}" in shardeal("inspect", pack.output).stdout
 
 
 @pytest.mark.parametrize(

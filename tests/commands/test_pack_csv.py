@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import numpy as np
 import pytest
@@ -189,9 +190,32 @@ def test_free_text_mixed_columns_and_several_labels(pack):
     packed = pack.shared(source, *labels, "--category", "doors", chunk_bytes=777)
     assert packed["x"].tolist() == [[i % 3] for i in range(3000)]
     assert packed["y"].tolist() == [[[0, 1, -1][i % 3], 2**60 + i] for i in range(3000)]
+    assert packed["has_y"].tolist() == [i % 3 < 2 for i in range(3000)]
     assert packed["categories/doors"] == ["2", "4", "5more"]
-    for note in "names it: remark, ticket", "kind (1000, as -1)":
+    for note in "names it: remark, ticket", "kind (1000, as -1 and marked by has_y)":
         assert note in packed.notes
+
+
+@pytest.mark.parametrize(("low", "high"), [("elm", "oak"), ("no", "yes")])
+def test_a_missing_code_in_y_has_a_flag(pack, shardeal, low, high):
+    source = "a.csv", f"a,b\n1,{high}\n2,NA\n3,{low}\n4,{high}\n"
+    packed = pack.shared(source, "--label", "b", chunk_bytes=5)
+    assert packed["y"].tolist() == [1, -1, 0, 1]
+    assert_array_equal(packed["has_y"], [True, False, True, True], strict=True)
+    y = json.loads(shardeal("statistics", pack.output, "--json").stdout)["fields"]["y"]
+    assert (y["missing"], y["min"]) == (1, 0)
+
+
+def test_a_missing_number_in_y_is_nan_and_needs_no_flag(pack):
+    packed = pack(("a.csv", "a,b\n1,-1\n2,\n"), "--label", "b")
+    assert_array_equal(packed["y"], [-1, np.nan], strict=True)
+    assert "has_y" not in packed
+
+
+@pytest.mark.parametrize(("option", "words"), [("header", "yes or no"), ("totals", "keep or drop")])
+def test_a_word_that_an_option_does_not_know_is_refused(pack, option, words):
+    saying = f"--{option} takes {words}, not 'maybe'"
+    pack.refuses(("a.csv", save()), f"--{option}", "maybe", saying=saying, status=2)
 
 
 SALES = "shop;n;price;share\nx;1;1,5;0,2\nx;2;2,5;0,4\n{}y;4;3,5;0,6\n{}"

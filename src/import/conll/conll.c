@@ -6,6 +6,7 @@
 #include "import/text/walk.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define LEVEL "token"
@@ -17,6 +18,8 @@ typedef struct conll {
   int fields[CONLL_MAX_COLUMNS];
   int64_t first_words[CONLL_MAX_COLUMNS];
   int64_t lines[CONLL_SPAN + 1]; /* by kind */
+  int64_t headless;              /* tokens whose head is "_" */
+  int flag;                      /* the field that marks the sentences without those, or 0 */
   int64_t highest_head;          /* in the sentence that is being read */
 } conll;
 
@@ -49,6 +52,7 @@ static shardeal_status take_token(conll *self, text_mode mode, char *line, shard
   shardeal_status status = SHARDEAL_OK;
   for (int c = 0; !status && c < count; c++) {
     if (!*layout->names[c].text) continue;
+    self->headless += c == layout->head && strcmp(columns[c], "_") == 0;
     if (mode == TEXT_READ) {
       int32_t *code = import_chunk_extend(self->walk.chunk, self->fields[c], 1, &status, error);
       if (code) status = encode(self, c, columns[c], code, error);
@@ -73,7 +77,7 @@ static shardeal_status check_id(const conll *self, const char *line, int64_t pla
 
 static shardeal_status pass_sentence(void *state, text_mode mode, shardeal_error *error) {
   conll *self = state;
-  int64_t tokens = 0;
+  int64_t tokens = 0, headless = self->headless;
   char *line;
   shardeal_status status;
   self->highest_head = 0;
@@ -92,8 +96,11 @@ static shardeal_status pass_sentence(void *state, text_mode mode, shardeal_error
     return text_fail(&self->walk.input, error,
                      "the sentence that ends here has %" PRId64 " tokens, and the head %" PRId64,
                      tokens, self->highest_head);
-  return mode == TEXT_READ ? import_chunk_add_sample(self->walk.chunk, &tokens, error)
-                           : SHARDEAL_OK;
+  if (mode != TEXT_READ) return SHARDEAL_OK;
+  status = import_chunk_add_sample(self->walk.chunk, &tokens, error);
+  if (status || !self->flag) return status;
+  bool has_heads = self->headless == headless;
+  return import_buffer_append(&self->walk.chunk->fields[self->flag], &has_heads, 1, error);
 }
 
 static shardeal_status describe(conll *self, import_job *job, shardeal_error *error) {
@@ -112,7 +119,13 @@ static shardeal_status describe(conll *self, import_job *job, shardeal_error *er
               tally_start(&self->words, c + 1) - self->first_words[c]);
   }
   if (!status && sizes.count) import_note(job, "vocabularies: %s", sizes.text);
-  return status;
+  if (status || !self->headless) return status;
+  char flag[SHARDEAL_MAX_NAME];
+  snprintf(flag, sizeof flag, "has_%s", self->layout.names[self->layout.head].text);
+  import_note(job, "heads that are '_', stored as -1: %" PRId64 "; %s is false for their sentences",
+              self->headless, flag);
+  self->flag = shardeal_schema_field_count(job->schema);
+  return shardeal_schema_add_field(job->schema, flag, SHARDEAL_BOOL, NULL, 0, NULL, NULL, error);
 }
 
 static void note_lines(const conll *self, const import_job *job) {
@@ -128,18 +141,14 @@ static void note_lines(const conll *self, const import_job *job) {
 static shardeal_status open_tokens(void *state, import_job *job, shardeal_error *error) {
   conll *self = state;
   shardeal_status status = conll_find_layout(&self->layout, job->request, error);
-  self->walk = (text_walk){job, self->layout.choice, self, .record = pass_sentence};
+  self->walk = (text_walk){job, self->layout.choice, .record = pass_sentence};
   status = text_walk_survey(&self->walk, status, error);
   status = import_reduce(job, status, self->lines, CONLL_SPAN + 1, SHARDEAL_SUM, error);
+  status = import_reduce(job, status, &self->headless, 1, SHARDEAL_SUM, error);
   if (!status) status = tally_merge(&self->words, job, error);
   if (status) return status;
   note_lines(self, job);
   return describe(self, job, error);
-}
-
-static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
-                                  shardeal_error *error) {
-  return text_walk_read(&((conll *)state)->walk, number, chunk, done, error);
 }
 
 static void close_tokens(void *state) {
@@ -162,6 +171,6 @@ const importer import_conll = {
     .recognises = conll_recognises,
     .state_size = sizeof(conll),
     .open = open_tokens,
-    .read = read_chunk,
+    .read = text_walk_read,
     .close = close_tokens,
 };

@@ -268,11 +268,12 @@ shardeal_status table_columns_settle(table_columns *columns, const table_layout 
     if (column->use == TABLE_NUMBERS && numbers == 0 && !*column->name && !column->chosen &&
         c >= layout->needed)
       column->use = TABLE_UNUSED;
-    if (column->use != TABLE_NUMBERS && column->use != TABLE_CATEGORIES) continue;
+    if (!table_is_stored(column)) continue;
     if (column->target == TABLE_X)
       column->place = columns->widths[TABLE_X]++;
-    else if (column->use == TABLE_NUMBERS &&
-             (numbers > counts[TABLE_INTEGER] || counts[TABLE_MISSING] || counts[TABLE_DASH]))
+    else if (column->use == TABLE_CATEGORIES)
+      columns->lacks_codes |= counts[TABLE_MISSING] > 0;
+    else if (numbers > counts[TABLE_INTEGER] || counts[TABLE_MISSING] || counts[TABLE_DASH])
       columns->whole_labels = false;
   }
   return status;

@@ -41,7 +41,18 @@ typedef struct table_columns {
   import_tally categories;         /* grouped by column */
   int widths[TABLE_TARGETS];
   bool whole_labels; /* whether y is int64 */
+  bool lacks_codes;  /* in some rows of a label */
 } table_columns;
+
+static inline bool table_is_stored(const table_column *column) {
+  return column->use == TABLE_NUMBERS || column->use == TABLE_CATEGORIES;
+}
+
+/* Whether there is the field has_y. An int64 can't be NaN, so only that tells of a missing label.
+ */
+static inline bool table_has_flag(const table_columns *columns) {
+  return columns->whole_labels && columns->lacks_codes;
+}
 
 /* Applies --label, --drop, --category and --round. */
 shardeal_status table_columns_open(table_columns *columns, const table_layout *layout,

@@ -116,24 +116,28 @@ static shardeal_status check_exact(const table *self, int c, const char *cell,
 
 static shardeal_status read_row(table *self, const table_row *row, shardeal_error *error) {
   const table_columns *columns = &self->columns;
-  shardeal_status status = import_chunk_add_sample(self->walk.chunk, NULL, error);
+  import_chunk *chunk = self->walk.chunk;
+  shardeal_status status = import_chunk_add_sample(chunk, NULL, error);
   char *targets[TABLE_TARGETS] = {NULL};
   for (int target = 0, field = 0; target < TABLE_TARGETS; target++)
     if (columns->widths[target])
-      targets[target] = import_chunk_extend(self->walk.chunk, field++, 1, &status, error);
+      targets[target] = import_chunk_extend(chunk, field++, 1, &status, error);
+  bool has_y = true;
   for (int c = 0; !status && c < columns->count; c++) {
     const table_column *column = &columns->items[c];
-    if (column->use != TABLE_NUMBERS && column->use != TABLE_CATEGORIES) continue;
+    if (!table_is_stored(column)) continue;
     text_number value;
     const char *cell = c < row->count ? row->cells[c] : "";
     status = parse_cell(self, c, cell, &value, error);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
     if (!status && !whole) status = check_exact(self, c, cell, &value, error);
-    if (!status && targets[column->target])
-      memcpy(targets[column->target] + 8 * (size_t)column->place,
-             whole ? (void *)&value.integer : (void *)&value.real, 8);
+    if (status || !targets[column->target]) return status;
+    memcpy(targets[column->target] + 8 * (size_t)column->place,
+           whole ? (void *)&value.integer : (void *)&value.real, 8);
+    if (whole && isnan(value.real)) has_y = false;
   }
-  return status;
+  if (status || !table_has_flag(columns)) return status;
+  return import_buffer_append(&chunk->fields[chunk->field_count - 1], &has_y, 1, error);
 }
 
 /* A row of dashes underlines the header, or says that the columns have no units. */
@@ -245,23 +249,15 @@ static void note_rows(const table *self, const import_job *job) {
   if (rows.count) import_note(job, "rows left out: %s", rows.text);
 }
 
-static shardeal_status take_options(table *self, import_settings settings, shardeal_error *error) {
-  const char *totals = import_value(settings, "totals");
-  self->has_missing = import_value(settings, "missing");
-  self->keeps_totals = totals && strcmp(totals, "keep") == 0;
-  self->drops_totals = totals && strcmp(totals, "drop") == 0;
-  if (!totals || self->keeps_totals || self->drops_totals) return SHARDEAL_OK;
-  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--totals takes keep or drop, not '%s'",
-                       totals);
-}
-
 static shardeal_status open_table(void *state, import_job *job, shardeal_error *error) {
   table *self = state;
   const import_request *request = job->request;
-  shardeal_status status = take_options(self, request->settings, error);
-  if (!status) status = table_find_layout(&self->layout, request, error);
+  self->has_missing = import_value(request->settings, "missing");
+  self->keeps_totals = import_is(request->settings, "totals", "keep");
+  self->drops_totals = import_is(request->settings, "totals", "drop");
+  shardeal_status status = table_find_layout(&self->layout, request, error);
   if (!status) status = table_columns_open(&self->columns, &self->layout, request, error);
-  self->walk = (text_walk){job, self->layout.sample.choice, self, begin_file, .record = pass_row};
+  self->walk = (text_walk){job, self->layout.sample.choice, begin_file, .record = pass_row};
   self->rows = (table_rows){&self->walk.input, self->layout.sample.separator,
                             .skipped = import_value(request->settings, "skip-lines")};
   do status = survey(self, status, error);
@@ -272,11 +268,6 @@ static shardeal_status open_table(void *state, import_job *job, shardeal_error *
   if (status) return status;
   note_rows(self, job);
   return table_describe(&self->columns, &self->layout, job, error);
-}
-
-static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
-                                  shardeal_error *error) {
-  return text_walk_read(&((table *)state)->walk, number, chunk, done, error);
 }
 
 static void close_table(void *state) {
@@ -294,10 +285,11 @@ static const import_option options[] = {
     {"round", "COLUMN", "a column whose long integers may be rounded to float64", .repeats = true},
     {"missing", "TEXT", "a cell that stands for no value, such as unknown or -999",
      .repeats = true},
-    {"totals", "keep|drop", .help = "what to do with rows such as 'Total' and 'Average'"},
+    {"totals", "keep|drop", "what to do with rows such as 'Total' and 'Average'",
+     .is_choice = true},
     {"separator", "CHAR", .help = "a character, 'tab' or 'space'; by default it is detected"},
     {"decimal", "point|comma", .help = "the decimal mark; by default it is detected"},
-    {"header", "yes|no", .help = "whether the first row names the columns"},
+    {"header", "yes|no", "whether the first row names the columns", .is_choice = true},
     {"skip-lines", "1-3,7", .help = "lines to leave out of each file"},
     TEXT_ENCODING_OPTION,
     {0},
@@ -312,6 +304,6 @@ const importer import_csv = {
     .recognises = recognises,
     .state_size = sizeof(table),
     .open = open_table,
-    .read = read_chunk,
+    .read = text_walk_read,
     .close = close_table,
 };

@@ -10,10 +10,6 @@
 
 static const char *const field_names[TABLE_TARGETS] = {"x", "y"};
 
-static bool is_stored(const table_column *column) {
-  return column->use == TABLE_NUMBERS || column->use == TABLE_CATEGORIES;
-}
-
 static shardeal_status add_field(const table_columns *columns, int target, import_job *job,
                                  shardeal_error *error) {
   int64_t width = columns->widths[target];
@@ -26,7 +22,7 @@ static shardeal_status add_field(const table_columns *columns, int target, impor
   if (!names) return status;
   for (const table_column *column = columns->items; column < columns->items + columns->count;
        column++)
-    if (is_stored(column) && column->target == target) names[column->place] = column->name;
+    if (table_is_stored(column) && column->target == target) names[column->place] = column->name;
   char path[16];
   snprintf(path, sizeof path, "columns/%s", field_names[target]);
   status = import_keep_strings(job, path, names, width, error);
@@ -148,8 +144,9 @@ static void note_columns(const table_columns *columns, const import_job *job) {
       name_list(&coded, "%.80s (%" PRId64 ")", title.text, column->distinct);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
     if (numbers && counts[TABLE_DRESSED]) name_list(&dressed, "%s", title.text);
-    if (is_stored(column) && gaps)
-      name_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps, whole ? ", as -1" : "");
+    if (table_is_stored(column) && gaps)
+      name_list(&missing, "%.80s (%" PRId64 "%s)", title.text, gaps,
+                whole ? ", as -1 and marked by has_y" : "");
     if (numbers && column->decimal == ',' && !knows_decimal) name_list(&commas, "%s", title.text);
     if (numbers && column->decimal && !knows_decimal &&
         counts[column->decimal == '.' ? TABLE_COMMA_OR_GROUP : TABLE_POINT_OR_GROUP])
@@ -180,5 +177,8 @@ shardeal_status table_describe(const table_columns *columns, const table_layout 
   shardeal_status status = refuse_lookalikes(columns, layout->sample.file, error);
   for (int target = 0; !status && target < TABLE_TARGETS; target++)
     if (columns->widths[target]) status = add_field(columns, target, job, error);
+  if (!status && table_has_flag(columns))
+    status =
+        shardeal_schema_add_field(job->schema, "has_y", SHARDEAL_BOOL, NULL, 0, NULL, NULL, error);
   return status ? status : keep_categories(columns, job, error);
 }

@@ -4,7 +4,7 @@
 
 #include "import/csv/columns.h"
 
-/* The fields are x and y, in this order, each if it has a column. */
+/* The fields are x, y and has_y, in this order, as far as the table needs them. */
 shardeal_status table_describe(const table_columns *columns, const table_layout *layout,
                                import_job *job, shardeal_error *error);
 

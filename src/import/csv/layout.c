@@ -133,59 +133,53 @@ static shardeal_status choose_among_headers(const body *self, int *header, shard
   return SHARDEAL_OK;
 }
 
-/* Whether a row's numbers are whole, and rise in equal steps from *first on. */
-static bool counts_up(const body *self, const table_row *row, int64_t *first) {
+static bool parse_with_any_mark(const char *cell, text_number *number) {
+  return table_parse_number(cell, '.', number) || table_parse_number(cell, ',', number);
+}
+
+/* A row's numbers, if each is above the one before; else zeroed. */
+typedef struct rise {
+  double first;
+  int count;
+  bool counts_up; /* they are whole, and there are equal steps between them */
+} rise;
+
+static rise find_rise(const body *self, int number) {
+  const table_row *row = &self->sample->rows[number];
+  rise found = {0};
   double previous = 0, step = 0;
-  int seen = 0;
+  bool is_even = true;
   for (int c = !*row->cells[0]; c < row->count && c < self->sample->width; c++) {
-    text_number number;
+    text_number value;
     if (!self->numeric[c]) continue;
-    if (!table_parse_number(row->cells[c], '.', &number) || !number.is_integer) return false;
-    if (seen == 0) *first = number.integer;
-    if (seen == 1) step = number.real - previous;
-    if (seen++ > 0 && (step <= 0 || number.real - previous != step)) return false;
-    previous = number.real;
+    if (!parse_with_any_mark(row->cells[c], &value) || (found.count && !(value.real > previous)))
+      return (rise){0};
+    if (found.count == 0) found.first = value.real;
+    if (found.count == 1) step = value.real - previous;
+    is_even &= value.is_integer && (found.count == 0 || value.real - previous == step);
+    found.counts_up = ++found.count > 1 && is_even;
+    previous = value.real;
   }
-  return seen > 1;
+  return found;
 }
 
-/* A row's first number if it has three or more, and each is above the one before; else 0. */
-static double start_of_rise(const body *self, const table_row *row) {
-  double first = 0, previous = 0;
-  int seen = 0;
-  for (int c = !*row->cells[0]; c < row->count && c < self->sample->width; c++) {
-    text_number number;
-    if (!self->numeric[c]) continue;
-    bool parsed = table_parse_number(row->cells[c], '.', &number) ||
-                  table_parse_number(row->cells[c], ',', &number);
-    if (!parsed || (seen > 0 && !(number.real > previous))) return 0;
-    if (seen++ == 0) first = number.real;
-    previous = number.real;
-  }
-  return seen > 2 ? first : 0;
-}
-
-/* Whether a row rises from a large number, and no later one from a number of that size. */
-static bool rises_alone(const body *self, int row) {
-  double first = start_of_rise(self, &self->sample->rows[row]);
-  if (first < LARGE) return false;
-  while (++row < self->sample->count) {
-    double other = start_of_rise(self, &self->sample->rows[row]);
-    if (other > first / 10 && other < first * 10) return false;
-  }
-  return true;
-}
-
-/* Numbers may be names too: pandas' 0, 1, 2, or years, or wavelengths. */
+/* Numbers may be names too: pandas' 0, 1, 2, or years, or wavelengths. A row is in doubt if it
+ * counts up and the next doesn't, or if it rises from a large number and no later one from one of
+ * that size. */
 static shardeal_status judge_numbers(const body *self, int row, bool *is_header,
                                      shardeal_error *error) {
-  const table_sample *sample = self->sample;
-  int64_t first = 0, ignored;
-  if (row + 1 == sample->count) return SHARDEAL_OK;
-  bool counts = counts_up(self, &sample->rows[row], &first) && (first == 0 || first >= LARGE);
-  *is_header = counts && first == 0 && !*sample->rows[row].cells[0];
-  bool counts_alone = counts && !counts_up(self, &sample->rows[row + 1], &ignored);
-  if (*is_header || !(counts_alone || rises_alone(self, row))) return SHARDEAL_OK;
+  if (row + 1 == self->sample->count) return SHARDEAL_OK;
+  rise own = find_rise(self, row);
+  *is_header = own.counts_up && own.first == 0 && !*self->sample->rows[row].cells[0];
+  bool counts_alone = own.counts_up && (own.first == 0 || own.first >= LARGE) &&
+                      !find_rise(self, row + 1).counts_up;
+  bool rises_alone = own.count > 2 && own.first >= LARGE;
+  for (int r = row + 1; rises_alone && r < self->sample->count; r++) {
+    rise other = find_rise(self, r);
+    rises_alone =
+        !(other.count > 2 && other.first > own.first / 10 && other.first < own.first * 10);
+  }
+  if (*is_header || !(counts_alone || rises_alone)) return SHARDEAL_OK;
   return fail_at(self, row, "these numbers " HEADER_OR_DATA, error);
 }
 
@@ -197,9 +191,7 @@ static bool is_surely_header(const body *self, const table_row *row) {
   double previous = -INFINITY;
   for (int c = 0; c < row->count; c++) {
     text_number number;
-    if (!table_parse_number(row->cells[c], '.', &number) &&
-        !table_parse_number(row->cells[c], ',', &number))
-      continue;
+    if (!parse_with_any_mark(row->cells[c], &number)) continue;
     if (!(number.real > previous)) return false;
     previous = number.real;
   }
@@ -253,10 +245,11 @@ static int find_naming_remark(const body *self) {
   return found ? data - 1 : -1;
 }
 
-static shardeal_status find_start(const body *self, const char *wish, int *start, bool *is_header,
+static shardeal_status find_start(const body *self, int *start, bool *is_header,
                                   shardeal_error *error) {
   const table_sample *sample = self->sample;
-  if (wish && strcmp(wish, "no") == 0) {
+  bool was_told = import_is(self->settings, "header", "yes");
+  if (import_is(self->settings, "header", "no")) {
     while (*start < sample->count && table_is_remark(&sample->rows[*start], sample->width))
       ++*start;
     return SHARDEAL_OK;
@@ -266,22 +259,18 @@ static shardeal_status find_start(const body *self, const char *wish, int *start
   if (*is_header) return SHARDEAL_OK;
   *start = next_full_row(self, 0);
   if (*start == sample->count) *start = 0;
-  *is_header = wish || looks_like_header(self, *start);
+  *is_header = was_told || looks_like_header(self, *start);
   if (!*is_header) {
     shardeal_status status = judge_numbers(self, *start, is_header, error);
     return status || *is_header ? status : check_above_data(self, *start, error);
   }
   shardeal_status status = choose_among_headers(self, start, error);
-  if (status || wish || is_surely_header(self, &sample->rows[*start])) return status;
+  if (status || was_told || is_surely_header(self, &sample->rows[*start])) return status;
   return fail_at(self, *start, "this row " HEADER_OR_DATA, error);
 }
 
 shardeal_status table_find_layout(table_layout *layout, const import_request *request,
                                   shardeal_error *error) {
-  const char *wish = import_value(request->settings, "header");
-  if (wish && strcmp(wish, "yes") != 0 && strcmp(wish, "no") != 0)
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--header takes yes or no, not '%s'",
-                         wish);
   table_sample *sample = &layout->sample;
   shardeal_status status = table_sample_take(sample, request, error);
   body rows = {sample, .settings = request->settings,
@@ -289,7 +278,7 @@ shardeal_status table_find_layout(table_layout *layout, const import_request *re
   if (!rows.numeric) return status;
   study(&rows);
   bool has_header = false;
-  status = find_start(&rows, wish, &layout->rows_above, &has_header, error);
+  status = find_start(&rows, &layout->rows_above, &has_header, error);
   free(rows.numeric);
   layout->width = sample->width;
   layout->needed = rows.extent;

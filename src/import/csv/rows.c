@@ -2,6 +2,7 @@
 
 #include "import/text/words.h"
 
+#include <csv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,25 +61,34 @@ static shardeal_status split_plainly(table_rows *rows, char *line, shardeal_erro
   }
 }
 
+/* A row with quotes, which libcsv reads. */
+typedef struct quoted {
+  struct csv_parser parser;
+  import_buffer *text; /* its cells, each with a terminator */
+  bool has_ended;
+  shardeal_status status;
+  shardeal_error *error;
+} quoted;
+
 static void end_cell(void *text, size_t size, void *context) {
-  table_rows *rows = context;
-  if (!rows->status) rows->status = import_buffer_append(&rows->text, text, size, rows->error);
-  if (!rows->status) rows->status = import_buffer_append(&rows->text, "", 1, rows->error);
+  quoted *row = context;
+  char *cell = import_buffer_extend(row->text, 1, size + 1, &row->status, row->error);
+  if (cell && size) memcpy(cell, text, size);
 }
 
 static void end_row(int terminator, void *context) {
   (void)terminator;
-  ((table_rows *)context)->row_ended = true;
+  ((quoted *)context)->has_ended = true;
 }
 
-/* False if the line breaks the rules for quotes. */
-static bool feed(table_rows *rows, const char *line) {
+/* False if the line breaks the rules for quotes, or after a failure. */
+static bool feed(quoted *row, const char *line) {
   size_t length = strlen(line);
-  bool fed = csv_parse(&rows->parser, line, length, end_cell, end_row, rows) == length &&
-             csv_parse(&rows->parser, "\n", 1, end_cell, end_row, rows) == 1;
-  if (!fed && csv_error(&rows->parser) != CSV_EPARSE)
-    rows->status = shardeal_fail(rows->error, SHARDEAL_ERROR_MEMORY, "out of memory for a cell");
-  return fed;
+  bool fed = csv_parse(&row->parser, line, length, end_cell, end_row, row) == length &&
+             csv_parse(&row->parser, "\n", 1, end_cell, end_row, row) == 1;
+  if (!fed && csv_error(&row->parser) != CSV_EPARSE)
+    row->status = shardeal_fail(row->error, SHARDEAL_ERROR_MEMORY, "out of memory for a cell");
+  return fed && !row->status;
 }
 
 static int is_padding(unsigned char c) {
@@ -90,46 +100,31 @@ static int is_never_padding(unsigned char c) {
   return 0;
 }
 
-static void drop_parser(table_rows *rows) {
-  if (rows->has_parser) csv_free(&rows->parser);
-  rows->has_parser = false;
-}
-
-static void prepare_parser(table_rows *rows, shardeal_error *error) {
-  rows->text.size = 0;
-  rows->row_ended = false;
-  rows->status = SHARDEAL_OK;
-  rows->error = error;
-  if (rows->has_parser) return;
-  csv_init(&rows->parser, CSV_STRICT);
-  csv_set_delim(&rows->parser, (unsigned char)rows->separator);
-  csv_set_space_func(&rows->parser, rows->separator == ' ' ? is_never_padding : is_padding);
-  csv_set_blk_size(&rows->parser, 1 << 16);
-  rows->has_parser = true;
-}
-
 /* A line that isn't quoted by the rules, such as 5" disk, has its quotes as plain characters. */
 static shardeal_status split_quoted(table_rows *rows, char *line, shardeal_error *error) {
-  prepare_parser(rows, error);
-  if (!feed(rows, line)) {
-    drop_parser(rows);
-    return rows->status ? rows->status : split_plainly(rows, line, error);
+  quoted row = {.text = &rows->text, .error = error};
+  rows->text.size = 0;
+  csv_init(&row.parser, CSV_STRICT);
+  csv_set_delim(&row.parser, (unsigned char)rows->separator);
+  csv_set_space_func(&row.parser, rows->separator == ' ' ? is_never_padding : is_padding);
+  csv_set_blk_size(&row.parser, 1 << 16);
+  bool is_plain = !feed(&row, line), goes_on = !is_plain;
+  for (int64_t start = rows->input->offset; goes_on && !row.has_ended;) {
+    row.status = text_next_line(rows->input, &line, error);
+    goes_on = !row.status && rows->input->offset - start <= TEXT_MAX_LINE && feed(&row, line);
   }
-  for (int64_t start = rows->input->offset; !rows->status && !rows->row_ended;) {
-    shardeal_status status = text_next_line(rows->input, &line, error);
-    if (status < 0) return status;
-    if (status || rows->input->offset - start > TEXT_MAX_LINE || !feed(rows, line))
-      return rows->status ? rows->status
-                          : text_fail(rows->input, error,
-                                      "a quote that opens on line %" PRId64 " is not closed",
-                                      rows->row.line);
+  csv_free(&row.parser);
+  if (row.status < 0) return row.status;
+  if (is_plain) return split_plainly(rows, line, error);
+  if (!goes_on)
+    return text_fail(rows->input, error, "a quote that opens on line %" PRId64 " is not closed",
+                     rows->row.line);
+  for (char *cell = rows->text.data, *end = cell + rows->text.size, *next;
+       !row.status && cell < end; cell = next) {
+    next = cell + strlen(cell) + 1;
+    row.status = add_cell(rows, cell, error);
   }
-  char *text = rows->text.data;
-  for (size_t start = 0, length; !rows->status && start < rows->text.size; start += length + 1) {
-    length = strlen(text + start);
-    rows->status = add_cell(rows, text + start, error);
-  }
-  return rows->status;
+  return row.status;
 }
 
 shardeal_status table_rows_next(table_rows *rows, bool split, shardeal_error *error) {
@@ -147,7 +142,6 @@ shardeal_status table_rows_next(table_rows *rows, bool split, shardeal_error *er
 }
 
 void table_rows_free(table_rows *rows) {
-  drop_parser(rows);
   import_buffer_free(&rows->cells);
   import_buffer_free(&rows->text);
 }

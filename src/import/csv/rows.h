@@ -4,8 +4,6 @@
 
 #include "import/text/input.h"
 
-#include <csv.h>
-
 #define TABLE_ENDINGS ".csv .tsv .tab .psv"
 #define TABLE_CHOICE ((text_choice){TABLE_ENDINGS, .leniency = TEXT_ANY_PLAIN})
 #define TABLE_MAX_COLUMNS 262144
@@ -25,10 +23,6 @@ typedef struct table_rows {
   const char *skipped; /* --skip-lines */
   table_row row;       /* the last one */
   import_buffer cells, text;
-  struct csv_parser parser;
-  bool has_parser, row_ended;
-  shardeal_status status; /* of the parser's callbacks */
-  shardeal_error *error;
 } table_rows;
 
 /* Reads the file's next row, which may be blank. SHARDEAL_END after the last. Without `split` it

@@ -160,9 +160,8 @@ static shardeal_status compose(text_input *input, shardeal_error *error) {
   const utf8proc_option_t nfc = UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE;
   shardeal_status status = SHARDEAL_OK;
   int64_t room = 2 * input->last_bytes; /* a byte gives at most 1.5 characters */
-  input->composed.size = 0;
   int32_t *codes =
-      import_buffer_extend(&input->composed, room + TEXT_PADDING, sizeof *codes, &status, error);
+      import_buffer_renew(&input->composed, room + TEXT_PADDING, sizeof *codes, &status, error);
   if (!codes) return status;
   utf8proc_ssize_t count = utf8proc_decompose((uint8_t *)input->last, 0, codes, room, nfc);
   if (count >= 0 && count <= room && utf8proc_reencode(codes, count, nfc) >= 0)

@@ -7,7 +7,7 @@ static shardeal_status next_file(text_walk *walk, shardeal_error *error) {
   if (status) return status;
   walk->file_count++;
   walk->in_file = true;
-  status = walk->begin_file ? walk->begin_file(walk->state, error) : SHARDEAL_OK;
+  status = walk->begin_file ? walk->begin_file(walk, error) : SHARDEAL_OK;
   return status == SHARDEAL_END ? SHARDEAL_OK : status;
 }
 
@@ -20,7 +20,7 @@ static shardeal_status walk_chunk(text_walk *walk, int64_t number, text_mode mod
       status = next_file(walk, error);
       continue;
     }
-    status = walk->record(walk->state, walk->input.offset < first ? TEXT_SKIP : mode, error);
+    status = walk->record(walk, walk->input.offset < first ? TEXT_SKIP : mode, error);
     if (status == SHARDEAL_END) {
       walk->in_file = false;
       status = SHARDEAL_OK;
@@ -45,7 +45,7 @@ shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, sharde
   if (!status) status = restart(walk, error);
   for (int64_t number = job->rank; !status; number += job->ranks) {
     status = walk_chunk(walk, number, TEXT_SURVEY, error);
-    if (!status && walk->end_chunk) status = walk->end_chunk(walk->state, error);
+    if (!status && walk->end_chunk) status = walk->end_chunk(walk, error);
     import_progress(job, "survey", text_files_fraction(&walk->input.files));
   }
   if (status == SHARDEAL_END) {
@@ -58,8 +58,9 @@ shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, sharde
   return status ? status : import_check_same(job, walk->text_bytes, error);
 }
 
-shardeal_status text_walk_read(text_walk *walk, int64_t number, import_chunk *chunk, double *done,
+shardeal_status text_walk_read(void *state, int64_t number, import_chunk *chunk, double *done,
                                shardeal_error *error) {
+  text_walk *walk = state;
   walk->chunk = chunk;
   shardeal_status status = walk_chunk(walk, number, TEXT_READ, error);
   *done = text_files_fraction(&walk->input.files);

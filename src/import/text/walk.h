@@ -12,11 +12,11 @@ typedef enum text_mode {
   TEXT_READ    /* add the record to the chunk */
 } text_mode;
 
+/* It is the first member of an importer's state. */
 typedef struct text_walk {
   /* Set by the importer. */
   import_job *job;
   text_choice choice;
-  void *state;
   /* Reads what comes before a file's first record. It may be NULL. */
   shardeal_status (*begin_file)(void *state, shardeal_error *error);
   /* Handles the file's next record. SHARDEAL_END if there is none. */
@@ -36,7 +36,7 @@ typedef struct text_walk {
 shardeal_status text_walk_survey(text_walk *walk, shardeal_status status, shardeal_error *error);
 
 /* An importer's `read`. */
-shardeal_status text_walk_read(text_walk *walk, int64_t number, import_chunk *chunk, double *done,
+shardeal_status text_walk_read(void *state, int64_t number, import_chunk *chunk, double *done,
                                shardeal_error *error);
 
 /* For files that have been gone through to their end. */

@@ -25,9 +25,6 @@ typedef struct parser {
 shardeal_status xyz_comment_open(xyz_comment *comment, import_settings settings,
                                  shardeal_error *error) {
   comment->repeated = import_value(settings, "repeated");
-  if (comment->repeated && !text_is_exactly_among(comment->repeated, "first|last"))
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--repeated takes first or last, not '%s'",
-                         comment->repeated);
   shardeal_status status = SHARDEAL_OK;
   comment->keys = import_allocate(ROOM, sizeof(xyz_item), &status, error);
   comment->columns = import_allocate(ROOM, sizeof(xyz_item), &status, error);

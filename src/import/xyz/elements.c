@@ -43,11 +43,9 @@ int xyz_atomic_number(const char *word) {
 
 shardeal_status xyz_labels_open(xyz_labels *labels, import_settings settings,
                                 shardeal_error *error) {
-  const char *naming = import_value(settings, "atom-names");
-  if (naming && !text_is_exactly_among(naming, "elements|protein"))
-    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "--atom-names takes elements or protein, not '%s'", naming);
-  if (naming) labels->naming = strcmp(naming, "protein") == 0 ? XYZ_PROTEIN : XYZ_SYMBOLS;
+  labels->naming = import_is(settings, "atom-names", "protein") ? XYZ_PROTEIN
+                   : import_value(settings, "atom-names")       ? XYZ_SYMBOLS
+                                                                : XYZ_UNSAID;
   for (const char *type = import_value(settings, "types"); type;) {
     int z = is_letter(*type) ? xyz_atomic_number(type) : -1;
     if (z < 0 || labels->type_count == XYZ_MAX_TYPES)

@@ -354,7 +354,7 @@ static shardeal_status survey_chunk(void *state, shardeal_error *error) {
 static shardeal_status open_frames(void *state, import_job *job, shardeal_error *error) {
   xyz *self = state;
   text_choice choice = text_prefer(job->request->inputs, ENDINGS, CHOICE);
-  self->walk = (text_walk){job, choice, self, begin_file, pass_frame, .end_chunk = survey_chunk};
+  self->walk = (text_walk){job, choice, begin_file, pass_frame, .end_chunk = survey_chunk};
   shardeal_status status = xyz_labels_open(&self->labels, job->request->settings, error);
   if (!status) status = xyz_comment_open(&self->comment, job->request->settings, error);
   status = text_walk_survey(&self->walk, status, error);
@@ -394,9 +394,10 @@ static void close_frames(void *state) {
 
 static const import_option options[] = {
     {"category", "KEY", "a key to store as codes, such as config_type", .repeats = true},
-    {"atom-names", "elements|protein", .help = "whether CA is calcium, or a protein's carbon"},
+    {"atom-names", "elements|protein", "whether CA is calcium, or a protein's carbon",
+     .is_choice = true},
     {"types", "A,B,...", .help = "the elements of the atom types 1, 2, ..., as LAMMPS writes them"},
-    {"repeated", "first|last", .help = "which value counts if a frame has a key twice"},
+    {"repeated", "first|last", "which value counts if a frame has a key twice", .is_choice = true},
     TEXT_ENCODING_OPTION,
     {0},
 };
