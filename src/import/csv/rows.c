@@ -107,8 +107,9 @@ static shardeal_status split_quoted(table_rows *rows, char *line, shardeal_error
   csv_init(&row.parser, CSV_STRICT);
   csv_set_delim(&row.parser, (unsigned char)rows->separator);
   csv_set_space_func(&row.parser, rows->separator == ' ' ? is_never_padding : is_padding);
-  csv_set_blk_size(&row.parser, 1 << 16);
+  csv_set_blk_size(&row.parser, strlen(line) + 2);
   bool is_plain = !feed(&row, line), goes_on = !is_plain;
+  csv_set_blk_size(&row.parser, 1 << 16); /* what a cell of many lines grows by */
   for (int64_t start = rows->input->offset; goes_on && !row.has_ended;) {
     row.status = text_next_line(rows->input, &line, error);
     goes_on = !row.status && rows->input->offset - start <= TEXT_MAX_LINE && feed(&row, line);
