@@ -36,11 +36,11 @@ static const cli_option *option_at(const cli_command *command, int number) {
 }
 
 /* `value` is what is attached, as in --seed=1 and -oFILE; or NULL to take the next argument. */
-static shardeal_status set_option(cli_call *call, const cli_option *option, const char *value,
-                                  char ***rest, shardeal_error *error) {
+static shardeal_status set_option(import_settings *uses, const cli_option *option,
+                                  const char *value, char ***rest, shardeal_error *error) {
   const char *name = option->name, *syntax = option->value;
   /* A later value replaces an earlier one. For a list the user more likely meant both. */
-  if (syntax && strchr(syntax, ',') && !option->repeats && cli_flag(call, name))
+  if (syntax && strchr(syntax, ',') && !option->repeats && import_value(*uses, name))
     return shardeal_fail(error, BAD, "--%s is given twice; give one list, separated by commas",
                          name);
   if (syntax && !value && **rest && strncmp(**rest, "--", 2) != 0) value = *(*rest)++;
@@ -50,7 +50,7 @@ static shardeal_status set_option(cli_call *call, const cli_option *option, cons
     return shardeal_fail(error, BAD, "--%s takes %.*s or %s, not '%s'", name,
                          (int)(strrchr(syntax, '|') - syntax), syntax, strrchr(syntax, '|') + 1,
                          value);
-  call->settings.items[call->settings.count++] = (import_setting){name, value ? value : "on"};
+  uses->items[uses->count++] = (import_setting){name, value ? value : "on"};
   return SHARDEAL_OK;
 }
 
@@ -78,13 +78,14 @@ static shardeal_status parse_option(cli_call *call, const char *argument, char *
   if (own && !lacks_a_dash) {
     if (!own->value && value && !(own->is_on && strcmp(value, "off") == 0))
       return shardeal_fail(error, BAD, "--%s takes no value", own->name);
-    return set_option(call, own, value, rest, error);
+    return set_option(&call->settings, own, value, rest, error);
   }
   if (info) {
-    shardeal_status status =
-        set_option(call, &(cli_option){info->name, .value = info->value}, value, rest, error);
+    shardeal_status status = set_option(
+        &call->typed, &(cli_option){info->name, .value = info->value}, value, rest, error);
     return status ? status
-                  : cli_set_option_with_tables(call->options, name, cli_value(call, name), error);
+                  : cli_set_option_with_tables(call->options, name, import_value(call->typed, name),
+                                               error);
   }
   if (guess.nearest)
     return shardeal_fail(error, BAD, "unknown option %.*s; did you mean --%s?", length, argument,
@@ -113,7 +114,8 @@ static shardeal_status parse_command_line(cli_call *call, int count, char **rest
   shardeal_status status = SHARDEAL_OK;
   call->operands = (const char **)import_allocate(count, sizeof *call->operands, &status, error);
   call->settings.items = import_allocate(count, sizeof *call->settings.items, &status, error);
-  if (!call->operands || !call->settings.items) return status;
+  call->typed.items = import_allocate(count, sizeof *call->typed.items, &status, error);
+  if (!call->operands || !call->settings.items || !call->typed.items) return status;
   if (call->command->takes_sampler_options || call->command->takes_timeout ||
       call->command->takes_scopes)
     status = shardeal_options_create(&call->options, error);
@@ -174,6 +176,7 @@ shardeal_status cli_parse(int argc, char **argv, cli_call *call, cli_request *re
 void cli_call_free(cli_call *call) {
   shardeal_options_destroy(call->options);
   free(call->settings.items);
+  free(call->typed.items);
   free((void *)call->operands);
 }
 

@@ -44,8 +44,9 @@ struct cli_call {
   int rank, ranks;
   const char **operands; /* end with NULL */
   int operand_count;
-  import_settings settings;  /* the uses of all options, as they were typed */
+  import_settings settings;  /* the uses of its own options, and of the formats' */
   shardeal_options *options; /* the sampler options; NULL for a command that takes none */
+  import_settings typed;     /* the uses of those, before any table is read from its file */
   bool quiet;                /* no progress bars */
 };
 

@@ -156,8 +156,8 @@ static bool has_table(const char *list, const char *field) {
 }
 
 shardeal_status cli_check_tables(const cli_call *call, shardeal_error *error) {
-  if (!cli_flag(call, "normalize")) return SHARDEAL_OK;
-  char *items = strdup(cli_value(call, "normalize")), *rest = items;
+  if (!import_value(call->typed, "normalize")) return SHARDEAL_OK;
+  char *items = strdup(import_value(call->typed, "normalize")), *rest = items;
   if (!items) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the arguments");
   shardeal_status status = SHARDEAL_OK;
   for (char *table; !status && (table = strsep(&rest, ","));) {
