@@ -95,7 +95,7 @@ static shardeal_status copy_field(const transfer *move) {
   int64_t count = (int64_t)((move->to->size - before) / shardeal_type_size(field->type));
   bool indexes_slots = false;
   for (int i = 0; i < field->index_count; i++)
-    indexes_slots |= move->group->cutters[field->indexes[i]].sources[H5IN_MASK].path != NULL;
+    indexes_slots |= move->group->mapping->levels[field->indexes[i]].cuts[H5IN_MASK] != NULL;
   if (status || !indexes_slots || count == 0) return status;
   void *values = (char *)move->to->data + before;
   int64_t *indices = import_allocate(count, sizeof *indices, &status, move->error);
