@@ -1,8 +1,7 @@
 #include "arguments.h"
 
 #include "import/buffer.h"
-#include "import/formats/formats.h"
-#include "import/text/words.h"
+#include "import/formats/table.h"
 #include "spelling.h"
 #include "statistics.h"
 
@@ -19,6 +18,9 @@ const cli_option cli_common_options[] = {
     {0},
 };
 
+const cli_option cli_from_option = {"from", "FORMAT",
+                                    .help = "the inputs' format; by default it is detected"};
+
 bool cli_takes(const cli_command *command, const shardeal_option_info *option) {
   return command->takes_sampler_options || (command->takes_scopes & option->scopes) ||
          (command->takes_timeout && strcmp(option->name, "timeout") == 0);
@@ -29,6 +31,7 @@ static const cli_option *option_at(const cli_command *command, int number) {
   const cli_option *option;
   for (option = command->options; option && option->name; option++)
     if (number-- == 0) return option;
+  if (command->takes_format_options && number-- == 0) return &cli_from_option;
   for (int f = 0; command->takes_format_options && import_formats[f]; f++)
     for (option = import_formats[f]->options; option->name; option++)
       if (number-- == 0) return option;
@@ -46,10 +49,6 @@ static shardeal_status set_option(import_settings *uses, const cli_option *optio
   if (syntax && !value && **rest && strncmp(**rest, "--", 2) != 0) value = *(*rest)++;
   if (syntax && (!value || !*value))
     return shardeal_fail(error, BAD, "--%s needs a value: --%s %s", name, name, syntax);
-  if (syntax && option->is_choice && !text_is_exactly_among(value, syntax))
-    return shardeal_fail(error, BAD, "--%s takes %.*s or %s, not '%s'", name,
-                         (int)(strrchr(syntax, '|') - syntax), syntax, strrchr(syntax, '|') + 1,
-                         value);
   uses->items[uses->count++] = (import_setting){name, value ? value : "on"};
   return SHARDEAL_OK;
 }
@@ -75,7 +74,7 @@ static shardeal_status parse_option(cli_call *call, const char *argument, char *
     if (is_long && strcmp(name, info->name) == 0) break;
   }
   bool lacks_a_dash = !is_long && guess.nearest && guess.distance == 0;
-  if (own && !lacks_a_dash) {
+  if (own && !info && !lacks_a_dash) {
     if (!own->value && value && !(own->is_on && strcmp(value, "off") == 0))
       return shardeal_fail(error, BAD, "--%s takes no value", own->name);
     return set_option(&call->settings, own, value, rest, error);

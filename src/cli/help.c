@@ -2,7 +2,7 @@
 
 #include "arguments.h"
 #include "environment.h"
-#include "import/formats/formats.h"
+#include "import/formats/table.h"
 #include "output.h"
 
 #include <ctype.h>
@@ -140,10 +140,18 @@ static void put_command(const style *page, const cli_command *command) {
   put_options(page, command->options);
   if (!command->takes_sampler_options) put_sampler_options(page, command);
   put_options(page, cli_common_options);
-  for (int f = 0; command->takes_format_options && import_formats[f]; f++) {
-    page->heading("Format ", import_formats[f]->name);
-    put_lines(page, "  ", import_formats[f]->summary);
-    put_options(page, import_formats[f]->options);
+  if (!command->takes_format_options) return;
+  put_option(page, &cli_from_option);
+  if (strcmp(command->name, "pack") != 0) {
+    put_lines(page, "",
+              "\nInputs of other formats than HDF5 are packed into the cache. See 'shardeal "
+              "pack --help' for their options.");
+    return;
+  }
+  for (const importer *const *format = import_formats; *format; format++) {
+    page->heading("Format ", (*format)->name);
+    put_lines(page, "  ", (*format)->summary);
+    put_options(page, (*format)->options);
   }
 }
 

@@ -11,7 +11,7 @@ typedef struct import_option {
   const char *help;
   bool repeats;   /* every use counts, not only the last */
   bool is_on;     /* a flag that holds by default, and that --NAME=off turns off */
-  bool is_choice; /* `value` is "yes|no" or the like, and the parser refuses any other */
+  bool is_choice; /* `value` is "yes|no" or the like, and any other word is refused */
   char letter;    /* 'o', for -o; or 0 */
   bool required;  /* leaving it out is bad usage */
   bool own;       /* may differ between ranks */
