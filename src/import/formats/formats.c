@@ -180,6 +180,13 @@ static shardeal_status check_options(const import_request *request, const import
           error, SHARDEAL_ERROR_ARGUMENT, "--%s is for the format%s %s, and %s is read as %s", name,
           owners.count > 1 ? "s" : "", owners.text, request->inputs.items[0], format->name);
   }
+  for (const import_option *option = format->options; option->name; option++) {
+    const char *given = option->is_choice ? import_value(request->settings, option->name) : NULL;
+    if (!given || text_is_exactly_among(given, option->value)) continue;
+    const char *last = strrchr(option->value, '|');
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--%s takes %.*s or %s, not '%s'",
+                         option->name, (int)(last - option->value), option->value, last + 1, given);
+  }
   return SHARDEAL_OK;
 }
 

@@ -18,8 +18,7 @@ typedef struct hdf5_import {
   h5in_whole whole; /* without --field; the rest is then unused */
   h5in_size *sizes;
   int64_t samples, chunk_bytes;
-  place next; /* where the next chunk starts */
-  h5in_scratch scratch;
+  place next;               /* where the next chunk starts */
   import_tally group_names; /* for --group-field; else empty */
 } hdf5_import;
 
@@ -45,9 +44,6 @@ static shardeal_status check_options(const import_request *request, shardeal_err
     return shardeal_fail(error, bad,
                          "--fields and --sample-axis choose from a data set as it is, and don't go "
                          "with --field");
-  const char *unwritten = import_value(request->settings, "unwritten");
-  if (unwritten && !text_is_exactly_among(unwritten, "refuse|fill"))
-    return shardeal_fail(error, bad, "--unwritten is refuse or fill, not '%s'", unwritten);
   if (has_any(request->settings, "group-field") && !has_any(request->settings, "groups"))
     return shardeal_fail(error, bad, "--group-field needs --groups");
   if (!is_mapped && has_any(request->settings, "groups|indexes|offsets|counts|mask"))
@@ -99,11 +95,11 @@ static shardeal_status open_inputs(void *context, import_job *job, shardeal_erro
   const import_request *request = job->request;
   h5in_inputs *inputs = &state->inputs;
   bool is_mapped = has_any(request->settings, "field");
-  inputs->mapping.decodes = !import_is_off(request->settings, "decode");
-  const char *unwritten = import_value(request->settings, "unwritten");
-  inputs->mapping.fills_unwritten = unwritten && strcmp(unwritten, "fill") == 0;
+  inputs->mapping.decodes = !import_is(request->settings, "decode", "off");
+  inputs->mapping.fills_unwritten = import_is(request->settings, "unwritten", "fill");
   shardeal_status status = check_options(request, error);
-  if (!status && is_mapped) status = h5in_mapping_parse(request, &inputs->mapping, error);
+  if (!status && is_mapped)
+    status = h5in_mapping_parse(request->settings, &inputs->mapping, job->schema, error);
   if (!status) status = h5in_inputs_list(inputs, job, error);
   status = import_agree(job, status, error);
   if (!is_mapped)
@@ -125,8 +121,7 @@ static shardeal_status copy_run(hdf5_import *state, int64_t count, import_chunk 
   if (state->inputs.group.samples != state->sizes[state->next.group].samples)
     status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "it has changed, or differs between ranks");
   else
-    status = h5in_samples_copy(&state->inputs.group, state->next.sample, count, &state->scratch,
-                               chunk, error);
+    status = h5in_samples_copy(&state->inputs.group, state->next.sample, count, chunk, error);
   if (!status && state->group_names.count) status = mark_group(state, count, chunk, error);
   return h5in_inputs_blame(&state->inputs, status, error);
 }
@@ -164,7 +159,6 @@ static shardeal_status read_chunk(void *context, int64_t number, import_chunk *c
 static void close_inputs(void *context) {
   hdf5_import *state = context;
   h5in_whole_close(&state->whole);
-  h5in_scratch_free(&state->scratch);
   h5in_inputs_close(&state->inputs);
   tally_free(&state->group_names);
   free(state->sizes);
@@ -181,7 +175,8 @@ static const import_option options[] = {
     {"mask", "LEVEL=PATH", "keep the slots of padded arrays that this marks", .repeats = true},
     {"decode", NULL, "--decode=off stores the numbers as they are, with their scales and gaps",
      .is_on = true},
-    {"unwritten", "refuse|fill", .help = "fill stores the fill value for what was never written"},
+    {"unwritten", "refuse|fill", "fill stores the fill value for what was never written",
+     .is_choice = true},
     {"fields", "A,B", .help = "of a data set as it is, keep only these"},
     {"sample-axis", "FIELD",
      .help = "of a data set as it is, keep the arrays that share this one's first axis"},
