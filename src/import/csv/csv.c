@@ -26,20 +26,29 @@ typedef struct table {
   table_sums *sums;   /* while the totals are checked */
 } table;
 
-static bool has_numbers_in_cells(text_input *input) {
-  enum { PROBED_LINES = 50 };
-  char *line;
-  int fitting = 0, lines = 0;
-  for (; lines < PROBED_LINES && !text_next_filled_line(input, &line, NULL); lines++) {
-    text_number number;
-    fitting += strpbrk(line, ",;|\t") || text_scan_number_word(text_skip_spaces(line), &number);
-  }
-  return fitting * 2 > lines && !text_has_ending(input->files.name, ".json .jsonl");
-}
-
+/* Without a table's ending, all of the first rows but one must have the same cells. Spaces part the
+ * numbers of many other formats too. */
 static bool recognises(const char *path) {
-  return text_probe(path, (text_choice){TABLE_ENDINGS, .leniency = TEXT_STRICT}, NULL) ||
-         text_probe(path, TABLE_CHOICE, has_numbers_in_cells);
+  import_setting any_bytes = {"encoding", "latin1"};
+  import_request request = {.inputs = {&path, 1}, .settings = {&any_bytes, 1}};
+  table_sample *sample = calloc(1, sizeof *sample);
+  bool fits = sample && !table_sample_take(sample, &request, NULL) && sample->count > 0;
+  int odd = 0, numbers = 0;
+  for (int r = 0; fits && r < sample->count; r++) {
+    const table_row *row = &sample->rows[r];
+    odd += row->count != sample->width && !table_is_remark(row, sample->width);
+    numbers += table_count_numbers(row);
+    fits = !row->cells[0][0] || !strchr("{[<", row->cells[0][0]);
+  }
+  const char *ending = fits ? strrchr(basename(sample->file), '.') : NULL;
+  fits = fits && odd <= (sample->count > 2) &&
+         (sample->separator != ' ' && sample->width > 1
+              ? sample->count > 1
+              : 2 * numbers >= sample->count * sample->width &&
+                    (!ending || text_has_ending(sample->file, ".txt .dat .data")));
+  if (sample) table_sample_free(sample);
+  free(sample);
+  return fits;
 }
 
 static shardeal_status next_filled_row(table *self, shardeal_error *error) {
@@ -116,24 +125,28 @@ static shardeal_status check_exact(const table *self, int c, const char *cell,
 
 static shardeal_status read_row(table *self, const table_row *row, shardeal_error *error) {
   const table_columns *columns = &self->columns;
-  shardeal_status status = import_chunk_add_sample(self->walk.chunk, NULL, error);
+  import_chunk *chunk = self->walk.chunk;
+  shardeal_status status = import_chunk_add_sample(chunk, NULL, error);
   char *targets[TABLE_TARGETS] = {NULL};
   for (int target = 0, field = 0; target < TABLE_TARGETS; target++)
     if (columns->widths[target])
-      targets[target] = import_chunk_extend(self->walk.chunk, field++, 1, &status, error);
+      targets[target] = import_chunk_extend(chunk, field++, 1, &status, error);
+  bool has_y = true;
   for (int c = 0; !status && c < columns->count; c++) {
     const table_column *column = &columns->items[c];
-    if (column->use != TABLE_NUMBERS && column->use != TABLE_CATEGORIES) continue;
+    if (!table_is_stored(column)) continue;
     text_number value;
     const char *cell = c < row->count ? row->cells[c] : "";
     status = parse_cell(self, c, cell, &value, error);
     bool whole = column->target == TABLE_Y && columns->whole_labels;
     if (!status && !whole) status = check_exact(self, c, cell, &value, error);
-    if (!status && targets[column->target])
-      memcpy(targets[column->target] + 8 * (size_t)column->place,
-             whole ? (void *)&value.integer : (void *)&value.real, 8);
+    if (status || !targets[column->target]) return status;
+    memcpy(targets[column->target] + 8 * (size_t)column->place,
+           whole ? (void *)&value.integer : (void *)&value.real, 8);
+    if (whole && isnan(value.real)) has_y = false;
   }
-  return status;
+  if (status || !table_has_flag(columns)) return status;
+  return import_buffer_append(&chunk->fields[chunk->field_count - 1], &has_y, 1, error);
 }
 
 /* A row of dashes underlines the header, or says that the columns have no units. */
@@ -245,23 +258,15 @@ static void note_rows(const table *self, const import_job *job) {
   if (rows.count) import_note(job, "rows left out: %s", rows.text);
 }
 
-static shardeal_status take_options(table *self, import_settings settings, shardeal_error *error) {
-  const char *totals = import_value(settings, "totals");
-  self->has_missing = import_value(settings, "missing");
-  self->keeps_totals = totals && strcmp(totals, "keep") == 0;
-  self->drops_totals = totals && strcmp(totals, "drop") == 0;
-  if (!totals || self->keeps_totals || self->drops_totals) return SHARDEAL_OK;
-  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "--totals takes keep or drop, not '%s'",
-                       totals);
-}
-
 static shardeal_status open_table(void *state, import_job *job, shardeal_error *error) {
   table *self = state;
   const import_request *request = job->request;
-  shardeal_status status = take_options(self, request->settings, error);
-  if (!status) status = table_find_layout(&self->layout, request, error);
+  self->has_missing = import_value(request->settings, "missing");
+  self->keeps_totals = import_is(request->settings, "totals", "keep");
+  self->drops_totals = import_is(request->settings, "totals", "drop");
+  shardeal_status status = table_find_layout(&self->layout, request, error);
   if (!status) status = table_columns_open(&self->columns, &self->layout, request, error);
-  self->walk = (text_walk){job, self->layout.sample.choice, self, begin_file, .record = pass_row};
+  self->walk = (text_walk){job, self->layout.sample.choice, begin_file, .record = pass_row};
   self->rows = (table_rows){&self->walk.input, self->layout.sample.separator,
                             .skipped = import_value(request->settings, "skip-lines")};
   do status = survey(self, status, error);
@@ -272,11 +277,6 @@ static shardeal_status open_table(void *state, import_job *job, shardeal_error *
   if (status) return status;
   note_rows(self, job);
   return table_describe(&self->columns, &self->layout, job, error);
-}
-
-static shardeal_status read_chunk(void *state, int64_t number, import_chunk *chunk, double *done,
-                                  shardeal_error *error) {
-  return text_walk_read(&((table *)state)->walk, number, chunk, done, error);
 }
 
 static void close_table(void *state) {
@@ -294,10 +294,11 @@ static const import_option options[] = {
     {"round", "COLUMN", "a column whose long integers may be rounded to float64", .repeats = true},
     {"missing", "TEXT", "a cell that stands for no value, such as unknown or -999",
      .repeats = true},
-    {"totals", "keep|drop", .help = "what to do with rows such as 'Total' and 'Average'"},
+    {"totals", "keep|drop", "what to do with rows such as 'Total' and 'Average'",
+     .is_choice = true},
     {"separator", "CHAR", .help = "a character, 'tab' or 'space'; by default it is detected"},
     {"decimal", "point|comma", .help = "the decimal mark; by default it is detected"},
-    {"header", "yes|no", .help = "whether the first row names the columns"},
+    {"header", "yes|no", "whether the first row names the columns", .is_choice = true},
     {"skip-lines", "1-3,7", .help = "lines to leave out of each file"},
     TEXT_ENCODING_OPTION,
     {0},
@@ -312,6 +313,6 @@ const importer import_csv = {
     .recognises = recognises,
     .state_size = sizeof(table),
     .open = open_table,
-    .read = read_chunk,
+    .read = text_walk_read,
     .close = close_table,
 };

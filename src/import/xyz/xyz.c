@@ -110,9 +110,10 @@ static shardeal_status begin_file(void *state, shardeal_error *error) {
   shardeal_status status = text_next_filled_line(input, &line, error);
   if (status) return status;
   if (holds_other_vectors(input->files.name))
-    return text_fail(input, error,
-                     "by its name this holds CP2K's forces or velocities, and no "
-                     "positions; pack the -pos- file alone");
+    return text_fail(
+        input, error,
+        "by its name this holds CP2K's forces or velocities, and no "
+        "positions; give the folder with CP2K's output in it, or the -pos- file alone");
   text_unread(input);
   status = pass_trailer(self, self->walk.job->rank == 0 ? TEXT_SURVEY : TEXT_SKIP, 0, error);
   if (status || input->held) return status;
@@ -291,6 +292,9 @@ static shardeal_status add_category(xyz *self, const xyz_item *key, shardeal_err
 static shardeal_status add_key(xyz *self, xyz_item *key, shardeal_error *error) {
   if (is_category(self, key)) return add_category(self, key, error);
   shardeal_status status = SHARDEAL_OK;
+  column hartree = {key->name, "hartree", .place = COLUMN_UNITS, .rows = -1};
+  if (strcmp(key->name, "E") == 0 && strcmp(self->comment.keys[0].name, "i") == 0) /* of CP2K */
+    column_builder_add(&self->builder, &hartree, &status, error);
   column form = {.place = place_of(key),
                  .is_flat = (key->kinds & XYZ_NESTED) && !key->width,
                  .ndim = key->width > 0,
@@ -354,7 +358,7 @@ static shardeal_status survey_chunk(void *state, shardeal_error *error) {
 static shardeal_status open_frames(void *state, import_job *job, shardeal_error *error) {
   xyz *self = state;
   text_choice choice = text_prefer(job->request->inputs, ENDINGS, CHOICE);
-  self->walk = (text_walk){job, choice, self, begin_file, pass_frame, .end_chunk = survey_chunk};
+  self->walk = (text_walk){job, choice, begin_file, pass_frame, .end_chunk = survey_chunk};
   shardeal_status status = xyz_labels_open(&self->labels, job->request->settings, error);
   if (!status) status = xyz_comment_open(&self->comment, job->request->settings, error);
   status = text_walk_survey(&self->walk, status, error);
@@ -394,9 +398,10 @@ static void close_frames(void *state) {
 
 static const import_option options[] = {
     {"category", "KEY", "a key to store as codes, such as config_type", .repeats = true},
-    {"atom-names", "elements|protein", .help = "whether CA is calcium, or a protein's carbon"},
+    {"atom-names", "elements|protein", "whether CA is calcium, or a protein's carbon",
+     .is_choice = true},
     {"types", "A,B,...", .help = "the elements of the atom types 1, 2, ..., as LAMMPS writes them"},
-    {"repeated", "first|last", .help = "which value counts if a frame has a key twice"},
+    {"repeated", "first|last", "which value counts if a frame has a key twice", .is_choice = true},
     TEXT_ENCODING_OPTION,
     {0},
 };

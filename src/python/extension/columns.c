@@ -1,30 +1,18 @@
 /* A caller's samples, as encoded tables, through the rules of `pack`. */
-#include "extension.h"
+#include "request.h"
 
 #include "import/columns/passes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A request, with what only Python's have. */
+/* A request, with what only `write` has. */
 typedef struct python_request {
-  import_request request;
+  shp_request base;
   PyObject *step;    /* collective; gives the next table or None, or with False only agrees */
   PyObject *strings; /* tuples of a name and its strings, all as bytes */
   int is_alike, is_literal;
-  import_buffer notes; /* each with its terminator */
 } python_request;
-
-static void keep_note(void *context, const char *text) {
-  (void)!import_buffer_append(&((python_request *)context)->notes, text, strlen(text) + 1, NULL);
-}
-
-/* For "O&", from a tuple of names and values in turn. Free the items with PyMem_Free. */
-static int to_settings(PyObject *words, void *settings) {
-  import_setting *items = shp_pointers(words, shp_text);
-  *(import_settings *)settings = (import_settings){items, items ? (int)PyTuple_Size(words) / 2 : 0};
-  return items != NULL;
-}
 
 /* An exception has reached all ranks, and stays set until `write` returns. */
 static shardeal_status step(const python_request *given, import_buffer *table,
@@ -86,53 +74,44 @@ static void close_samples(void *state) {
   column_passes_close(state);
 }
 
-static PyObject *write_samples(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(write_samples) {
   static const importer samples = {"samples", .state_size = sizeof(column_passes),
                                    .open = open_samples, .read = read_samples,
                                    .close = close_samples};
-  python_request given = {
-      .request = {.is_by_rank = true, .note = keep_note, .note_context = &given}};
-  import_request *request = &given.request;
+  python_request given = {0};
+  import_request *request = shp_request_start(&given.base);
+  request->is_by_rank = true;
   MPI_Comm comm;
-  if (!PyArg_ParseTuple(args, "O&O&yOO!zzzdippO&", shp_to_comm, &comm, shp_to_options,
-                        &request->options, &request->output, &given.step, &PyTuple_Type,
-                        &given.strings, &request->cast, &request->roles, &request->given_units,
-                        &request->cutoff, &request->gzip, &given.is_alike, &given.is_literal,
-                        to_settings, &request->settings))
+  if (!shp_parse(call, "O&O&yOO!zzzdippO&", shp_to_comm, &comm, shp_to_options, &request->options,
+                 &request->output, &given.step, &PyTuple_Type, &given.strings, &request->cast,
+                 &request->roles, &request->given_units, &request->cutoff, &request->gzip,
+                 &given.is_alike, &given.is_literal, shp_to_settings, &request->settings))
     return NULL;
   import_result result;
-  shp_call call;
-  shp_enter(&call, NULL);
-  shardeal_status status = import_pack(comm, request, &samples, &result, &call.error);
+  shp_enter(call, NULL);
+  shardeal_status status = import_pack(comm, request, &samples, &result, &call->error);
   shardeal_schema_destroy(result.schema);
-  shp_leave(&call, SHARDEAL_OK);
-  PyObject *notes = !PyErr_Occurred() && shp_check(status, &call.error)
-                        ? PyBytes_FromStringAndSize(given.notes.data, (Py_ssize_t)given.notes.size)
-                        : NULL;
-  import_buffer_free(&given.notes);
-  PyMem_Free(request->settings.items);
-  return notes;
+  return shp_request_end(&given.base, call, status);
 }
 
 /* Collective. The schema of the ranks' tables. */
-static PyObject *infer_schema(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(infer_schema) {
   import_request request = {0};
   int is_literal;
   MPI_Comm comm;
   const char *bytes;
   Py_ssize_t size;
-  if (!PyArg_ParseTuple(args, "O&O&y#pO&", shp_to_comm, &comm, shp_to_options, &request.options,
-                        &bytes, &size, &is_literal, to_settings, &request.settings))
+  if (!shp_parse(call, "O&O&y#pO&", shp_to_comm, &comm, shp_to_options, &request.options, &bytes,
+                 &size, &is_literal, shp_to_settings, &request.settings))
     return NULL;
   column_passes passes = {.fields.survey = {.is_alike = true, .is_literal = is_literal}};
   import_job job;
-  shp_call call;
-  shp_enter(&call, NULL);
-  shardeal_status status = import_job_start(&job, comm, &request, &call.error);
-  if (!status) status = import_buffer_append(&passes.bytes, bytes, (size_t)size, &call.error);
-  if (!status) status = column_passes_look(&passes, &call.error);
-  status = column_fields_settle(&passes.fields, &job, status, &call.error);
-  PyObject *schema = shp_leave(&call, status) ? shp_describe_schema(job.schema) : NULL;
+  shp_enter(call, NULL);
+  shardeal_status status = import_job_start(&job, comm, &request, &call->error);
+  if (!status) status = import_buffer_append(&passes.bytes, bytes, (size_t)size, &call->error);
+  if (!status) status = column_passes_look(&passes, &call->error);
+  status = column_fields_settle(&passes.fields, &job, status, &call->error);
+  PyObject *schema = shp_leave(call, status) ? shp_describe_schema(job.schema) : NULL;
   column_passes_close(&passes);
   import_job_free(&job);
   PyMem_Free(request.settings.items);
@@ -152,13 +131,12 @@ static PyObject *copy_samples(const shardeal_schema *schema, const shardeal_samp
   return Py_BuildValue("NN", rows, fields);
 }
 
-static PyObject *fit_table(PyObject *Py_UNUSED(module), PyObject *args) {
+SHP_FUNCTION(fit_table) {
   shardeal_schema *schema;
   const char *bytes;
   Py_ssize_t size;
   int may_round;
-  if (!PyArg_ParseTuple(args, "O&y#p", shp_to_schema, &schema, &bytes, &size, &may_round))
-    return NULL;
+  if (!shp_parse(call, "O&y#p", shp_to_schema, &schema, &bytes, &size, &may_round)) return NULL;
   column_fields fields = {.survey.is_alike = true, .may_round = may_round};
   column_table table;
   import_buffer room = {0};
@@ -177,10 +155,3 @@ static PyObject *fit_table(PyObject *Py_UNUSED(module), PyObject *args) {
   column_fields_free(&fields);
   return result;
 }
-
-PyMethodDef shp_columns_functions[] = {
-    {"write_samples", write_samples, METH_VARARGS, NULL},
-    {"infer_schema", infer_schema, METH_VARARGS, NULL},
-    {"fit_table", fit_table, METH_VARARGS, NULL},
-    {0},
-};

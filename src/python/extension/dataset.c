@@ -1,4 +1,4 @@
-#include "extension.h"
+#include "request.h"
 
 /* Ends a call that has made a data set, and likewise one that has made several. */
 static PyObject *leave_with(shp_call *call, shardeal_status status, shardeal_dataset *dataset) {
@@ -12,25 +12,27 @@ static PyObject *leave_with_all(shp_call *call, shardeal_status status,
   return list;
 }
 
-static PyObject *open_files(PyObject *Py_UNUSED(module), PyObject *args) {
+/* Gives the data set, and the notes of packing it. */
+SHP_FUNCTION(dataset_open) {
   MPI_Comm comm;
-  PyObject *names;
-  shardeal_options *options;
-  if (!PyArg_ParseTuple(args, "O&OO&", shp_to_comm, &comm, &names, shp_to_options, &options))
+  PyObject *names, *command;
+  shp_request given = {0};
+  import_request *request = shp_request_start(&given);
+  if (!shp_parse(call, "O&OO&zOO&", shp_to_comm, &comm, &names, shp_to_options, &request->options,
+                 &request->format, &command, shp_to_settings, &request->settings))
     return NULL;
-  const char **paths = shp_pointers(names, shp_text);
-  if (!paths) return NULL;
-  int count = (int)PyTuple_Size(names);
-  shardeal_dataset *dataset;
-  shp_call call;
-  shp_enter(&call, NULL);
-  shardeal_status status =
-      shardeal_dataset_open(comm, paths, count, options, &dataset, &call.error);
-  PyObject *result = leave_with(&call, status, dataset);
-  PyMem_Free(paths);
-  return result;
+  request->inputs = (import_list){shp_list(call, names, shp_text), (int)PyTuple_Size(names)};
+  request->python = shp_list(call, command, shp_text);
+  shardeal_dataset *dataset = NULL;
+  shardeal_status status = SHARDEAL_OK;
+  shp_enter(call, NULL);
+  if (request->inputs.items && request->python)
+    status = shp_request_open(comm, request, &dataset, &call->error);
+  PyObject *notes = shp_request_end(&given, call, status);
+  if (notes) return Py_BuildValue("NN", shp_wrap(SHP_DATASET, dataset), notes);
+  shardeal_dataset_close(dataset);
+  return NULL;
 }
-SHP_EXPORT_AS(dataset_open, open_files, METH_VARARGS)
 
 SHP_FUNCTION(dataset_from_arrays) {
   MPI_Comm comm;

@@ -44,8 +44,6 @@ typedef struct shp_export {
 
 void shp_add_export(shp_export *entry);
 
-extern PyMethodDef shp_columns_functions[];
-
 /* taker.c. Returns -1 if it has raised an exception. */
 int shp_add_taker(PyObject *module);
 

@@ -26,7 +26,7 @@ void shp_add_export(shp_export *entry) {
 static int add_functions(PyObject *module) {
   for (shp_export *entry = exports; entry; entry = entry->next)
     if (PyModule_AddFunctions(module, entry->definitions)) return -1;
-  return PyModule_AddFunctions(module, shp_columns_functions);
+  return 0;
 }
 
 PyMODINIT_FUNC PyInit__core(void);

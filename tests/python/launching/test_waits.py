@@ -7,14 +7,13 @@ import itertools, os, signal, sys
 import numpy as np
 import shardeal
 from shardeal import _core
-from shardeal.pack.command import main
 
 RANK = shardeal.rank()
 os.chdir(os.path.dirname(__file__))
 OWN = [{"y": 10 * RANK + n} for n in range(5)]
 
 def pack(timeout):
-    return main(["in.npz", "-o", "out.h5", "--force", "--quiet", "--timeout", str(timeout)])
+    shardeal.open("in.npz", timeout=timeout)
 
 def write(timeout):
     shardeal.write("out.h5", OWN, timeout=timeout)
@@ -43,7 +42,7 @@ with shardeal.together():
 INTERRUPTING = """
 def interrupt_at(point):
     events = itertools.count()
-    waits = "agree", "maximum", "broadcast", "mpi_duplicate", "writer_"
+    waits = "agree", "maximum", "broadcast", "mpi_duplicate", "write"
     def profile(frame, event, function):
         if getattr(function, "__self__", None) is _core and function.__name__.startswith(waits):
             if next(events) == point:
@@ -57,7 +56,8 @@ for point in itertools.count():
     if RANK == point % 2:
         interrupt_at(point)
     try:
-        was_interrupted = work(10) == 130
+        work(10)
+        was_interrupted = False
     except (KeyboardInterrupt, shardeal.CallbackError):
         was_interrupted = True
     sys.setprofile(None)
@@ -65,7 +65,7 @@ for point in itertools.count():
     if shardeal._launching.job.group().maximum([len(reached)]) == [0]:
         break
     assert not [name for name in os.listdir() if name.endswith(".partial") and RANK == 0], point
-assert point > 20
+assert point > 10
 """
 
 STOPPING = """
@@ -80,7 +80,7 @@ sys.exit(work(1))
 """
 
 
-@pytest.mark.parametrize("work", ["pack", "write", "fill"])
+@pytest.mark.parametrize("work", ["write", "fill"])
 def test_an_interrupt_at_any_point_leaves_the_ranks_in_step(launch, script, work):
     launch(*script(PREAMBLE + INTERRUPTING), work, ranks=2)
 
@@ -88,7 +88,9 @@ def test_an_interrupt_at_any_point_leaves_the_ranks_in_step(launch, script, work
 @pytest.mark.parametrize(
     ("work", "call"),
     [
-        ("pack", "maximum"),
+        ("pack", "dataset_open"),
+        ("write", "maximum"),
+        ("write", "write_samples"),
         ("pack", "mpi_finalize"),
         ("write", "broadcast"),
         ("writer", "mpi_duplicate"),

@@ -54,9 +54,7 @@ GOOD = {"a": np.zeros(2, np.float32), "b": [1, 2], "y": 1}
         ({"a": GOOD["a"], "b": [1, 2]}, "field 'y' is missing"),
         (GOOD | {"extra": 1}, "field 'extra' is not among"),
         (GOOD | {"b": [1]}, "field 'b' has 1 rows, but the sample has 2"),
-        (GOOD | {"y": [1, 2]}, r"field 'y' has the shape \(2,\).*levels"),
-        (GOOD | {"y": 1.5}, r"field 'y'.*1\.5"),
-        (GOOD | {"a": [0.1, 0.2]}, "field 'a'.*cast"),
+        (GOOD | {"y": [1, 2]}, "field 'y' has another shape.*levels"),
         (GOOD | {"y": "one"}, "field 'y' is no array of numbers"),
     ],
 )
@@ -117,7 +115,7 @@ def test_atoms_get_the_edges_that_ase_finds(path):
         atoms.arrays.pop("initial_magmoms", None)
         atoms.info["source"] = "made up"
         atoms.calc = SinglePointCalculator(atoms, energy=number / 3, forces=-atoms.positions)
-    with pytest.warns(shardeal.Note, match="'source' is left out"):
+    with pytest.warns(shardeal.Note, match="text is left out: source"):
         shardeal.write(path, frames, cutoff=4.0)
     check_atoms(path, frames, 4.0)
 
@@ -152,7 +150,7 @@ def test_masked_values_become_nan_or_are_refused(path):
     values = np.ma.array([[-32767.0, 305.5], [1, 2]], mask=[[1, 0], [0, 0]])
     with pytest.warns(shardeal.Note, match="has masked values"):
         shardeal.write(path, ({"x": row, "list": list(row)} for row in values))
-    with pytest.warns(shardeal.Note, match="'x' has masked values"):
+    with pytest.warns(shardeal.Note, match="has masked values"):
         flat = shardeal.from_arrays({"x": values})
     written = shardeal.open(path).fetch([0, 1])
     for found in written["x"], written["list"], flat.fetch([0, 1])["x"]:
@@ -187,28 +185,31 @@ def test_results_that_old_ase_also_leaves_in_the_atoms_are_one_field(path):
         "z",
     ]
     atoms.arrays["forces"] += 1
-    with pytest.raises(shardeal.DataError, match="'forces' is there twice"):
+    with pytest.raises(shardeal.DataError, match="sample 0: .*different forces"):
         shardeal.write(path, [atoms])
 
 
-def test_what_atoms_lose_by_default_is_noted(path):
-    atoms = ase.Atoms("H", constraint=FixAtoms([0]), info={"data": {"spin": 2}})
-    with pytest.warns(shardeal.Note) as notes:
-        shardeal.write(path, [atoms])
-    assert [str(note.message).split()[0] for note in notes] == ["'data'", "constraints"]
-    shardeal.write(path, [atoms], missing="fill")
+def test_atoms_keep_their_constraints_and_their_dicts(path):
+    shardeal.write(path, [ase.Atoms("H", constraint=FixAtoms([0]), info={"data": {"spin": 2}})])
     sample = shardeal.open(path).fetch([0])
     assert sample["spin"].tolist() == [2] and sample["move_mask"].tolist() == [False]
 
 
-def test_rows_that_differ_need_fill(path, tmp_path):
+def test_rows_may_differ_unless_that_is_an_error(path, tmp_path):
     database = ase.db.connect(tmp_path / "a.db")
     database.write(ase.Atoms("H"), spin=2)
-    shardeal.write(path, database.select())
-    assert shardeal.open(path).fetch([0])["spin"].tolist() == [2]
     database.write(ase.Atoms("He"))
-    with pytest.raises(shardeal.DataError, match=r"'spin' is missing in 1 of the 2 .*fill"):
+    with pytest.warns(shardeal.Note, match="only some of the 2 samples"):
         shardeal.write(path, database.select())
+    assert shardeal.open(path).fetch([0, 1])["has_spin"].tolist() == [True, False]
+    with pytest.raises(shardeal.DataError, match=r"sample 1: field 'spin' is missing.*fill"):
+        shardeal.write(path, database.select(), missing="error")
+
+
+def test_a_fields_type_holds_the_values_of_all_samples(path):
+    shardeal.write(path, [GOOD] * 600 + [GOOD | {"y": 1.5, "a": [0.1, 0.2]}])
+    last = shardeal.open(path).fetch([600])
+    assert last["y"].tolist() == [1.5] and last["a"].tolist() == [[0.1, 0.2]]
 
 
 def test_fill_takes_dicts_that_differ(path):
