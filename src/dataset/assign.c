@@ -84,12 +84,12 @@ static shardeal_status assign(shardeal_dataset *dataset, shardeal_status status,
                               shardeal_dataset **view, shardeal_error *error) {
   shd_cluster *cluster = &dataset->root->cluster;
   int place = 0;
-  size_t size = status ? 0 : (size_t)shd_field_row_bytes(alone->fields),
+  size_t size = status || !alone ? 0 : (size_t)shd_field_row_bytes(alone->fields),
          all = size * (size_t)dataset->view.size;
   if (!status && all > 0 && !values) status = shardeal_fail(error, BAD, "the values are NULL");
   shardeal_dataset *made = *view =
       shd_dataset_child(dataset, dataset->schema->field_count + 1, &status, error);
-  if (!status) status = add_field(made, alone, &place, error);
+  if (!status && alone) status = add_field(made, alone, &place, error);
   if (!status) made->added_hash = shd_hash_bytes(shd_dataset_hash(made), values, all);
   status = shd_match(&cluster->job, status, "the view, the field or its values",
                      status ? 0 : made->added_hash, error);

@@ -33,7 +33,7 @@ static shd_part_field field_in_part(const shd_part *part, int field) {
 
 /* What a part calls a level of the union, or NULL. */
 static const char *level_in_part(const joined *self, int part, const char *level) {
-  int own = self->all.levels[part][shardeal_schema_find_level(self->all.schema, level)];
+  int own = (int)self->all.levels[part][shardeal_schema_find_level(self->all.schema, level)];
   return shardeal_schema_level(self->parts[part].schema, own);
 }
 
@@ -108,8 +108,8 @@ static shardeal_status adapt_field(adapter *at, const shardeal_field *field, shd
   if (gift->field < 0) return fill_in(gift->fill, field->type, count, room, error);
   shd_part_field from = field_in_part(&at->all->parts[at->part], gift->field);
   const shardeal_field *held = &at->all->parts[at->part].schema->fields[gift->field];
-  const void *given = from.stored ? own->fields[shardeal_schema_find_field(at->own, from.stored)]
-                                  : from.table + first_id * shd_field_row_bytes(held);
+  const void *given = from.table ? from.table + first_id * shd_field_row_bytes(held)
+                                 : own->fields[shardeal_schema_find_field(at->own, from.stored)];
   double factor = gift->sign * (from.factor != 0 ? from.factor : 1);
   if (factor == 1 && !gift->codes && !gift->is_negated &&
       held->row_elements == field->row_elements) {

@@ -125,7 +125,8 @@ SHP_FUNCTION(options) {
   double patience;
   if (!shp_parse(call, "OOOd", &schedule, &hook, &allocator, &patience)) return NULL;
   held_options *held = PyMem_Calloc(1, sizeof *held);
-  PyObject *capsule = held ? PyCapsule_New(held, OPTIONS, destroy_options) : PyErr_NoMemory();
+  if (!held) return PyErr_NoMemory();
+  PyObject *capsule = PyCapsule_New(held, OPTIONS, destroy_options);
   if (!capsule) {
     PyMem_Free(held);
     return NULL;
