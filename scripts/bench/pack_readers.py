@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Times `shardeal pack` on ASE-LMDB and Parquet beside ASE and pyarrow alone, on one and two ranks,
-and compares its memory for a tenth of the input.
+"""Times `shardeal pack` on the formats that Python reads, beside their libraries alone, on one and
+two ranks, and compares its memory for a tenth of the input.
 
-Needs the package with its extras `ase` and `arrow`. The libraries' times are those of their call,
-on one core and with nothing written: ASE makes atoms of each row, and pyarrow reads the whole
-table. A time of `pack` is that of the whole command under mpirun, with the sync of its output.
+Needs the package with its extra `readers`, and pymatgen. The codes' outputs are copies of those in
+SHARDEAL_TEST_DATA. The libraries' times are those of their call, on one core and with nothing
+written. A time of `pack` is that of the whole command under mpirun, with the sync of its output.
 "Net" is that less the same command on ten rows, which is start-up. A figure is the median of
 interleaved repeats.
 """
@@ -16,94 +16,14 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-import ase.db
-import lmdb
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from ase.io.jsonio import encode
+from reader_cases import CASES, Case
 
-DISTINCT_ROWS = 200
-ROW_GROUP_BYTES = 2**24
 # A child starts with its parent's peak memory, so a small program has to be the parent.
 PEAK = ["/usr/bin/time", "--format=%M"]
-
-
-class Case(NamedTuple):
-    name: str
-    ending: str
-    rows: int
-    write: Callable[[Path, int], None]
-    read: Callable[[Path], None]
-
-
-def molecule(random: np.random.Generator) -> bytes:
-    """A row like OMol25's, with 50 atoms on average."""
-    atoms = int(random.integers(10, 91))
-    data = {f"count_{n}": int(random.integers(500)) for n in range(8)}
-    data |= {f"value_{n}": random.normal() for n in range(4)} | {"source": "some/long/path"}
-    data |= {f"charges_{n}": random.normal(size=atoms).round(6) for n in range(2 + atoms % 2)}
-    data["gap"] = random.random(1 + atoms % 2)
-    row = {"numbers": random.integers(1, 84, atoms), "energy": random.normal(), "data": data}
-    row |= {name: random.normal(size=(atoms, 3)) for name in ("positions", "forces")}
-    row |= {"cell": np.zeros((3, 3)), "pbc": np.zeros(3, bool), "unique_id": "0" * 32}
-    return zlib.compress(encode(row).encode())
-
-
-def write_molecules(path: Path, rows: int) -> None:
-    random = np.random.default_rng(0)
-    distinct = [molecule(random) for _ in range(DISTINCT_ROWS)]
-    with lmdb.open(str(path), 2**34, subdir=False) as store, store.begin(write=True) as put:
-        for row in range(rows):
-            put.put(b"%d" % (row + 1), distinct[row % DISTINCT_ROWS])
-        put.put(b"nextid", zlib.compress(b"%d" % (rows + 1)))
-
-
-def read_with_ase(path: Path) -> None:
-    for row in ase.db.connect(path, readonly=True, use_lock_file=False).select():
-        row.toatoms(add_additional_information=True)
-
-
-def write_table(path: Path, rows: int, make: Callable[[int], pa.Table]) -> None:
-    group = make(min(rows, ROW_GROUP_BYTES * 100 // make(100).nbytes))
-    with pq.ParquetWriter(path, group.schema) as writer:
-        for first in range(0, rows, len(group)):
-            writer.write_table(group.slice(0, rows - first))
-
-
-def numbers(rows: int) -> pa.Table:
-    random = np.random.default_rng(0)
-    columns = {f"x{n}": random.normal(size=rows) for n in range(10)}
-    return pa.table(columns | {f"k{n}": random.integers(0, 10**n, rows) for n in range(6)})
-
-
-def lists(rows: int) -> pa.Table:
-    random = np.random.default_rng(0)
-    offsets = np.r_[0, random.integers(10, 91, rows).cumsum()]
-    flat = {name: random.normal(size=offsets[-1]).astype("f4") for name in ("pt", "eta", "phi")}
-    flat["kind"] = random.integers(0, 30, offsets[-1], "i4")
-    columns = {name: pa.ListArray.from_arrays(offsets, values) for name, values in flat.items()}
-    return pa.table(columns | {"y": random.normal(size=rows)})
-
-
-def read_with_pyarrow(path: Path) -> None:
-    pq.read_table(path, use_threads=False)
-
-
-def parquet(name: str, rows: int, make: Callable[[int], pa.Table]) -> Case:
-    return Case(name, "parquet", rows, lambda p, n: write_table(p, n, make), read_with_pyarrow)
-
-
-CASES = [
-    Case("aselmdb", "aselmdb", 20_000, write_molecules, read_with_ase),
-    parquet("parquet-numbers", 3_000_000, numbers),
-    parquet("parquet-lists", 400_000, lists),
-]
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:

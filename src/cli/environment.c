@@ -10,8 +10,10 @@ const cli_variable cli_variables[] = {
     {"LOCAL_WORLD_SIZE", "torchrun's workers on this host, which share its memory"},
     {"HDF5_PLUGIN_PATH", "folders with HDF5's filters, for files compressed with zstd or blosc"},
     {"HDF5_VDS_PREFIX", "folders with the sources of virtual arrays"},
-    {"SHARDEAL_PYTHON",
-     "the Python that pack starts for the formats that Python reads; by default python3 from PATH"},
+    {"SHARDEAL_CACHE, XDG_CACHE_HOME, HOME",
+     "the cache's folder, or off; by default shardeal in XDG_CACHE_HOME, or in HOME/.cache"},
+    {"SHARDEAL_PYTHON", "the Python that the command starts for the formats that Python reads; by "
+                        "default python3 from PATH"},
     {"TERM", "unset or dumb: no progress bar is drawn in place"},
     {"RANK, WORLD_SIZE, TORCHELASTIC_RUN_ID",
      "this is a worker of torchrun or the like, and not a rank of MPI; it takes its share of each "

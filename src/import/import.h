@@ -31,6 +31,7 @@ typedef struct import_request {
   const shardeal_options *options; /* for `timeout` */
   const char *const *python;       /* the command that runs shardeal._readers. It ends with NULL */
   import_buffer files;             /* what import_find_format has found; the caller frees it */
+  shardeal_error refusal; /* from the same: why HDF5 files don't open as they are; else empty */
 
   /* Runs now and then on every rank. A failure, such as an interrupt, ends the call on all. */
   shardeal_status (*poll)(shardeal_error *error);

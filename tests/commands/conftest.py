@@ -7,6 +7,12 @@ from jobs import Jobs  # noqa: E402
 from packing import Packer  # noqa: E402
 
 
+@pytest.fixture(autouse=True)
+def no_python(monkeypatch):
+    """The formats that Python reads have their tests beside the package's."""
+    monkeypatch.setenv("SHARDEAL_PYTHON", "no-python")
+
+
 @pytest.fixture
 def pack(shardeal, tmp_path):
     return Packer(shardeal, tmp_path)

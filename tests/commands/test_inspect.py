@@ -145,3 +145,14 @@ def test_files_with_other_fields_are_joined_as_the_refusal_advises(shardeal, tmp
     report = describe(shardeal, *paths, "--missing", "fill", ranks=2)
     assert report["samples"] == 6 and list(report["fields"]) == ["x", "y", "has_y", "source"]
     assert "'all'" in shardeal("inspect", *paths, "--missing", "all", status=2).stderr
+
+
+def test_no_suggestion_leaves_most_of_a_file_behind(shardeal, tmp_path):
+    def suggestion(**shapes):
+        with h5py.File(tmp_path / "a.h5", "w") as file:
+            for name, shape in shapes.items():
+                file[name] = np.ones(shape)
+        return json.loads(shardeal("inspect", tmp_path / "a.h5", "--json").stdout).get("pack", "")
+
+    assert "rho=rho:sample" in suggestion(x=4, y=4, mask=4, rho=(2, 5, 4, 4))
+    assert suggestion(a=(2, 30), b=(3, 20), c=(5, 12)) == ""

@@ -178,7 +178,7 @@ def test_a_silent_rank_ends_the_job(pack, launch, build_folder, tmp_path):
     ("options", "saying", "status"),
     [
         (["--from", "json"], "unknown format 'json'; the formats are: .*xyz", 2),
-        (["--label", "energy"], "--label is for the format csv", 2),
+        (["--label", "energy"], "--label is for the formats csv", 2),
         (["--cast", "forces=float32"], "unknown field 'forces'; the fields are: z, pos", 2),
         (["--cast", "energy=int32"], r"field 'energy': .*0\.5", 1),
         (["--cutoff", "0"], "--cutoff", 2),
@@ -192,7 +192,7 @@ def test_bad_requests(pack, options, saying, status):
 
 def test_inputs_that_cannot_be_packed(pack, tmp_path):
     pack.refuses(("a.txt", ""), saying="a.txt is empty")
-    pack.refuses(("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), saying="doesn't look like any")
+    pack.refuses(("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), saying="none of the formats")
     pack.refuses(("a.xyz", TEXT + "\0\0\0"), saying="a.xyz:12001: this is not text")
     pack.refuses(("a.xyz.gz", gzip.compress(TEXT.encode())[:-99]), saying="can't read .*a.xyz.gz")
     changed = gzip.compress(TEXT.encode(), compresslevel=0).replace(b"=7.5", b"=8.5")

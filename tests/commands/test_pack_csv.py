@@ -253,13 +253,6 @@ def test_several_files_must_share_their_header(pack):
     pack.refuses(("a.csv", save(row[::-1] for row in ROWS)), second, saying="b.csv:1: expected the")
 
 
-def test_a_table_does_not_stand_in_for_the_structures_beside_it(pack):
-    pack.write("set/101.cif", "data_a\n")
-    folder = pack.write("set/id_prop.csv", "7,1.5\n8,2.5\n").parent
-    pack.refuses(folder, saying="both tables and structures.* --from csv")
-    assert len(pack(folder, "--from", "csv")["x"]) == 2
-
-
 def test_another_encoding(pack):
     packed = pack(("a.csv", "цена,вид\n1,да\n".encode("cp1251")), "--encoding", "cp1251")
     assert packed["categories/вид"] == ["да"]

@@ -7,7 +7,6 @@ import pytest
 TABLE = "a,b\n1,2\n3,4\n"
 FRAME = "1\n\nH 0 0 0\n"
 DUMP = "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n300\nITEM: ATOMS id x y\n" + "1 0.5 2\n" * 300
-ALONE = {"SHARDEAL_PYTHON": "no-python"}
 
 
 @pytest.mark.parametrize(
@@ -25,13 +24,13 @@ def test_a_missing_package_is_one_message(pack, files, words):
     for name in files:
         pack.write(name, b"\0\1")
     saying = r"no-python can't run .* pip install '\.\[readers\]'"
-    pack.refuses(*words, saying=saying, env=ALONE, cwd=pack.folder, ranks=2)
+    pack.refuses(*words, saying=saying, cwd=pack.folder, ranks=2)
 
 
 def test_side_files_need_no_python(pack):
     for name in "a.data", "Thumbs.db", "plot.png":
         pack.write(f"d/{name}", TABLE)
-    assert len(pack(pack.folder / "d", env=ALONE)["x"]) == 2
+    assert len(pack(pack.folder / "d")["x"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -44,15 +43,15 @@ def test_side_files_need_no_python(pack):
     ],
 )
 def test_an_unknown_file_is_no_table(pack, name, text):
-    pack.refuses((name, text), saying="--from csv", env=ALONE)
+    pack.refuses((name, text), saying="--from csv")
 
 
 @pytest.mark.parametrize("other", ["b.xyz", "b.parquet", "sub/OUTCAR", "b.npy", "b.conll"])
 def test_no_format_is_dropped_in_favour_of_another(pack, other):
     table, path = pack.write("d/a.csv", TABLE), pack.write(f"d/{other}", FRAME)
     saying = "formats that don't go together"
-    pack.refuses(table.parent, saying=saying, env=ALONE)
-    pack.refuses(table, path, saying=saying, env=ALONE)
+    pack.refuses(table.parent, saying=saying)
+    pack.refuses(table, path, saying=saying)
     assert len(pack(table.parent, "--from", "csv")["x"]) == 2
 
 
@@ -60,16 +59,16 @@ def test_an_archive_is_judged_by_all_its_members(pack):
     with zipfile.ZipFile(pack.folder / "a.zip", "w") as archive:
         archive.writestr("id_prop.csv", TABLE)
         archive.writestr("1.cif", "data_a")
-    pack.refuses(pack.folder / "a.zip", saying="1.cif is ase.* unpack it first", env=ALONE)
+    pack.refuses(pack.folder / "a.zip", saying="1.cif is ase.* unpack it first")
 
 
 def test_the_output_may_lie_in_the_folder(pack, shardeal):
     folder = pack.write("d/a.xyz", FRAME).parent
     for _ in range(2):
-        assert "1 sample" in shardeal("pack", folder, "-o", folder / "a.h5", "-f", env=ALONE).stdout
+        assert "1 sample" in shardeal("pack", folder, "-o", folder / "a.h5", "-f").stdout
 
 
 def test_pickles_are_refused(pack):
     saying = "Loading one runs code.*shardeal.write"
-    pack.refuses(("a.pkl", TABLE), saying=saying, env=ALONE)
-    pack.refuses(pack.write("d/data.0000.lmdb", b"\0").parent, saying=saying, env=ALONE)
+    pack.refuses(("a.pkl", TABLE), saying=saying)
+    pack.refuses(pack.write("d/data.0000.lmdb", b"\0").parent, saying=saying)

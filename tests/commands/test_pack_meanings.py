@@ -40,7 +40,7 @@ def test_text_keys_become_codes(pack):
         ("a.xyz", text),
         "--category",
         "knid",
-        saying="unknown name 'knid'; .* pbc, kind, z\n",
+        saying="unknown name 'knid'; .* pbc, kind\n",
         status=2,
     )
     long = frame("kind=" + "x" * 1025)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-COMMANDS = ["generate", "pack", "inspect", "statistics", "run", "plan"]
+COMMANDS = ["generate", "pack", "inspect", "statistics", "run", "plan", "cache"]
 
 
 def messages(result):
@@ -120,7 +120,7 @@ def test_the_help_and_the_docs_list_the_same_options(helps):
         assert options_in(shared) == (set() if command == "generate" else sampler)
         section = page.split(f"## {command}\n")[1].split("\n## ")[0]
         documented = set(re.findall(r"^\| `(?:-\w, )?--([a-z-]+)", section, re.MULTILINE))
-        assert options_in(own) - {"help", "quiet"} == documented, command
+        assert options_in(own) - {"help", "quiet", "from"} == documented, command
 
 
 def test_the_man_page_has_every_word_of_the_help(build_folder, helps):
@@ -201,9 +201,3 @@ def test_a_terminal_gets_one_progress_line_that_is_redrawn(shardeal, table):
     assert len(percentages) > 2 and percentages == sorted(percentages) and percentages[-1] == 100
     assert shown.count("\n") == 1
     assert "\x1b" not in shardeal(*arguments).stderr
-
-
-def test_other_formats_are_pointed_to_pack(shardeal, tmp_path):
-    path = tmp_path / "rows.csv"
-    path.write_text("a,b\n1,2\n3,4\n")
-    assert shardeal("run", path, "--batch-size", 1, status=1).stderr.count("shardeal pack") == 1

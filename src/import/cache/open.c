@@ -12,8 +12,6 @@
 
 #define PAUSE_NANOSECONDS 50000000
 
-extern const importer import_hdf5;
-
 typedef struct opener {
   MPI_Comm comm;
   int rank;

@@ -15,6 +15,11 @@
 enum { ANSWERS = 3 /* the child's descriptor */, PIPE_BYTES = 1 << 20 };
 
 static shardeal_status fail_start(const child *self, const char *cause, shardeal_error *error) {
+  if (*self->refusal)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s. shardeal's Python package might join it all the same, but %s can't "
+                         "run that: %s",
+                         self->refusal, self->python, cause);
   return shardeal_fail(error, SHARDEAL_ERROR_IO,
                        "%s is none of the formats that need no Python, and %s can't run shardeal's "
                        "package: %s. In shardeal's source folder, install it with: %s -m pip "
@@ -42,7 +47,8 @@ shardeal_status child_start(child *self, const import_request *request, shardeal
                          NULL};
   const char *const *words = request->python ? request->python : usual;
   int down[2] = {-1, -1}, up[2] = {-1, -1};
-  *self = (child){request->inputs.items[0], words[0], .log = memfd_create("log", MFD_CLOEXEC)};
+  *self = (child){request->inputs.items[0], request->refusal.message, words[0],
+                  .log = memfd_create("log", MFD_CLOEXEC)};
   bool is_open = self->log >= 0 && pipe2(down, O_CLOEXEC) == 0 && pipe2(up, O_CLOEXEC) == 0;
   int code = is_open ? spawn(self, words, down[0], up[1]) : errno;
   close(down[0]);

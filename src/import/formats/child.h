@@ -9,7 +9,7 @@
 
 /* It starts out zeroed. */
 typedef struct child {
-  const char *input, *python; /* for messages */
+  const char *input, *refusal, *python; /* for messages */
   pid_t process;
   int requests, answers, log; /* descriptors, if `python` is set; -1 for none */
 } child;

@@ -9,8 +9,6 @@
 
 #define NETCDF ".nc .nc4"
 
-extern const importer import_hdf5;
-
 bool import_is_plain_hdf5(const char *path) {
   bool is_hdf5 = import_hdf5.recognises(path);
   return !text_has_ending(path, NETCDF) &&
@@ -64,8 +62,10 @@ static shardeal_status choose(const import_request *request, const listing *foun
                          "you mean, or their format with --from",
                          kinds.text);
   /* In a folder or an archive, text needn't have its format's ending. */
+  const char *first = request->inputs.items[0];
   if (!*chosen && !text_has_ending(found->files->path, LISTING_PICKLES))
-    *chosen = listing_recognise(request->inputs.items[0]);
+    *chosen = listing_recognise(first);
+  if (*chosen == &import_csv && import_conll.recognises(first)) *chosen = &import_conll; /* .tsv */
   for (const listed_file *file = found->files; file < found->files + found->count; file++) {
     if (!*chosen || (!file->format && file->place == LISTED_INPUT && (*chosen)->module))
       return fail_unknown(file, found, error);
@@ -157,15 +157,12 @@ static bool are_netcdf(const import_buffer *files) {
 static shardeal_status try_netcdf(MPI_Comm comm, import_request *request, const importer **format,
                                   shardeal_error *error) {
   shardeal_dataset *dataset = NULL;
-  shardeal_error refusal;
-  shardeal_status status = import_open_files(comm, request, &dataset, &refusal);
+  shardeal_status status = import_open_files(comm, request, &dataset, error);
   shardeal_dataset_close(dataset);
-  if (status != SHARDEAL_ERROR_DATA)
-    return status ? shardeal_fail(error, status, "%s", refusal.message) : SHARDEAL_OK;
+  if (status != SHARDEAL_ERROR_DATA) return status;
+  if (error) request->refusal = *error;
   *format = import_format_named("netcdf");
-  status = SHARDEAL_OK;
-  child_add_pair(&request->files, "refusal", refusal.message, &status, error);
-  return shardeal_agree(comm, status, request->options, error);
+  return SHARDEAL_OK;
 }
 
 static shardeal_status check_options(const import_request *request, const importer *format,

@@ -13,8 +13,6 @@
 
 #define ARCHIVES ".zip .tar .tgz"
 
-extern const importer import_hdf5;
-
 void listing_free(listing *self) {
   for (size_t i = 0; i < self->count; i++) free(self->files[i].path);
   import_buffer_free(&self->room);
@@ -88,6 +86,8 @@ static shardeal_status add_on_disk(listing *self, const char *path, bool is_inpu
   shardeal_status status = add(self, path, is_input ? LISTED_INPUT : LISTED_IN_FOLDER, error);
   if (status) return status;
   const importer **format = &self->files[self->count - 1].format;
+  if (is_input && S_ISREG(about.st_mode) && about.st_size == 0 && !*format)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s is empty", path);
   if (S_ISDIR(about.st_mode)) *format = import_format_named("zarr");
   /* The netCDF of before version 4 is no HDF5. */
   if (*format == &import_hdf5 && text_has_ending(path, ".nc") && !import_hdf5.recognises(path))
@@ -119,9 +119,12 @@ static shardeal_status add_input(listing *self, const char *input, const char *o
   else
     for (size_t i = 0; !status && (path = text_files_path(&files, i)); i++)
       status = add_on_disk(self, path, strcmp(path, input) == 0, output, error);
-  text_files_close(&files);
   if (status >= 0 && self->count == before)
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s is empty", input);
+    status =
+        shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s %s%s", input,
+                      files.left_out.count ? "holds only files that are left out: " : "is empty",
+                      files.left_out.text);
+  text_files_close(&files);
   return status == SHARDEAL_END ? SHARDEAL_OK : status;
 }
 

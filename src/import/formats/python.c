@@ -14,6 +14,8 @@ static shardeal_status send_request(python_reader *self, const import_job *job,
   char share[128];
   snprintf(share, sizeof share, "%s %d %d %" PRId64 " %d", job->format->module, job->rank,
            job->ranks, job->chunk_bytes, !request->chunk_bytes && request->cutoff == 0);
+  if (*request->refusal.message)
+    child_add_pair(words, "refusal", request->refusal.message, &status, error);
   child_add_pair(words, "share", share, &status, error);
   for (int i = 0; i < request->settings.count; i++)
     child_add_pair(words, request->settings.items[i].name, request->settings.items[i].value,

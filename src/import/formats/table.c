@@ -32,8 +32,6 @@ static const import_option of_arrays[] = {
     {0},
 };
 
-extern const importer import_hdf5, import_tu, import_xyz, import_conll, import_csv;
-
 const importer *const import_formats[] = {
     &import_hdf5,
     &import_tu,

@@ -4,7 +4,8 @@
 
 #include "import/importer.h"
 
-/* They end with NULL. */
+/* Those that need no Python; and all, which end with NULL. */
+extern const importer import_hdf5, import_tu, import_xyz, import_conll, import_csv;
 extern const importer *const import_formats[];
 
 /* NULL if there is none. */

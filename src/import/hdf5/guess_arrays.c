@@ -108,14 +108,20 @@ static void find_masks(table *found) {
   }
 }
 
+static double elements_of(const h5in_item *item) {
+  return (double)h5in_elements(&item->shape, 0);
+}
+
+/* The one that most of the values have. */
 static int64_t commonest_length(const table *found) {
   int64_t best = -1;
-  for (int a = 0, most = 0; a < found->count; a++) {
+  double most = 0;
+  for (int a = 0; a < found->count; a++) {
     int64_t length = found->arrays[a]->shape.length[0];
-    int count = count_of_length(found, length);
-    if (count < most || (count == most && length < best)) continue;
-    most = count;
-    best = length;
+    double elements = 0;
+    for (int b = 0; b < found->count; b++)
+      elements += found->arrays[b]->shape.length[0] == length ? elements_of(found->arrays[b]) : 0;
+    if (elements > most) most = elements, best = length;
   }
   return best;
 }
@@ -157,6 +163,13 @@ void h5in_guess_arrays(const h5in_contents *contents, h5in_guess *guess) {
   find_flat_cuts(&found, H5IN_COUNTS);
   find_masks(&found);
   if (found.samples < 0) found.samples = commonest_length(&found);
-  for (int a = 0; a < found.count && guess->field_count < H5IN_MOST_GUESSED; a++)
-    if (!is_cut(guess, found.arrays[a])) add_field(&found, found.arrays[a]);
+  double kept = 0, all = 0;
+  for (int a = 0; a < found.count; a++) {
+    int before = guess->field_count;
+    if (is_cut(guess, found.arrays[a])) continue;
+    if (before < H5IN_MOST_GUESSED) add_field(&found, found.arrays[a]);
+    all += elements_of(found.arrays[a]);
+    if (guess->field_count > before) kept += elements_of(found.arrays[a]);
+  }
+  if (2 * kept < all) guess->field_count = 0; /* better no command than one that loses most */
 }

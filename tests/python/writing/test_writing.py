@@ -185,7 +185,7 @@ def test_results_that_old_ase_also_leaves_in_the_atoms_are_one_field(path):
         "z",
     ]
     atoms.arrays["forces"] += 1
-    with pytest.raises(shardeal.DataError, match="sample 0: .*different forces"):
+    with pytest.raises(shardeal.DataError, match=r"sample 0: .*different forces"):
         shardeal.write(path, [atoms])
 
 

@@ -43,19 +43,20 @@ class _File:
             self.data = xarray.decode_cf(self._raw, **options)
         if not self.data.sizes:
             raise DataError(f"{path} has no arrays at its top; give the group that has them")
-        self.axis = self._find_axis()
+        self.clock_axis = next(filter(self._tells_time, self.data.sizes), None)
+        self.axis = str(self.clock_axis or self._find_axis())
         self.size: int = self.data.sizes[self.axis]
         self.time = self.data.variables.get(self.axis)
         attributes = {} if self.time is None else self.time.attrs
         self.bounds = attributes.get("bounds")
         self.clock = attributes.get("units", ""), attributes.get("calendar", "standard")
 
+    def _tells_time(self, axis: str) -> bool:
+        return " since " in str(self.data[axis].attrs.get("units")) or axis.lower() == "time"
+
     def _find_axis(self) -> str:
-        """That of time; or else an unlimited one; or else the first axis of most of the bytes."""
+        """Without a time: an unlimited one, or else the first axis of most of the bytes."""
         data, sizes = self.data, Counter[str]()
-        for name in data.sizes:
-            if " since " in str(data[name].attrs.get("units")) or str(name).lower() == "time":
-                return str(name)
         for variable in data.variables.values():
             sizes[variable.dims[0] if variable.dims else ""] += variable.nbytes
         return str(min(data.encoding.get("unlimited_dims") or [sizes.most_common(1)[0][0]]))
@@ -130,6 +131,8 @@ class _Series(Input):
 
     def _needs_joining(self, files: list[_File]) -> bool:
         """Otherwise the files have been refused for a fault of their own."""
+        if not self._first.clock_axis:
+            return False
         return self._is_converted or any(
             len(own) < len(files) or own[0].data.variables[name].dims[0] != self._first.axis
             for name, own in self._files.items()
