@@ -1,6 +1,5 @@
 /* Integer arithmetic that can't overflow unnoticed. */
-#ifndef SHD_ARITHMETIC_H
-#define SHD_ARITHMETIC_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -92,5 +91,3 @@ static inline int64_t shd_sort_distinct(int64_t *values, int64_t count) {
 static inline bool shd_has_bit(const uint8_t *bits, int64_t number) {
   return bits[number / 8] >> number % 8 & 1;
 }
-
-#endif

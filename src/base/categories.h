@@ -1,6 +1,5 @@
 /* The names of a field's codes. A list never changes, and copies of the field share it. */
-#ifndef SHD_CATEGORIES_H
-#define SHD_CATEGORIES_H
+#pragma once
 
 #include "base/schema.h"
 
@@ -25,5 +24,3 @@ shardeal_status shd_categories_merge(shardeal_field *all, const shardeal_field *
 /* Sets codes[c] to the code that `all` has for the field's code c, or to -1. */
 shardeal_status shd_categories_recode(const shardeal_field *all, const shardeal_field *field,
                                       int64_t *codes, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Time, and waiting without taking a core from the trainer. */
-#ifndef SHD_CLOCK_H
-#define SHD_CLOCK_H
+#pragma once
 
 /* Seconds on a clock that never steps. */
 double shd_now(void);
@@ -11,5 +10,3 @@ double shd_pause_length(double waited, double eager);
 
 /* Sleeps; for 0 seconds it only lets other threads run. */
 void shd_sleep(double seconds);
-
-#endif

@@ -1,6 +1,5 @@
 /* Failing with a message. */
-#ifndef SHD_ERROR_H
-#define SHD_ERROR_H
+#pragma once
 
 #include <inttypes.h>
 #include <shardeal/status.h>
@@ -46,5 +45,3 @@ static inline shardeal_status shd_recall(const shd_failure *failure, shardeal_er
   return failure->status ? shardeal_fail(error, failure->status, "%s", failure->error.message)
                          : SHARDEAL_OK;
 }
-
-#endif

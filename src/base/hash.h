@@ -1,6 +1,5 @@
 /* Hashing. Orders, fingerprints and saved states rest on these values: they must never change. */
-#ifndef SHD_HASH_H
-#define SHD_HASH_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ static inline uint64_t shd_hash(uint64_t hash, uint64_t word) {
 
 uint64_t shd_hash_bytes(uint64_t hash, const void *bytes, size_t count);
 uint64_t shd_hash_text(uint64_t hash, const char *text); /* NULL differs from every text */
-
-#endif

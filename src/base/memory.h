@@ -1,6 +1,5 @@
 /* Allocation. Everything here is released with free. */
-#ifndef SHD_MEMORY_H
-#define SHD_MEMORY_H
+#pragma once
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -68,5 +67,3 @@ static inline void *shd_buffer_reserve(shd_buffer *buffer, int64_t count, size_t
 }
 
 void shd_buffer_free(shd_buffer *buffer);
-
-#endif

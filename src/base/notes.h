@@ -1,6 +1,5 @@
 /* Things that the user should know. The library never prints, so it collects them. */
-#ifndef SHD_NOTES_H
-#define SHD_NOTES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -20,5 +19,3 @@ __attribute__((format(printf, 2, 3))) void shd_note(shd_notes *notes, const char
 static inline const char *shd_note_at(const shd_notes *notes, int number) {
   return number >= 0 && number < notes->count ? notes->text[number] : NULL;
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* Offsets from an anchor's id, for a view with windows. A view's *reach* is all the offsets that
  * its fields use, each once and in rising order. A sample is then made of a record for each of
  * them. */
-#ifndef SHD_OFFSETS_H
-#define SHD_OFFSETS_H
+#pragma once
 
 #include "base/arithmetic.h"
 
@@ -24,5 +23,3 @@ static inline int64_t shd_place_in_reach(shd_offsets reach, int64_t offset) {
 static inline int64_t shd_reached_id(shd_offsets reach, const int64_t *anchors, int64_t number) {
   return anchors[number / reach.count] + reach.values[number % reach.count];
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The options that hold numbers: a plain list of them, or a table for each of some fields. Text
  * is parsed into the arrays that the typed setters take, and one check serves both. */
-#ifndef SHD_OPTION_ARRAYS_H
-#define SHD_OPTION_ARRAYS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -38,5 +37,3 @@ static inline shardeal_table shd_numbers_of(const shd_tables *list) {
 
 uint64_t shd_tables_hash(const shd_tables *tables);
 void shd_tables_free(shd_tables *tables);
-
-#endif

@@ -1,6 +1,5 @@
 /* Every option's name, help, scopes, syntax and default, in one table. */
-#ifndef SHD_OPTION_TABLE_H
-#define SHD_OPTION_TABLE_H
+#pragma once
 
 #include "base/settings.h"
 
@@ -35,5 +34,3 @@ typedef struct shd_option_rule {
 } shd_option_rule;
 
 extern const shd_option_rule shd_option_rules[SHD_OPTION_COUNT];
-
-#endif

@@ -4,8 +4,7 @@
  *
  * Nothing is aligned. An index field is held column by column, and in at most 32 bits, which is
  * what a sample's row numbers need. */
-#ifndef SHD_RECORD_H
-#define SHD_RECORD_H
+#pragma once
 
 #include "base/samples.h"
 
@@ -66,5 +65,3 @@ void shd_unpack_field(const shd_layout *layout, const char *record, int number, 
  * end. `starts`, which may be NULL, gets each record's start. */
 int64_t shd_pack_records(const shd_layout *layout, const shardeal_samples *samples, char *records,
                          int64_t start, int64_t *starts);
-
-#endif

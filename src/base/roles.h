@@ -1,6 +1,5 @@
 /* Roles: one table of their usual names, shapes, directions and units. */
-#ifndef SHD_ROLES_H
-#define SHD_ROLES_H
+#pragma once
 
 #include "base/schema.h"
 
@@ -64,5 +63,3 @@ shardeal_status shd_roles_declare(shardeal_schema *schema, const shd_list *roles
 
 /* The field that an item of that option names, or NULL for none. */
 const char *shd_declared_field(const shd_list *roles, int item);
-
-#endif

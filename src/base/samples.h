@@ -1,6 +1,5 @@
 /* Checking samples that come as flat arrays. */
-#ifndef SHD_SAMPLES_H
-#define SHD_SAMPLES_H
+#pragma once
 
 #include "base/schema.h"
 
@@ -25,5 +24,3 @@ int64_t shd_stored_bytes(const shardeal_schema *schema, int64_t count, const int
 
 /* The same as seeded orders count them; see shd_standing. It must never change. */
 int64_t shd_weighed_bytes(const shardeal_schema *schema, int64_t count, const int64_t *rows);
-
-#endif

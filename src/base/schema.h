@@ -1,6 +1,5 @@
 /* The inside of a schema. */
-#ifndef SHD_SCHEMA_H
-#define SHD_SCHEMA_H
+#pragma once
 
 #include "base/text.h"
 
@@ -117,5 +116,3 @@ static inline int64_t shd_field_row_bytes(const shardeal_field *field) {
 static inline int shd_field_target(const shardeal_field *field, int64_t column) {
   return field->indexes[field->index_count == 1 ? 0 : column];
 }
-
-#endif

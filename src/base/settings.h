@@ -1,6 +1,5 @@
 /* The options, parsed. docs/options.md says what each one means. */
-#ifndef SHD_SETTINGS_H
-#define SHD_SETTINGS_H
+#pragma once
 
 #include "base/option_arrays.h"
 
@@ -107,5 +106,3 @@ uint64_t shd_options_common_hash(const shardeal_options *options, int number);
 /* A number from a list whose items were checked when the option was set. */
 int64_t shd_item_integer(const char *text);
 double shd_item_real(const char *text);
-
-#endif

@@ -1,7 +1,6 @@
 /* Hot loops are written once, as SHD_KERNEL functions, and inlined into two callers: a portable one
  * and one marked SHD_AVX2. shd_has_avx2 picks between them at run time. */
-#ifndef SHD_SIMD_H
-#define SHD_SIMD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -40,5 +39,3 @@ static inline void *shd_copy_past_cache(void *to, const void *from, size_t bytes
   memcpy((char *)to + done, (const char *)from + done, bytes - done);
   return to;
 }
-
-#endif

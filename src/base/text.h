@@ -1,6 +1,5 @@
 /* Strict parsing of the numbers and lists in options. It doesn't depend on the locale. */
-#ifndef SHD_TEXT_H
-#define SHD_TEXT_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -39,5 +38,3 @@ bool shd_is_same_name(const char *a, const char *b);
 
 /* The place of the same name, or -1. */
 int shd_list_find(const shd_list *list, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Units of length and energy, and what the options roles and units declare. */
-#ifndef SHD_UNITS_H
-#define SHD_UNITS_H
+#pragma once
 
 #include "base/schema.h"
 
@@ -23,5 +22,3 @@ shardeal_status shd_schema_declare(shardeal_schema *schema, const shd_list *role
 shardeal_status shd_check_declared(shardeal_schema *const *schemas, int count,
                                    const shd_list *roles, const shd_list *units,
                                    shardeal_error *error);
-
-#endif

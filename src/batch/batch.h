@@ -1,6 +1,5 @@
 /* The inside of a batch, and the pool that reuses batches. */
-#ifndef SHD_BATCH_H
-#define SHD_BATCH_H
+#pragma once
 
 #include "base/record.h"
 #include "base/settings.h"
@@ -126,5 +125,3 @@ int64_t shd_batch_index_shift(const shardeal_batch *batch, int field, int64_t co
 shardeal_status shd_place_indices(shardeal_batch *batch, int field, int64_t place,
                                   int64_t first_row, const char *values, shardeal_type held,
                                   int64_t rows, shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* Collating: a share's records in, a batch out. It derives them first if need be.
  * It can't tell where a record lies. */
-#ifndef SHD_COLLATE_H
-#define SHD_COLLATE_H
+#pragma once
 
 #include "batch/batch.h"
 #include "batch/recipe.h"
@@ -38,5 +37,3 @@ void shd_mover_close(shd_mover *mover);
 /* `byte_sums` are the running sums of the records' sizes, from 0. */
 shardeal_status shd_move_samples(shd_mover *mover, const shd_share *share, const int64_t *byte_sums,
                                  int threads, shardeal_batch *batch, shardeal_error *error);
-
-#endif

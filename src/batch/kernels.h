@@ -1,8 +1,7 @@
 /* The inner loops of collating. A sample's part of a field is often a few hundred bytes, where a
  * call to memcpy, or a loop with a scalar tail, costs as much as the work. So each of these ends
  * with one whole vector that overlaps the one before. None touches a byte outside its range. */
-#ifndef SHD_KERNELS_H
-#define SHD_KERNELS_H
+#pragma once
 
 #include "base/simd.h"
 
@@ -85,5 +84,3 @@ SHD_KERNEL void shd_prefetch(const char *from, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += SHD_CACHE_LINE) __builtin_prefetch(from + at);
   if (bytes > 0) __builtin_prefetch(from + bytes - 1);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A recipe says how records become the batches of a spec: the types, layouts and padding of their
  * arrays. What changes a sample's values is in derive/. */
-#ifndef SHD_RECIPE_H
-#define SHD_RECIPE_H
+#pragma once
 
 #include "batch/spec.h"
 #include "derive/delivered.h"
@@ -18,5 +17,3 @@ typedef struct shd_recipe {
 shardeal_status shd_recipe_open(shd_recipe *recipe, const shd_delivered *delivered,
                                 shardeal_error *error);
 void shd_recipe_free(shd_recipe *recipe);
-
-#endif

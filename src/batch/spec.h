@@ -1,6 +1,5 @@
 /* The inside of a spec: the form of each level and field in a batch, and the arrays that follow. */
-#ifndef SHD_SPEC_H
-#define SHD_SPEC_H
+#pragma once
 
 #include "base/schema.h"
 
@@ -71,5 +70,3 @@ static inline bool shd_spec_stays_local(const shardeal_spec *spec, const shardea
   return shd_spec_is_padded(spec, field->level) ||
          shd_spec_is_padded(spec, shd_field_target(field, column));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The argument parser. It works from the commands' tables, and needs no MPI. */
-#ifndef CLI_ARGUMENTS_H
-#define CLI_ARGUMENTS_H
+#pragma once
 
 #include "command.h"
 
@@ -23,5 +22,3 @@ shardeal_status cli_match_arguments(const cli_call *call, cli_request request,
 
 /* Whether a command takes one of the library's options. */
 bool cli_takes(const cli_command *command, const shardeal_option_info *option);
-
-#endif

@@ -1,10 +1,7 @@
-#ifndef CLI_CLOCK_H
-#define CLI_CLOCK_H
+#pragma once
 
 /* Seconds on a clock that never jumps. Safe in a signal handler. */
 double cli_now(void);
 
 /* Sleeps the whole time, whatever signals arrive. */
 void cli_sleep(double seconds);
-
-#endif

@@ -3,8 +3,7 @@
  * The frame parses the arguments, starts MPI, runs the command on every rank, prints its error
  * once, and exits on every rank with 0, with 2 for SHARDEAL_ERROR_ARGUMENT, with 75 for
  * SHARDEAL_STOPPED, or with 1. */
-#ifndef CLI_COMMAND_H
-#define CLI_COMMAND_H
+#pragma once
 
 #include "import/options.h"
 
@@ -79,5 +78,3 @@ shardeal_status cli_reduce(const cli_call *call, shardeal_status status, double 
 /* Collective. As shardeal_agree, but a failure that all ranks share names no rank, and a time-out
  * is returned without waiting for anyone. */
 shardeal_status cli_agree(const cli_call *call, shardeal_status status, shardeal_error *error);
-
-#endif

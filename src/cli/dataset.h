@@ -1,6 +1,5 @@
 /* What the commands that sample from a data set have in common. */
-#ifndef CLI_DATASET_H
-#define CLI_DATASET_H
+#pragma once
 
 #include "import/import.h"
 #include "launch/progress.h"
@@ -31,5 +30,3 @@ bool cli_option_is(const cli_call *call, const char *name, const char *value);
 
 /* The option replicas, which has been checked. */
 int cli_replicas(const cli_call *call);
-
-#endif

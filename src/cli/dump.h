@@ -1,6 +1,5 @@
 /* Dumps: each batch of one rank as the group /EPOCH/STEP of rank-R.h5. Everything here is local. */
-#ifndef CLI_DUMP_H
-#define CLI_DUMP_H
+#pragma once
 
 #include "rank_files.h"
 
@@ -18,5 +17,3 @@ shardeal_status cli_dump_add(cli_dump *dump, const shardeal_batch *batch, sharde
 
 /* Frees the dump, which may be NULL. Returns `status`, unless that is no failure and closing is. */
 shardeal_status cli_dump_close(cli_dump *dump, shardeal_status status, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The help texts and the man page. Both come from the commands' tables, by the same code. */
-#ifndef CLI_HELP_H
-#define CLI_HELP_H
+#pragma once
 
 #include "command.h"
 
@@ -12,5 +11,3 @@ void cli_print_manual(void);
 
 /* The program's version, and then the MPI and the HDF5 that it runs with, a line each. */
 void cli_print_version(void);
-
-#endif

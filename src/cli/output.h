@@ -1,6 +1,5 @@
 /* What the program prints: results to stdout and messages to stderr, from rank 0 alone. */
-#ifndef CLI_OUTPUT_H
-#define CLI_OUTPUT_H
+#pragma once
 
 #include "command.h"
 
@@ -41,5 +40,3 @@ static inline bool cli_shows_progress(const cli_call *call) {
 
 /* Flushes stdout. If its reader has gone, as `head` does, this fails with an empty message. */
 shardeal_status cli_finish_output(shardeal_error *error);
-
-#endif

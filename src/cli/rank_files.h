@@ -1,6 +1,5 @@
 /* A folder with a file per rank, rank-R.SUFFIX, that records the steps of a run. */
-#ifndef CLI_RANK_FILES_H
-#define CLI_RANK_FILES_H
+#pragma once
 
 #include "command.h"
 
@@ -37,5 +36,3 @@ bool cli_is_rank_file(const char *folder, const cli_rank_format *format, const c
 /* The path of a rank's file. It fits, once cli_rank_files_prepare has succeeded. */
 void cli_rank_file_path(const cli_rank_files *files, const cli_rank_format *format, int rank,
                         char path[PATH_MAX]);
-
-#endif

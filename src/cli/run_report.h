@@ -1,6 +1,5 @@
 /* The figures of a run, over all ranks. */
-#ifndef CLI_RUN_REPORT_H
-#define CLI_RUN_REPORT_H
+#pragma once
 
 #include "command.h"
 
@@ -23,5 +22,3 @@ void cli_run_report_take(cli_run_report *report, shardeal_sampler *sampler);
 /* Collective. Combines the ranks' figures, and prints them. */
 shardeal_status cli_run_report_print(const cli_call *call, cli_run_report *report, bool stopped,
                                      shardeal_error *error);
-
-#endif

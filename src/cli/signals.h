@@ -1,6 +1,5 @@
 /* The signals that ask a run to stop: SIGUSR1, SIGTERM and SIGINT. */
-#ifndef CLI_SIGNALS_H
-#define CLI_SIGNALS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -9,5 +8,3 @@
 void cli_catch_signals(void);
 
 bool cli_was_signalled(void);
-
-#endif

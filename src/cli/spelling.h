@@ -1,6 +1,5 @@
 /* Finding the name that a misspelt word stands for. */
-#ifndef CLI_SPELLING_H
-#define CLI_SPELLING_H
+#pragma once
 
 typedef struct cli_guess {
   const char *word;
@@ -9,5 +8,3 @@ typedef struct cli_guess {
 } cli_guess;
 
 void cli_guess_consider(cli_guess *guess, const char *name);
-
-#endif

@@ -1,7 +1,6 @@
 /* `statistics` gathers what it finds as JSON. It prints that either as it is or for people, and the
  * commands that sample take tables from it. */
-#ifndef CLI_STATISTICS_H
-#define CLI_STATISTICS_H
+#pragma once
 
 #include "output.h"
 
@@ -14,5 +13,3 @@ shardeal_status cli_set_option_with_tables(shardeal_options *options, const char
 
 /* Once all options are set. Refuses a file's mean for a field from which references are taken. */
 shardeal_status cli_check_tables(const cli_call *call, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Traces: a line of JSON for each rank and step, in rank-R.jsonl. Everything here is local. */
-#ifndef CLI_TRACE_H
-#define CLI_TRACE_H
+#pragma once
 
 #include "rank_files.h"
 
@@ -28,5 +27,3 @@ shardeal_status cli_trace_flush(cli_trace *trace, shardeal_error *error);
 /* Frees the trace, which may be NULL. Returns `status` if that is a failure, or else flushes, and
  * returns any failure of its own. */
 shardeal_status cli_trace_close(cli_trace *trace, shardeal_status status, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Made-up data sets with the shapes of real ones. A sample depends on the seed and its id alone. */
-#ifndef CLI_WORKLOAD_H
-#define CLI_WORKLOAD_H
+#pragma once
 
 #include "command.h"
 
@@ -25,5 +24,3 @@ shardeal_status cli_workload_find(const char *name, cli_workload *workload, shar
 /* Collective. Writes the file, in place of any file there. */
 shardeal_status cli_workload_write(const cli_call *call, const cli_workload *workload,
                                    const char *path, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a job's ranks lie on hosts, and which of them hold a copy of the data together. */
-#ifndef SHD_CLUSTER_H
-#define SHD_CLUSTER_H
+#pragma once
 
 #include "base/settings.h"
 #include "cluster/team.h"
@@ -35,5 +34,3 @@ static inline int shd_cluster_sharers(const shd_cluster *cluster) {
 
 /* The OpenMP threads that the settings, or else the environment, give this rank. */
 int shd_cluster_threads(const shd_cluster *cluster, const shd_settings *settings);
-
-#endif

@@ -1,6 +1,5 @@
 /* How much memory the job may take on this machine. */
-#ifndef SHD_LIMITS_H
-#define SHD_LIMITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -26,5 +25,3 @@ int64_t shd_held_bytes(void);
 
 /* The processes that a launcher other than MPI's has started on this machine; at least 1. */
 int64_t shd_local_workers(void);
-
-#endif

@@ -4,8 +4,7 @@
  * A thread must not wait for other ranks while it holds the lock, since their threads may hold
  * theirs for another purpose and wait for this rank. So collective work takes the *turn* as well,
  * on all its ranks or on none: see shd_team_take_turn. A thread may take either of them again. */
-#ifndef SHD_LOCK_H
-#define SHD_LOCK_H
+#pragma once
 
 #include <mpi.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ typedef struct shd_claim {
 
 void shd_claim_communicator(shd_claim *claim, MPI_Comm comm);
 void shd_release_communicator(shd_claim *claim);
-
-#endif

@@ -1,7 +1,6 @@
 /* A file that the ranks of a host have open, and nobody else can find. Its name exists only while
  * it is still empty, so a killed job leaves nothing behind. */
-#ifndef SHD_NAMELESS_H
-#define SHD_NAMELESS_H
+#pragma once
 
 #include "cluster/team.h"
 
@@ -18,5 +17,3 @@ shardeal_status shd_nameless_open(shd_team *host, const char *folder, int64_t by
 
 /* Takes the room for a run of the file. Returns 0 or an errno. */
 int shd_nameless_reserve(int file, int64_t first, int64_t bytes);
-
-#endif

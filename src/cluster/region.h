@@ -2,8 +2,7 @@
  *
  * It is POSIX shared memory rather than an MPI window: it can be reserved before it is used, so a
  * small /dev/shm is a refusal and not a SIGBUS, and a rank can let go of it without the others. */
-#ifndef SHD_REGION_H
-#define SHD_REGION_H
+#pragma once
 
 #include "base/notes.h"
 #include "cluster/cluster.h"
@@ -45,5 +44,3 @@ static inline bool shd_table_is_mine(const shd_cluster *cluster, const shd_regio
 /* For a table of which each rank has written its own bytes: completes it everywhere. */
 shardeal_status shd_table_merge(shd_cluster *cluster, shardeal_status status, shd_region *table,
                                 shardeal_error *error);
-
-#endif

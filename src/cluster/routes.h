@@ -3,8 +3,7 @@
  *
  * A group falls into *rails*, as many as its smallest host has ranks, and each host deals its ranks
  * to them in turn. Partners are on the same rail, so each rail exchanges by itself. */
-#ifndef SHD_ROUTES_H
-#define SHD_ROUTES_H
+#pragma once
 
 #include "base/error.h"
 
@@ -22,5 +21,3 @@ typedef struct shd_routes {
 shardeal_status shd_routes_init(shd_routes *routes, const int64_t *hosts, int count, int own,
                                 shardeal_error *error);
 void shd_routes_free(shd_routes *routes);
-
-#endif

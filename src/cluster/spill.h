@@ -1,7 +1,6 @@
 /* A spill: a host's shards in a nameless file on its own disk. It is read at random, through the
  * page cache, which gives way to other uses of the memory. */
-#ifndef SHD_SPILL_H
-#define SHD_SPILL_H
+#pragma once
 
 #include "cluster/team.h"
 
@@ -30,5 +29,3 @@ void shd_spill_announce(const shd_spill *spill, int64_t first, int64_t bytes);
 
 shardeal_status shd_spill_read(const shd_spill *spill, int64_t first, char *to, int64_t bytes,
                                shardeal_error *error);
-
-#endif

@@ -4,8 +4,7 @@
  * only if all ranks succeeded. So a rank that failed still makes the call, and its buffers may then
  * be NULL. The agreement is where a silent rank shows, as a time-out that mentions `what`.
  * One that goes silent after it is for cluster/watch.h. */
-#ifndef SHD_TEAM_H
-#define SHD_TEAM_H
+#pragma once
 
 #include "base/schema.h"
 #include "base/settings.h"
@@ -109,5 +108,3 @@ void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *erro
 shardeal_status shd_broadcast_schema(shd_team *team, shardeal_status status, const char *what,
                                      const shardeal_schema *schema, int root,
                                      shardeal_schema **copy, shardeal_error *error);
-
-#endif

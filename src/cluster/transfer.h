@@ -5,8 +5,7 @@
  * says so in that agreement, and then the transfer is *abandoned* on all ranks, and is the last
  * one. That is how ranks that have started different numbers of transfers come to an end together.
  */
-#ifndef SHD_TRANSFER_H
-#define SHD_TRANSFER_H
+#pragma once
 
 #include "cluster/spill.h"
 
@@ -76,5 +75,3 @@ typedef struct shd_traffic {
 
 /* Since the last such call. */
 shd_traffic shd_transfer_take_traffic(shd_transfer *transfer);
-
-#endif

@@ -1,8 +1,7 @@
 /* The vote: one non-blocking reduction that says how many more steps all ranks have built, their
  * totals, and whether anyone stops or can't go on. Rounds follow one another, and a rank joins the
  * next one when it has something to say. */
-#ifndef SHD_VOTE_H
-#define SHD_VOTE_H
+#pragma once
 
 #include "cluster/team.h"
 
@@ -52,5 +51,3 @@ shardeal_status shd_vote_share_failure(shd_vote *vote, shd_failure *failure, sha
 
 /* Tests whichever of the two is under way. */
 shardeal_status shd_vote_test(shd_vote *vote, bool *done, shardeal_error *error);
-
-#endif

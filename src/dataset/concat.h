@@ -1,6 +1,5 @@
 /* Opening files that differ in their fields. */
-#ifndef SHD_CONCAT_H
-#define SHD_CONCAT_H
+#pragma once
 
 #include "dataset/root.h"
 
@@ -12,5 +11,3 @@ shardeal_status shd_open_differing_files(shd_root *root, const char *const *path
  * data set has no field `source`, and is known by that source's fingerprints. */
 shardeal_status shd_join_like_files(shd_root *root, const char *const *paths, int count,
                                     const shd_source *together, shardeal_error *error);
-
-#endif

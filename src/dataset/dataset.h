@@ -1,7 +1,6 @@
 /* A data set as the sampler sees it: a view of some fields and samples, on a root that is opaque.
  */
-#ifndef SHD_DATASET_H
-#define SHD_DATASET_H
+#pragma once
 
 #include "derive/delivered.h"
 #include "plan/view.h"
@@ -87,5 +86,3 @@ shardeal_status shd_dataset_find_flag(const shardeal_dataset *dataset, const cha
 /* The name by which those find the field that fills a role, or NULL. */
 shardeal_status shd_dataset_find_role(const shardeal_dataset *dataset, shardeal_field_role role,
                                       const char **name, shardeal_error *error);
-
-#endif

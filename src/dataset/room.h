@@ -1,6 +1,5 @@
 /* How much more memory a rank may take, so that too much is a refusal and not the OOM killer. */
-#ifndef SHD_ROOM_H
-#define SHD_ROOM_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -26,5 +25,3 @@ shardeal_status shd_find_room(shardeal_dataset *dataset, shd_room *room, shardea
 /* Whether a loaded data set's `need` fits. If not, the message says what to do. */
 shardeal_status shd_check_store_fits(const shardeal_dataset *dataset, int64_t need, shd_room room,
                                      shardeal_error *error);
-
-#endif

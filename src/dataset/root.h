@@ -1,6 +1,5 @@
 /* The root: what all views of a data set share. Only this folder looks inside it. */
-#ifndef SHD_ROOT_H
-#define SHD_ROOT_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -43,5 +42,3 @@ shardeal_status shd_dataset_end(shardeal_dataset **dataset, shardeal_status stat
 
 /* Hands out a finished data set or view, or none. */
 shardeal_status shd_keep_if_whole(shardeal_dataset **dataset, shardeal_status status);
-
-#endif

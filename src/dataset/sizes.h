@@ -1,6 +1,5 @@
 /* How large a data set's samples are, and so how much memory its shards take. */
-#ifndef SHD_DATASET_SIZES_H
-#define SHD_DATASET_SIZES_H
+#pragma once
 
 #include "dataset/room.h"
 #include "plan/histogram.h"
@@ -33,5 +32,3 @@ int64_t shd_slab_estimate(const shardeal_dataset *dataset, const shd_row_survey 
 /* What a rank needs to load one of `shards` shards, and later to hold it beside `buffers`. */
 int64_t shd_store_estimate(const shardeal_dataset *dataset, const shd_row_survey *survey,
                            int shards, int64_t buffers);
-
-#endif

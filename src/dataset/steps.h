@@ -1,6 +1,5 @@
 /* The times of a series, and where it breaks. */
-#ifndef SHD_STEPS_H
-#define SHD_STEPS_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -17,5 +16,3 @@ shardeal_status shd_steps_find(shardeal_dataset *dataset, shd_steps *steps, shar
 
 /* The id after the last of those from `first` on that follow each other without a break. */
 shd_id shd_steps_end(const shd_steps *steps, shd_id first);
-
-#endif

@@ -1,7 +1,6 @@
 /* Passes over a whole data set, whatever the view, and the tables that they make. All of it is
  * collective and agreed. */
-#ifndef SHD_TABLES_H
-#define SHD_TABLES_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -52,5 +51,3 @@ shd_region *shd_dataset_kept_table(shardeal_dataset *dataset, uint64_t key, shar
 /* Local. The bytes on a host of the kept tables, and of the ids and values that the view and its
  * parents hold. */
 int64_t shd_dataset_table_bytes(const shardeal_dataset *dataset);
-
-#endif

@@ -1,6 +1,5 @@
 /* Making views of a data set. */
-#ifndef SHD_DATASET_VIEWS_H
-#define SHD_DATASET_VIEWS_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -27,5 +26,3 @@ shardeal_dataset *shd_dataset_child(shardeal_dataset *parent, int fields, sharde
 /* Local. A bit for each id, set for those of the view. The caller frees it. */
 uint8_t *shd_dataset_members(const shardeal_dataset *dataset, shardeal_status *status,
                              shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A view whose samples are anchors in a series, with fields that reach their neighbours. */
-#ifndef SHD_DATASET_WINDOWS_H
-#define SHD_DATASET_WINDOWS_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -14,5 +13,3 @@ shardeal_status shd_dataset_windows(shardeal_dataset *dataset, shardeal_status s
  * failure there are no parts. */
 shardeal_status shd_check_overlap(const shardeal_dataset *dataset, shardeal_status status,
                                   shardeal_dataset **parts, int count, shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* Memory for the derived values of one share. What it hands out never moves, and goes all at once.
  */
-#ifndef SHD_ARENA_H
-#define SHD_ARENA_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -26,5 +25,3 @@ void *shd_arena_convert(shd_arena *arena, const void *values, shardeal_type from
  * nothing. */
 void shd_arena_clear(shd_arena *arena);
 void shd_arena_free(shd_arena *arena);
-
-#endif

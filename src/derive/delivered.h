@@ -4,8 +4,7 @@
  *
  * A *derivation* is one feature that turns stored samples into delivered ones. It describes its
  * effect on the schema here, and has that effect on each sample in the derive stage. */
-#ifndef SHD_DELIVERED_H
-#define SHD_DELIVERED_H
+#pragma once
 
 #include "base/notes.h"
 #include "base/offsets.h"
@@ -90,5 +89,3 @@ typedef struct shd_delivered {
 shardeal_status shd_delivered_open(shd_delivered *delivered, shd_origin origin,
                                    shardeal_error *error);
 void shd_delivered_free(shd_delivered *delivered);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one interface of the derive stage. Each feature is a file that defines a shd_derivation. */
-#ifndef SHD_DERIVATION_H
-#define SHD_DERIVATION_H
+#pragma once
 
 #include "derive/arena.h"
 #include "derive/delivered.h"
@@ -97,5 +96,3 @@ static inline shardeal_status shd_set_rows(shd_sample *sample, int level, int64_
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "it has %" PRId64 " %s, and the limit is 2^31 - 1", rows, what);
 }
-
-#endif

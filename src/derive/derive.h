@@ -3,8 +3,7 @@
  *
  * A derived record starts with its row counts, like any other. In place of the values it has a
  * pointer for each field, so what no derivation touches is never copied. */
-#ifndef SHD_DERIVE_H
-#define SHD_DERIVE_H
+#pragma once
 
 #include "derive/derivation.h"
 
@@ -35,5 +34,3 @@ static inline int64_t shd_derived_header_bytes(const shd_layout *layout) {
 static inline const char *const *shd_derived_values(const shd_layout *layout, const char *record) {
   return (const char *const *)(const void *)(record + shd_derived_header_bytes(layout));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the derivations of graphs have in common. */
-#ifndef SHD_GRAPHS_H
-#define SHD_GRAPHS_H
+#pragma once
 
 #include "derive/derivation.h"
 #include "geometry/atoms.h"
@@ -55,5 +54,3 @@ static inline shardeal_status shd_place_atoms(const shd_atom_fields *fields,
                         3 * (int64_t)sample->rows[fields->level], &status, error);
   return status;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the derivations that change a field's values by a table have in common. */
-#ifndef SHD_NUMBERS_H
-#define SHD_NUMBERS_H
+#pragma once
 
 #include "derive/derivation.h"
 
@@ -53,5 +52,3 @@ const char *shd_field_table_source(const shd_field_table *item, const shd_sample
 void *shd_field_table_values(const shd_field_table *item, const shd_sample *sample,
                              shardeal_type type, shd_arena *arena, int64_t *count,
                              shardeal_status *status, shardeal_error *error);
-
-#endif

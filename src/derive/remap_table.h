@@ -1,6 +1,5 @@
 /* Dense numbers for sparse values: 0 for 0, and from 1 on for the others, as they are added. */
-#ifndef SHD_REMAP_TABLE_H
-#define SHD_REMAP_TABLE_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -22,5 +21,3 @@ shardeal_status shd_remap_add(shd_remap *remap, const int64_t *values, int64_t c
 int64_t shd_remap_number(const shd_remap *remap, int64_t value);
 
 void shd_remap_free(shd_remap *remap);
-
-#endif

@@ -1,7 +1,6 @@
 /* What derivations count as they work. The counts travel with a batch, to the sampler's statistics.
  */
-#ifndef SHD_TALLIES_H
-#define SHD_TALLIES_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ typedef struct shd_tallies {
 static inline void shd_add_tallies(shd_tallies *sum, const shd_tallies *more, int64_t times) {
   for (int t = 0; t < SHD_TALLIES; t++) sum->counts[t] += times * more->counts[t];
 }
-
-#endif

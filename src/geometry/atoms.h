@@ -1,7 +1,6 @@
 /* The fields that hold a sample's atoms, and what they mean. Stored edges and those that are made
  * in the batch both go by these rules, which include/shardeal/edges.h states. */
-#ifndef SHD_ATOMS_H
-#define SHD_ATOMS_H
+#pragma once
 
 #include "base/schema.h"
 
@@ -30,5 +29,3 @@ shardeal_status shd_atoms_add_edges(const shd_atom_fields *atoms, const char *le
 shardeal_status shd_atoms_read_cell(const shd_atom_fields *atoms, const void *cell_row,
                                     const void *pbc_row, double cell[9], bool periodic[3],
                                     shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Cutting an atom's edges down to its nearest. */
-#ifndef SHD_CAP_H
-#define SHD_CAP_H
+#pragma once
 
 #include "geometry/graph.h"
 
@@ -16,5 +15,3 @@ static inline int64_t shd_cap_of(const shd_edge_rule *rule) {
 int64_t shd_keep_nearest(const double *positions, const shd_lattice *lattice,
                          const shd_edge_rule *rule, int64_t atom, shd_image wrap,
                          const shd_image *images, uint16_t *hits, int64_t count, void *scratch);
-
-#endif

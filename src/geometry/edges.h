@@ -2,8 +2,7 @@
  * A search finds a frame's edges and appends them to a buffer as a compact *edge list*. Later, any
  * thread writes the list out to its place in a batch. The set of edges, and their order, are those
  * of shardeal_neighbours_find; a cap only takes edges away. */
-#ifndef SHD_EDGES_H
-#define SHD_EDGES_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -93,5 +92,3 @@ void shd_edges_write_vectors(const void *list, const double *positions, const do
 /* For each edge (j, i) in order, and each edge (k, j) in order that isn't its reverse: the number
  * of (k, j) to `first`, and that of (j, i) to `second`. The rule must have asked for triplets. */
 void shd_edges_write_triplets(const void *list, const shd_index_sink *sink);
-
-#endif

@@ -1,6 +1,5 @@
 /* A frame's edges in compact form: what a search makes, and what an edge list stores. */
-#ifndef SHD_GRAPH_H
-#define SHD_GRAPH_H
+#pragma once
 
 #include "geometry/edges.h"
 #include "geometry/lattice.h"
@@ -76,5 +75,3 @@ shd_graph shd_graph_load(const void *list);
 
 void shd_graph_write_index(const shd_graph *graph, const shd_index_sink *sink);
 void shd_graph_write_shifts(const shd_graph *graph, int32_t *shifts);
-
-#endif

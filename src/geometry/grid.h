@@ -1,7 +1,6 @@
 /* A cell list: a frame's atoms, wrapped into the cell and sorted into bins. The bins are in a hash
  * table whose size follows the atoms, so empty space costs nothing. */
-#ifndef SHD_GRID_H
-#define SHD_GRID_H
+#pragma once
 
 #include "base/memory.h"
 #include "geometry/lattice.h"
@@ -64,5 +63,3 @@ static inline int64_t shd_grid_wrap(const shd_grid_axis *axis, int64_t *place) {
 
 /* The bin at a place inside the cell, or the free entry where it belongs. */
 shd_bin *shd_grid_bin(const shd_grid *grid, const int64_t place[3]);
-
-#endif

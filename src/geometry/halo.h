@@ -1,7 +1,6 @@
 /* A small frame's halo: its atoms, and those of their images that may lie within a cutoff of one.
  * They are sorted along the cell's tallest axis, so an atom's neighbours lie in one run of them. */
-#ifndef SHD_HALO_H
-#define SHD_HALO_H
+#pragma once
 
 #include "geometry/graph.h"
 #include "geometry/sieve.h"
@@ -28,5 +27,3 @@ typedef struct shd_halo {
 shardeal_status shd_halo_build(shd_halo *halo, const shd_lattice *lattice, const double *positions,
                                int32_t atom_count, double cutoff, shardeal_error *error);
 void shd_halo_free(shd_halo *halo);
-
-#endif

@@ -1,6 +1,5 @@
 /* The periodic directions of a frame, in a basis that suits a grid. */
-#ifndef SHD_LATTICE_H
-#define SHD_LATTICE_H
+#pragma once
 
 #include "base/error.h"
 
@@ -56,5 +55,3 @@ static inline shd_image shd_shift_by(const shd_lattice *lattice, const double st
   shd_combine(shift, lattice->cell, offset);
   return (shd_image){(int32_t)shift[0], (int32_t)shift[1], (int32_t)shift[2]};
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Random rotations. A matrix turns row vectors: v becomes v x matrix. */
-#ifndef SHD_ROTATION_H
-#define SHD_ROTATION_H
+#pragma once
 
 #include <stdint.h>
 
@@ -18,5 +17,3 @@ void shd_rotate_vectors(const shd_rotation *rotation, double *vectors, int64_t c
 void shd_rotate_tensors(const shd_rotation *rotation, double *tensors, int64_t count);
 /* Symmetric tensors of 6 numbers each: xx yy zz yz xz xy, with no factor 2, as for a stress. */
 void shd_rotate_voigt(const shd_rotation *rotation, double *tensors, int64_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finding the neighbours of the atoms in a grid. */
-#ifndef SHD_SCAN_H
-#define SHD_SCAN_H
+#pragma once
 
 #include "geometry/graph.h"
 #include "geometry/grid.h"
@@ -30,5 +29,3 @@ int shd_scan_threads(int64_t atom_count, int threads);
 /* Sends all edges to the sink, in a fixed order. It ends at the first flaw, and returns it. */
 shd_flaw shd_scan(const shd_grid *grid, const shd_edge_rule *rule, const shd_edge_sink *sink,
                   int threads);
-
-#endif

@@ -1,6 +1,5 @@
 /* A search: it checks a frame, and gives it to the sweep or else to the grid. */
-#ifndef SHD_SEARCH_H
-#define SHD_SEARCH_H
+#pragma once
 
 #include "geometry/grid.h"
 #include "geometry/sweep.h"
@@ -20,5 +19,3 @@ struct shd_edge_search {
  */
 shardeal_status shd_search_start(shd_edge_search *search, const shd_atoms *atoms, int threads,
                                  shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The inner loop of both searches: which of a run of points may lie within the cutoff of one more.
  * It works in float32, misses none, and tells when float64 must have the last word. */
-#ifndef SHD_SIEVE_H
-#define SHD_SIEVE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -37,5 +36,3 @@ void shd_sieve_close(shd_sieve *sieve, int64_t count, double slack);
  * point is left out. If `hits` is NULL, it only counts them. */
 shd_sifted shd_sift(const shd_sieve *sieve, const float centre[3], int64_t own, int64_t first,
                     int64_t end, uint16_t *hits);
-
-#endif

@@ -1,6 +1,5 @@
 /* The search for small frames. It needs no grid: each atom sifts its run of the frame's halo. */
-#ifndef SHD_SWEEP_H
-#define SHD_SWEEP_H
+#pragma once
 
 #include "geometry/halo.h"
 
@@ -17,5 +16,3 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
                                const double *positions, const shd_edge_rule *rule, shd_graph *graph,
                                shardeal_error *error);
 void shd_sweep_free(shd_sweep *sweep);
-
-#endif

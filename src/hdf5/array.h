@@ -1,6 +1,5 @@
 /* One field, or one level's offsets, open for reading. */
-#ifndef SHD_ARRAY_H
-#define SHD_ARRAY_H
+#pragma once
 
 #include "hdf5/format.h"
 #include "hdf5/storage.h"
@@ -44,5 +43,3 @@ void shd_read_ahead(int descriptor, const shd_array *array, shd_chunk_map *map, 
                     int64_t count);
 
 void shd_chunk_map_free(shd_chunk_map *map);
-
-#endif

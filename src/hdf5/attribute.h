@@ -1,6 +1,5 @@
 /* Reading attributes of other people's files. */
-#ifndef SHD_ATTRIBUTE_H
-#define SHD_ATTRIBUTE_H
+#pragma once
 
 #include "hdf5/calls.h"
 
@@ -31,5 +30,3 @@ typedef struct shd_numbers {
 
 shardeal_status shd_attribute_numbers(hid_t object, const char *name, shd_numbers *numbers,
                                       shardeal_error *error);
-
-#endif

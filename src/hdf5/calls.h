@@ -1,6 +1,5 @@
 /* Calling HDF5: its failures as statuses, and its handles. */
-#ifndef SHD_CALLS_H
-#define SHD_CALLS_H
+#pragma once
 
 #include "cluster/team.h"
 
@@ -38,5 +37,3 @@ typedef struct shd_identity {
 } shd_identity;
 
 shardeal_status shd_hdf5_identify(hid_t object, shd_identity *identity, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finding the data set in an HDF5 file. Local: it uses HDF5's POSIX driver. */
-#ifndef SHD_CATALOG_H
-#define SHD_CATALOG_H
+#pragma once
 
 #include "base/notes.h"
 #include "base/schema.h"
@@ -28,5 +27,3 @@ typedef struct shd_choice {
 shardeal_status shd_catalog_read(const char *path, const shd_choice *choice,
                                  shardeal_schema **schema, shd_extent *extent, shd_notes *notes,
                                  shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The arrays of a new file, and making them. Local. */
-#ifndef SHD_COLUMNS_H
-#define SHD_COLUMNS_H
+#pragma once
 
 #include "base/schema.h"
 #include "hdf5/format.h"
@@ -55,5 +54,3 @@ shardeal_status shd_columns_create(shd_columns *layout, hid_t file, bool is_fina
 /* Makes an array, and the groups that lead to it, as shd_hdf5_handle does. */
 hid_t shd_array_create(hid_t file, const char *path, hid_t type, hid_t space, hid_t creation,
                        shardeal_status *status, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the conventions of other programs say about an array: netCDF, MATLAB, pandas, .... */
-#ifndef SHD_CONVENTIONS_H
-#define SHD_CONVENTIONS_H
+#pragma once
 
 #include "hdf5/calls.h"
 #include "hdf5/storage.h"
@@ -54,5 +53,3 @@ uint32_t shd_caveats_decoded(uint32_t caveats, bool holes_are_gaps);
 
 /* What HDF5 gives for a value that was never written; infinity if that is not defined. */
 double shd_fill_value_of(hid_t array);
-
-#endif

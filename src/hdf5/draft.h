@@ -1,6 +1,5 @@
 /* A file in the making: it lies beside its target under another name until it is whole. */
-#ifndef SHD_DRAFT_H
-#define SHD_DRAFT_H
+#pragma once
 
 #include "cluster/team.h"
 
@@ -40,5 +39,3 @@ shardeal_status shd_draft_publish(shd_draft *draft, shardeal_error *error);
 
 /* Removes the draft unless it was published. */
 void shd_draft_close(shd_draft *draft);
-
-#endif

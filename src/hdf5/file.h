@@ -1,6 +1,5 @@
 /* Opening HDF5 files. Messages leave the path to the caller. */
-#ifndef SHD_FILE_H
-#define SHD_FILE_H
+#pragma once
 
 #include "cluster/team.h"
 #include "hdf5/calls.h"
@@ -31,5 +30,3 @@ shardeal_status shd_explain_version(shardeal_status status, shardeal_error *erro
 
 /* lzf.c. Gives HDF5 a decoder, unless it has one. */
 shardeal_status shd_lzf_provide(shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The names in a file of format 1. docs/file-format.md describes it. */
-#ifndef SHD_FORMAT_H
-#define SHD_FORMAT_H
+#pragma once
 
 #define SHD_FORMAT 1
 #define SHD_FORMAT_ATTRIBUTE "shardeal_format"
@@ -21,5 +20,3 @@
 
 /* Holds the name of a field, or that of a level or a list of strings inside its group. */
 #define SHD_PATH_SIZE (SHARDEAL_MAX_NAME + 48)
-
-#endif

@@ -1,6 +1,5 @@
 /* Everything in a file that might be a field or a level's offsets, and what is wrong with it. */
-#ifndef SHD_LISTING_H
-#define SHD_LISTING_H
+#pragma once
 
 #include "base/memory.h"
 #include "hdf5/catalog.h"
@@ -57,5 +56,3 @@ shardeal_status shd_entry_add_to(const shd_entry *entry, shardeal_schema *schema
  * listing. */
 shardeal_status shd_meaning_read(hid_t file, const shd_listing *listing, shardeal_schema *schema,
                                  shardeal_error *error);
-
-#endif

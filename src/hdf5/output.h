@@ -1,6 +1,5 @@
 /* Putting rows into a draft. With several ranks, each writes its own through MPI-IO. */
-#ifndef SHD_OUTPUT_H
-#define SHD_OUTPUT_H
+#pragma once
 
 #include "hdf5/columns.h"
 #include "hdf5/draft.h"
@@ -39,5 +38,3 @@ shardeal_status shd_output_close(shd_output *output, shardeal_status status, sha
 shardeal_status shd_output_reopen(const shd_draft *draft, int64_t bytes, hid_t *file,
                                   shardeal_error *error);
 shardeal_status shd_output_close_file(hid_t file, shardeal_status status, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Cutting runs of rows into boxes of bounded size, since MPI-IO counts bytes in an int. */
-#ifndef SHD_PIECES_H
-#define SHD_PIECES_H
+#pragma once
 
 #include "hdf5/calls.h"
 
@@ -41,5 +40,3 @@ typedef struct shd_piece {
 shardeal_status shd_piece_select(const shd_run *run, int64_t number, shd_piece *piece,
                                  shardeal_error *error);
 void shd_piece_release(shd_piece *piece);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading runs of rows from one file, in native byte order. Messages start with the path. */
-#ifndef SHD_READER_H
-#define SHD_READER_H
+#pragma once
 
 #include "cluster/team.h"
 #include "hdf5/virtual.h"
@@ -52,5 +51,3 @@ shardeal_status shd_reader_rows_alone(shd_reader *reader, int field, int64_t fir
 /* Local. Tells the system that these rows will be read soon, where their place in the file is
  * known. It doesn't wait, and can't fail. */
 void shd_reader_announce(shd_reader *reader, int field, int64_t first, int64_t count);
-
-#endif

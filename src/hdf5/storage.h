@@ -1,6 +1,5 @@
 /* How an array lies in its file, and what follows from that for reading it. */
-#ifndef SHD_STORAGE_H
-#define SHD_STORAGE_H
+#pragma once
 
 #include "hdf5/pieces.h"
 
@@ -32,5 +31,3 @@ int64_t shd_storage_piece_bytes(const shd_storage *storage);
  * size only when opening, and tells a chunk's only afterwards. */
 shardeal_status shd_storage_fit_cache(const shd_storage *storage, hid_t group, const char *path,
                                       hid_t *array, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Lists of strings beside a file's samples. Local: HDF5 can't write them in parallel. */
-#ifndef SHD_STRING_LISTS_H
-#define SHD_STRING_LISTS_H
+#pragma once
 
 #include "hdf5/calls.h"
 #include "hdf5/draft.h"
@@ -26,5 +25,3 @@ shardeal_status shd_string_lists_write(const shd_string_list *lists, const shd_d
                                        shardeal_error *error);
 
 void shd_string_lists_free(shd_string_list *lists);
-
-#endif

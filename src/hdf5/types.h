@@ -1,6 +1,5 @@
 /* Element types, as HDF5 has them. */
-#ifndef SHD_TYPES_H
-#define SHD_TYPES_H
+#pragma once
 
 #include "hdf5/calls.h"
 #include "hdf5/pieces.h"
@@ -32,5 +31,3 @@ typedef struct shd_member {
 /* Describes a type that is no compound, in an array of this shape. */
 shardeal_status shd_member_describe(hid_t type, const shd_shape *shape, shd_member *member,
                                     shardeal_error *error);
-
-#endif

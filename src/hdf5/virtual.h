@@ -1,7 +1,6 @@
 /* The files in which an array's values lie: its own, those of external storage, and the sources of
  * a virtual array. HDF5 reads an absent source as fill values. */
-#ifndef SHD_VIRTUAL_H
-#define SHD_VIRTUAL_H
+#pragma once
 
 #include "hdf5/calls.h"
 
@@ -18,5 +17,3 @@ shardeal_status shd_visit_places(hid_t array, shd_place_visitor visitor, shardea
 static inline shardeal_status shd_virtual_check(hid_t array, shardeal_error *error) {
   return shd_visit_places(array, (shd_place_visitor){0}, error);
 }
-
-#endif

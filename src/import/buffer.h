@@ -1,6 +1,5 @@
 /* The importers' memory. */
-#ifndef IMPORT_BUFFER_H
-#define IMPORT_BUFFER_H
+#pragma once
 
 #include <shardeal/type.h>
 
@@ -29,5 +28,3 @@ void *import_buffer_resize(import_buffer *buffer, size_t size, shardeal_status *
 void *import_buffer_renew(import_buffer *buffer, int64_t count, size_t size,
                           shardeal_status *status, shardeal_error *error);
 void import_buffer_free(import_buffer *buffer);
-
-#endif

@@ -1,6 +1,5 @@
 /* A run of samples under construction. Its memory is reused from chunk to chunk. */
-#ifndef IMPORT_CHUNK_H
-#define IMPORT_CHUNK_H
+#pragma once
 
 #include "import/buffer.h"
 
@@ -43,5 +42,3 @@ static inline int64_t import_rows_of(const shardeal_samples *samples, const shar
     rows += field->level == SHARDEAL_PER_SAMPLE ? 1 : samples->rows[field->level][i];
   return rows;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Packing other people's formats into a data set: what the command asks for, and gets back. */
-#ifndef IMPORT_IMPORT_H
-#define IMPORT_IMPORT_H
+#pragma once
 
 #include "import/buffer.h"
 #include "import/options.h"
@@ -53,5 +52,3 @@ typedef struct importer importer;
 /* Collective; the request and the format must match. Writes the output, in place of any file. */
 shardeal_status import_pack(MPI_Comm comm, const import_request *request, const importer *format,
                             import_result *result, shardeal_error *error);
-
-#endif

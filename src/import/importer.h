@@ -6,8 +6,7 @@
  *
  * A format that knows its fields from the start fills the schema and the chunks itself. One whose
  * samples may differ gives columns, and leaves the fields to columns/. */
-#ifndef IMPORT_IMPORTER_H
-#define IMPORT_IMPORTER_H
+#pragma once
 
 #include "import/chunk.h"
 #include "import/import.h"
@@ -103,5 +102,3 @@ shardeal_status import_fail_empty(const import_job *job, shardeal_error *error);
 shardeal_status import_job_start(import_job *job, MPI_Comm comm, const import_request *request,
                                  shardeal_error *error);
 void import_job_free(import_job *job);
-
-#endif

@@ -1,6 +1,5 @@
 /* Names from users' files: as the names of fields, and in notes. */
-#ifndef IMPORT_NAMES_H
-#define IMPORT_NAMES_H
+#pragma once
 
 #include <shardeal/schema.h>
 
@@ -19,5 +18,3 @@ typedef struct name_listing {
 } name_listing;
 __attribute__((format(printf, 2, 3))) void name_list(name_listing *listing, const char *format,
                                                      ...);
-
-#endif

@@ -1,6 +1,5 @@
 /* The options of the formats, and the values that the user gave them. */
-#ifndef IMPORT_OPTIONS_H
-#define IMPORT_OPTIONS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -37,5 +36,3 @@ bool import_is(import_settings settings, const char *name, const char *word);
 
 /* The value of an option's use number `use`, from 0. NULL after the last. */
 const char *import_value_at(import_settings settings, const char *name, int use);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turning an importer's samples into those that are written: --units, --cutoff, and then --cast. */
-#ifndef IMPORT_OUTPUT_H
-#define IMPORT_OUTPUT_H
+#pragma once
 
 #include "import/importer.h"
 
@@ -25,5 +24,3 @@ void import_output_close(import_output *output);
 /* Changes `samples` into a view that is valid until the next call, and as long as the old one. */
 shardeal_status import_output_apply(import_output *output, shardeal_samples *samples,
                                     int64_t first_id, shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The distinct strings that a survey meets, in numbered groups. Ranks tally their own chunks and
  * merge, and the result doesn't depend on who saw what. */
-#ifndef IMPORT_TALLY_H
-#define IMPORT_TALLY_H
+#pragma once
 
 #include "import/importer.h"
 
@@ -48,5 +47,3 @@ int64_t tally_start(const import_tally *tally, int group);
 /* After a merge: has a group's strings stored beside the samples, as `folder`/`name`. */
 shardeal_status tally_keep(const import_tally *tally, int group, import_job *job,
                            const char *folder, const char *name, shardeal_error *error);
-
-#endif

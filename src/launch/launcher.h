@@ -3,8 +3,7 @@
  *
  * A launcher's variables are inherited, so they also reach processes that are none of its ranks: a
  * command in a shell under srun, or a worker of torchrun. MPI_Init would die or hang on them. */
-#ifndef SHL_LAUNCHER_H
-#define SHL_LAUNCHER_H
+#pragma once
 
 #include <shardeal/status.h>
 #include <stdbool.h>
@@ -28,5 +27,3 @@ int shl_start_mpi(shl_launch launch, int thread_level);
 /* After MPI has started. An MPI that the launcher can't talk to may start each task as a job of its
  * own, without a word. This fails in such a task, unless RANK and WORLD_SIZE tell its share. */
 shardeal_status shl_refuse_lone_task(shardeal_error *error);
-
-#endif

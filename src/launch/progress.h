@@ -1,8 +1,7 @@
 /* A progress bar on stderr, for the program and the Python extension. On a terminal it is redrawn
  * in place. Elsewhere, as in a job's log, it is a line now and then. It is local, and holds nothing
  * that needs freeing. */
-#ifndef SHL_PROGRESS_H
-#define SHL_PROGRESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -37,5 +36,3 @@ void shl_show_stage(void *stages, const char *stage, double fraction);
 
 /* What makes room for a new line where a bar may hold this one; "" if stderr is no terminal. */
 const char *shl_clear_line(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Evening out the summed costs of a group of ranks, without changing the group's samples. */
-#ifndef SHD_BALANCE_H
-#define SHD_BALANCE_H
+#pragma once
 
 #include "plan/budget.h"
 
@@ -20,5 +19,3 @@ shardeal_status shd_deal_by_cost(const int32_t *costs, const shd_id *ids, int64_
  * costly and cheap ranks, as far as the budget allows. */
 void shd_swap_by_cost(const int32_t *costs, const shd_budget *budget, shd_pick *picks,
                       const int64_t *starts, int ranks);
-
-#endif

@@ -1,6 +1,5 @@
 /* A budget: the most that one rank's batch may hold. */
-#ifndef SHD_BUDGET_H
-#define SHD_BUDGET_H
+#pragma once
 
 #include "plan/order.h"
 
@@ -61,5 +60,3 @@ typedef struct shd_pick {
   shd_position position;
   bool opens_group; /* see plan/regroup.h */
 } shd_pick;
-
-#endif

@@ -1,7 +1,6 @@
 /* How many rows the samples have on a level, and so how many some of them can have together. The
  * memory estimate rests on this, since a mean says nothing about skewed data. */
-#ifndef SHD_HISTOGRAM_H
-#define SHD_HISTOGRAM_H
+#pragma once
 
 #include "base/arithmetic.h"
 
@@ -28,5 +27,3 @@ double shd_histogram_most(const shd_histogram *histogram, double count, double r
 
 /* The rows that `count` random draws pass with a chance below `risk`. */
 double shd_histogram_likely_most(const shd_histogram *histogram, double count, double risk);
-
-#endif

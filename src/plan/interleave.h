@@ -1,8 +1,7 @@
 /* Spreading the places of several parts evenly through a line, with no table. Part k has
  * sums[k + 1] - sums[k] of them. The parts are halved again and again, and each two halves take
  * turns in proportion to their places. Seeded orders rest on this, so it must never change. */
-#ifndef SHD_INTERLEAVE_H
-#define SHD_INTERLEAVE_H
+#pragma once
 
 #include "base/arithmetic.h"
 
@@ -19,5 +18,3 @@ typedef struct shd_strand {
  * come part by part rather than spread. */
 shd_strand shd_find_strand(const int64_t *sums, int64_t parts, int64_t at, int64_t first,
                            int64_t end, bool is_sorted);
-
-#endif

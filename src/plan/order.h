@@ -1,7 +1,6 @@
 /* The order: a pure function from an epoch and a position to an id. What a seed gives is a promise
  * to users, so no change here may change a result. */
-#ifndef SHD_ORDER_H
-#define SHD_ORDER_H
+#pragma once
 
 #include "base/settings.h"
 #include "plan/view.h"
@@ -55,5 +54,3 @@ void shd_order_slot_ids(const shd_order *order, int64_t epoch, int64_t *values, 
 /* Draws `count` of `total` columns for a step, in ascending order. `name` tells fields apart. */
 void shd_draw_columns(uint64_t seed, uint64_t name, int64_t epoch, int64_t step, int64_t total,
                       int64_t count, int64_t *columns);
-
-#endif

@@ -1,6 +1,5 @@
 /* Packing a step under a budget per rank. Every rank scans the step's whole run of the order. */
-#ifndef SHD_PACKING_H
-#define SHD_PACKING_H
+#pragma once
 
 #include "plan/regroup.h"
 
@@ -15,5 +14,3 @@ typedef struct shd_packing {
 shardeal_status shd_pack_step(shd_lineup *lineup, int64_t ranks, bool balance_end, int64_t epoch,
                               shd_position position, shd_packing *packing, shardeal_error *error);
 void shd_packing_free(shd_packing *packing);
-
-#endif

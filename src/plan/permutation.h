@@ -1,6 +1,5 @@
 /* A keyed permutation of 0 .. size - 1 with no table: a Feistel network with cycle walking. */
-#ifndef SHD_PERMUTATION_H
-#define SHD_PERMUTATION_H
+#pragma once
 
 #include "base/arithmetic.h"
 
@@ -21,5 +20,3 @@ shd_permutation shd_permutation_make(int64_t size, uint64_t key, bool simd);
 
 /* Replaces each value, from 0 to size - 1, by its image. Long runs are much cheaper per value. */
 void shd_permute(const shd_permutation *permutation, int64_t *values, int64_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* The planner maps a cursor to a step, and a step to each rank's samples. */
-#ifndef SHD_PLANNER_H
-#define SHD_PLANNER_H
+#pragma once
 
 #include "plan/packing.h"
 #include "plan/sizes.h"
@@ -107,5 +106,3 @@ shardeal_status shd_count_steps(shd_planner *planner, int64_t epoch, int64_t *st
 static inline double shd_weight(int64_t own, int ranks, int64_t all) {
   return all > 0 ? (double)own * ranks / (double)all : 0;
 }
-
-#endif

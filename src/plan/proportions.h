@@ -1,7 +1,6 @@
 /* Proportions that a user gives as real numbers, turned into whole numbers so that cuts are exact.
  */
-#ifndef SHD_PROPORTIONS_H
-#define SHD_PROPORTIONS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -11,5 +10,3 @@ shardeal_status shd_proportion_sums(const double *weights, int count, int64_t *s
 
 /* floor(total x fraction), where 0.29 is 29/100 and not the double just below. */
 int64_t shd_fraction_of(int64_t total, double fraction);
-
-#endif

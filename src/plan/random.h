@@ -1,6 +1,5 @@
 /* Random numbers as pure functions of a key and a counter. Their values must never change. */
-#ifndef SHD_RANDOM_H
-#define SHD_RANDOM_H
+#pragma once
 
 #include "base/arithmetic.h"
 #include "base/hash.h"
@@ -30,5 +29,3 @@ static inline uint64_t shd_key(uint64_t seed, shd_purpose purpose, int64_t epoch
 static inline int64_t shd_random_below(uint64_t key, int64_t counter, int64_t bound) {
   return (int64_t)((shd_uint128)shd_hash(key, (uint64_t)counter) * (uint64_t)bound >> 64);
 }
-
-#endif

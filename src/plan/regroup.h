@@ -1,7 +1,6 @@
 /* The option regroup: a permutation of the order's positions within each *run* of them, so that
  * neighbours make full batches. What it gives is a promise to users, like the order itself. */
-#ifndef SHD_REGROUP_H
-#define SHD_REGROUP_H
+#pragma once
 
 #include "plan/budget.h"
 
@@ -54,5 +53,3 @@ typedef struct shd_lineup {
 shardeal_status shd_line_up(shd_lineup *lineup, int64_t epoch, shd_position *positions, shd_id *ids,
                             bool *opens_group, int64_t count, shardeal_error *error);
 void shd_lineup_free(shd_lineup *lineup);
-
-#endif

@@ -1,6 +1,5 @@
 /* How many samples a step holds: the planned sizes, and what the tail policy makes of the last. */
-#ifndef SHD_SIZES_H
-#define SHD_SIZES_H
+#pragma once
 
 #include "base/settings.h"
 
@@ -37,5 +36,3 @@ typedef struct shd_cut {
 /* Cuts a step from the `left` samples that remain of its epoch. */
 shardeal_status shd_cut_step(const shd_sizes *sizes, int64_t run_step, int64_t left, shd_cut *cut,
                              shardeal_error *error);
-
-#endif

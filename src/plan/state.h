@@ -1,8 +1,7 @@
 /* Saved state: the eight bytes "shardeal", the format's number, the members of shd_state in order,
  * and a hash of all that. Each is 64 bits, little-endian. Format 1 ends with `run_step`, and
  * format 2 with `cut`. */
-#ifndef SHD_STATE_H
-#define SHD_STATE_H
+#pragma once
 
 #include "plan/planner.h"
 
@@ -33,5 +32,3 @@ shardeal_status shd_state_decode(const void *bytes, size_t size, shd_state *stat
 /* Refuses a state whose order is not that of `run`, and names the difference. */
 shardeal_status shd_state_check(const shd_state *saved, const shd_state *run,
                                 shardeal_error *error);
-
-#endif

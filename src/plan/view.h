@@ -1,6 +1,5 @@
 /* A view's samples, as a map from a place in the view to an id. */
-#ifndef SHD_VIEW_H
-#define SHD_VIEW_H
+#pragma once
 
 #include "plan/permutation.h"
 
@@ -61,5 +60,3 @@ typedef struct shd_view_scan {
   int64_t ids[1024];
 } shd_view_scan;
 bool shd_view_next(shd_view_scan *scan);
-
-#endif

@@ -1,6 +1,5 @@
 /* The schema of results, which their first batch fixes. */
-#ifndef SHD_RESULTS_FIELDS_H
-#define SHD_RESULTS_FIELDS_H
+#pragma once
 
 #include "cluster/team.h"
 
@@ -21,5 +20,3 @@ shardeal_status shd_results_compare(const shardeal_schema *schema, const shardea
  * get it. If no rank has one, all get the schema of `id` alone. */
 shardeal_status shd_results_share_schema(shd_team *team, shardeal_status status,
                                          shardeal_schema **schema, shardeal_error *error);
-
-#endif

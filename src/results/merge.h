@@ -3,8 +3,7 @@
  * It goes in rounds. In each, the ranks read ahead in their sorters, agree on a range of ids whose
  * entries are then all in memory, and cut it evenly. Rank r receives part r, sorts it and appends
  * it. If a part would be too large, the range is halved. */
-#ifndef SHD_MERGE_H
-#define SHD_MERGE_H
+#pragma once
 
 #include "base/record.h"
 #include "cluster/team.h"
@@ -32,5 +31,3 @@ typedef struct shd_attendance {
 shardeal_status shd_merge(shd_team *team, shardeal_status status, shd_sorter *sorter,
                           const shd_layout *layout, int64_t round_bytes, shardeal_writer *writer,
                           shd_attendance *attendance, shardeal_error *error);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Entries gather in memory, and go to a scratch file in sorted runs. Reading merges the runs. If
  * there are too many for that, they are first merged into fewer, so memory stays bounded. */
-#ifndef SHD_SORTER_H
-#define SHD_SORTER_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -43,5 +42,3 @@ const shd_entry *shd_sorter_peek(const shd_sorter *sorter);
 
 /* Copies that entry, with its body, and moves on. */
 shardeal_status shd_sorter_take(shd_sorter *sorter, shd_entry *to, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of a sampler. */
-#ifndef SHD_SAMPLER_H
-#define SHD_SAMPLER_H
+#pragma once
 
 #include "derive/tallies.h"
 #include "sampler/feed/feeds.h"
@@ -80,5 +79,3 @@ void shd_sampler_drop_due(shardeal_sampler *sampler);
  * collective, and the second local, for a sampler that all ranks have agreed to close. */
 shardeal_status shd_sampler_autosave(shardeal_sampler *sampler, shardeal_error *error);
 shardeal_status shd_sampler_save_end(shardeal_sampler *sampler, shardeal_error *error);
-
-#endif

@@ -2,8 +2,7 @@
  * values in a few probe samples. So it doesn't depend on who read what. Saved states hold it, and
  * it must never change: a release that learns a new element type has to leave such fields out of
  * it, and out of the block shuffle's defaults. */
-#ifndef SHD_FINGERPRINT_H
-#define SHD_FINGERPRINT_H
+#pragma once
 
 #include "source/source.h"
 
@@ -30,5 +29,3 @@ uint64_t shd_digest_hash(shd_id id, const shardeal_field *field, int64_t rows, c
 
 /* Rows that are larger are left out. */
 #define SHD_LARGEST_PROBED_ROW (16 * SHD_MIB)
-
-#endif

@@ -1,7 +1,6 @@
 /* Several sources as one, with the union of their fields. Missing fields are filled in while
  * reading, so that weights, masks and statistics see them like any other. */
-#ifndef SHD_JOINED_H
-#define SHD_JOINED_H
+#pragma once
 
 #include "source/union.h"
 
@@ -13,5 +12,3 @@ shd_part *shd_joined_open(int count, int64_t slab_bytes, shd_source **source,
 
 /* With `numbers_parts` there is a field `source`. */
 shardeal_status shd_joined_join(shd_source *source, bool numbers_parts, shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* A source is where a data set's samples come from: files, or the ranks' memory. It gives its
  * schema, its parts, and ranges of samples. Nothing above it can tell which kind it has. */
-#ifndef SHD_SOURCE_H
-#define SHD_SOURCE_H
+#pragma once
 
 #include "base/samples.h"
 #include "cluster/team.h"
@@ -93,5 +92,3 @@ void shd_rows_by_name(const shardeal_schema *catalog, const int64_t *catalog_row
 
 /* The stored bytes of `schema`, a part of the catalog, in the mean sample. At least 1. */
 int64_t shd_source_mean_bytes(const shd_source *source, const shardeal_schema *schema);
-
-#endif

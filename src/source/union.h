@@ -1,7 +1,6 @@
 /* The fields of several parts as one schema. Fields join by their role, and else by their name.
  * One that some part lacks gets a flag, types are widened, and categories get one list. */
-#ifndef SHD_UNION_H
-#define SHD_UNION_H
+#pragma once
 
 #include "source/source.h"
 
@@ -58,5 +57,3 @@ shardeal_type shd_type_holding(shardeal_type a, shardeal_type b);
 /* Converts values to such a type. A value that would change is an error. */
 shardeal_status shd_widen_values(const void *values, shardeal_type from, void *wide,
                                  shardeal_type to, int64_t count, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Counts the atoms that have no edge, as part of a pass. MACE leaves those out of its mean. */
-#ifndef SHD_LONELY_H
-#define SHD_LONELY_H
+#pragma once
 
 #include "geometry/atoms.h"
 #include "geometry/edges.h"
@@ -26,5 +25,3 @@ void shd_lonely_free(shd_lonely *lonely);
 /* `values` are those of these inputs, in a run of `samples` samples. */
 shardeal_status shd_lonely_add(shd_lonely *lonely, const shd_run_values *values, int64_t samples,
                                shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* What is known of some numbers, in a form that merges with that of others. Both kinds start out
  * zeroed, and the merging functions suit shd_merge_ranks. */
-#ifndef SHD_MOMENTS_H
-#define SHD_MOMENTS_H
+#pragma once
 
 #include "statistics/sum.h"
 
@@ -30,5 +29,3 @@ typedef struct shd_bins {
 void shd_bins_add(shd_bins *bins, const double *values, const shd_moments *moments, bool are_whole);
 void shd_bins_merge(void *into, const void *other);
 shardeal_histogram shd_bins_histogram(const shd_bins *bins);
-
-#endif

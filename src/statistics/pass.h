@@ -1,7 +1,6 @@
 /* One pass over the samples of a view, in bounded memory. All that this folder finds out about the
  * data is a visitor of it. */
-#ifndef SHD_PASS_H
-#define SHD_PASS_H
+#pragma once
 
 #include "dataset/dataset.h"
 
@@ -61,5 +60,3 @@ shardeal_status shd_merge_ranks(shd_team *job, shardeal_status status, void *ite
 /* Collective and agreed. A rank that has no use for the values passes NULL. */
 shardeal_status shd_read_column(shardeal_dataset *dataset, shardeal_status status,
                                 const shd_whereabouts *field, void *values, shardeal_error *error);
-
-#endif

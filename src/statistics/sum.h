@@ -1,6 +1,5 @@
 /* A sum with twice a double's digits, so that the order of its terms doesn't show in the result. */
-#ifndef SHD_SUM_H
-#define SHD_SUM_H
+#pragma once
 
 #include <math.h>
 #include <shardeal/status.h>
@@ -38,5 +37,3 @@ static inline double shd_wide_value(shd_wide_sum sum) {
 shardeal_status shd_least_squares(int64_t count, const int64_t *products,
                                   const shd_wide_sum *targets, double *solution,
                                   shardeal_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* An excerpt: some samples that one rank has read from a source by itself, as records. It stands
  * in for the store when the data set is not in memory. */
-#ifndef SHD_EXCERPT_H
-#define SHD_EXCERPT_H
+#pragma once
 
 #include "base/offsets.h"
 #include "base/record.h"
@@ -30,5 +29,3 @@ shardeal_status shd_excerpt_read(shd_excerpt *excerpt, const shd_id *ids, int64_
 
 /* Lets the system read these ahead. */
 void shd_excerpt_announce(shd_excerpt *excerpt, const shd_id *ids, int64_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* A store as a source: that of a data set which was made from arrays. */
-#ifndef SHD_HELD_H
-#define SHD_HELD_H
+#pragma once
 
 #include "store/store.h"
 
@@ -8,5 +7,3 @@
  * source, which has no extent and no fingerprint yet. Close it also after a failure. */
 shardeal_status shd_held_open(const shd_store *store, const shd_layout *layout, shd_source **source,
                               shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Loading: each rank of a group reads its shard of a source. */
-#ifndef SHD_STORE_LOAD_H
-#define SHD_STORE_LOAD_H
+#pragma once
 
 #include "store/store.h"
 
@@ -8,5 +7,3 @@
 shardeal_status shd_store_load(shd_store *store, shd_cluster *cluster, const char *folder,
                                const shd_source *source, const shd_layout *layout, shd_notes *notes,
                                shardeal_error *error);
-
-#endif

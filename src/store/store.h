@@ -1,7 +1,6 @@
 /* The store: the records that a group of ranks holds, a shard each, and which of them this rank can
  * read directly. It never changes once it is filled. */
-#ifndef SHD_STORE_H
-#define SHD_STORE_H
+#pragma once
 
 #include "base/arithmetic.h"
 #include "base/record.h"
@@ -90,5 +89,3 @@ shardeal_status shd_store_reserve(shd_store *store, shd_cluster *cluster, sharde
 /* A visit whose context is the writer. Samples may come in any order of runs. */
 shardeal_status shd_shard_write(void *context, shd_id first_id, const shardeal_samples *samples,
                                 shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turning a store's records back into flat arrays, so that loaded data needs no file. */
-#ifndef SHD_STORE_UNPACK_H
-#define SHD_STORE_UNPACK_H
+#pragma once
 
 #include "store/store.h"
 
@@ -19,5 +18,3 @@ shardeal_status shd_unpack(const shd_layout *layout, const shardeal_schema *want
 shardeal_status shd_store_visit(const shd_store *store, const shd_layout *layout, int shard,
                                 shd_range range, const shardeal_schema *wanted, shd_visitor visitor,
                                 shardeal_error *error);
-
-#endif

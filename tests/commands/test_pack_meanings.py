@@ -44,7 +44,7 @@ def test_text_keys_become_codes(pack):
         status=2,
     )
     long = frame("kind=" + "x" * 1025)
-    pack.refuses(("a.xyz", long), "--category", "kind", saying="a.xyz:2: .* limit of 1024 bytes")
+    pack.refuses(("a.xyz", long), "--category", "kind", saying="a.xyz:3: .* limit of 1024 bytes")
 
 
 def test_a_tensor_in_several_forms_is_one_tensor(pack):

@@ -3,8 +3,7 @@
  * The linker sends the calls of this program's own copy of the library through wrappers
  * (ld --wrap), so the shipped library has no hook. MPI's and HDF5's inner calls are not affected.
  */
-#ifndef TESTS_FAULTS_H
-#define TESTS_FAULTS_H
+#pragma once
 
 #include "support/job.h"
 
@@ -39,5 +38,3 @@ bool fails(fault_kind kind, const char *call);
  * in the end whether the resource is still there. */
 void acquired(const char *call, uintptr_t value, bool (*is_live)(uintptr_t resource));
 void released(uintptr_t value);
-
-#endif

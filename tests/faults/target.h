@@ -1,7 +1,6 @@
 /* A file that a scenario replaces. After a fault it must be the old file or the whole new one, with
  * nothing beside it. */
-#ifndef TESTS_TARGET_H
-#define TESTS_TARGET_H
+#pragma once
 
 #include <shardeal/status.h>
 
@@ -10,5 +9,3 @@ const char *old_target(void);
 
 /* Collective. After a failure the old file must still be there, and after a success it must not. */
 void check_target(shardeal_status status);
-
-#endif

@@ -1,6 +1,5 @@
 /* What libFuzzer calls, and what its targets share. */
-#ifndef FUZZ_H
-#define FUZZ_H
+#pragma once
 
 #include <shardeal/status.h>
 #include <stdbool.h>
@@ -30,5 +29,3 @@ static inline char *copy_as_text(const uint8_t *data, size_t size) {
   if (!text) abort();
   return memcpy(text, data, size);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Synthetic atoms, and a naive model of what the graph options make of them, from the manual. */
-#ifndef TESTS_ATOMS_H
-#define TESTS_ATOMS_H
+#pragma once
 
 #include "handles.h"
 
@@ -24,5 +23,3 @@ void adopt_rotations(const synthetic *data, const shardeal_batch *batch);
 
 /* The edges that max-neighbours cuts from these samples. */
 int64_t edges_cut_from(const synthetic *data, const int64_t *ids, int64_t count);
-
-#endif

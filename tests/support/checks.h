@@ -1,6 +1,5 @@
 /* cmocka, and assertions on statuses and messages. */
-#ifndef TESTS_CHECKS_H
-#define TESTS_CHECKS_H
+#pragma once
 
 #include <inttypes.h>
 #include <setjmp.h>
@@ -30,5 +29,3 @@ void check_equal(const char *file, int line, const char *what, int64_t actual, i
 #define assert_ok(status) assert_status(status, SHARDEAL_OK, "")
 void check_status(const char *file, int line, shardeal_status status, shardeal_status expected,
                   const char *words);
-
-#endif

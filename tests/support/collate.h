@@ -1,6 +1,5 @@
 /* A naive collate, written from the manual: it works out each element of a batch by itself. */
-#ifndef TESTS_COLLATE_H
-#define TESTS_COLLATE_H
+#pragma once
 
 #include "synthetic.h"
 
@@ -23,5 +22,3 @@ const number *dense_ids(const synthetic *data, int field, int64_t *count);
 
 /* In an option such as "a=1,b", what follows "KEY=". "" for a bare key; NULL without the key. */
 const char *option_entry(const shardeal_options *options, const char *option, const char *key);
-
-#endif

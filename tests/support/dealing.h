@@ -1,6 +1,5 @@
 /* The rules of steps, tails and budgets, written from the manual. */
-#ifndef TESTS_DEALING_H
-#define TESTS_DEALING_H
+#pragma once
 
 #include "trace.h"
 
@@ -16,5 +15,3 @@ void check_budgets(trace run, trace orders, const synthetic *data, const shardea
 
 /* Whether these samples are within the option max-rows. */
 bool fits_budget(const synthetic *data, const shardeal_options *options, id_list samples);
-
-#endif

@@ -1,7 +1,6 @@
 /* The library's handles, opened in a line each and closed with the test.
  * `settings` is a line of options, such as "batch-size=4 tail=drop replace". */
-#ifndef TESTS_HANDLES_H
-#define TESTS_HANDLES_H
+#pragma once
 
 #include "synthetic.h"
 
@@ -46,5 +45,3 @@ shardeal_batch *fetch_batch(loader from, const int64_t *ids, int64_t count);
 
 /* Has a batch released with the test. */
 shardeal_batch *hold(shardeal_batch *batch);
-
-#endif

@@ -1,8 +1,7 @@
 /* Runs cmocka tests on the ranks of an MPI job. A failure on one rank ends the job.
  *
  * What a test gets from this folder is freed when the test ends, so tests hold no cleanup. */
-#ifndef TESTS_JOB_H
-#define TESTS_JOB_H
+#pragma once
 
 #include "checks.h"
 
@@ -77,5 +76,3 @@ __attribute__((format(printf, 1, 2))) void note_case(const char *format, ...);
   check_agreed(__FILE__, __LINE__, status, expected, words)
 void check_agreed(const char *file, int line, shardeal_status status, shardeal_status expected,
                   const char *words);
-
-#endif

@@ -1,7 +1,6 @@
 /* Elements of any type as long double, which holds them all exactly. Also random numbers and
  * statistics. None of this uses the library's own arithmetic. */
-#ifndef TESTS_NUMBERS_H
-#define TESTS_NUMBERS_H
+#pragma once
 
 #include <shardeal/type.h>
 
@@ -34,5 +33,3 @@ double normal_score(double chi_squared, double freedom);
 
 /* A fair source passes this score, up or down, about once in 150,000 tests. */
 #define SCORE_LIMIT 4.5
-
-#endif

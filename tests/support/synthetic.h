@@ -1,7 +1,6 @@
 /* Synthetic data sets. Every row count and every value is a pure function of a seed and its place,
  * so any rank knows what any sample holds. */
-#ifndef TESTS_SYNTHETIC_H
-#define TESTS_SYNTHETIC_H
+#pragma once
 
 #include "job.h"
 #include "numbers.h"
@@ -78,5 +77,3 @@ int64_t part_start(const synthetic *data, int parts, int k);
 
 /* Collective. The paths of the data as that many files, written on first use. */
 const char *const *files_of(const synthetic *data, int files);
-
-#endif

@@ -1,6 +1,5 @@
 /* Traces: who got which samples in which step. Every rank holds the whole trace. */
-#ifndef TESTS_TRACE_H
-#define TESTS_TRACE_H
+#pragma once
 
 #include "handles.h"
 
@@ -57,5 +56,3 @@ void check_lists(const char *file, int line, id_list actual, id_list expected);
 /* Each step holds the same samples; each rank gets the same samples in the same order. */
 void assert_same_steps(trace actual, trace expected);
 void assert_same_shares(trace actual, trace expected);
-
-#endif

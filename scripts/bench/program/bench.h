@@ -1,6 +1,5 @@
 /* The benchmark. A part makes a list of cases, which bench_compare times against each other. */
-#ifndef CLI_BENCH_BENCH_H
-#define CLI_BENCH_BENCH_H
+#pragma once
 
 #include "cores.h"
 #include "output.h"
@@ -76,5 +75,3 @@ shardeal_status bench_network(const bench_session *session, shardeal_error *erro
 shardeal_status bench_block(const bench_session *session, shardeal_error *error);
 shardeal_status bench_spill(const bench_session *session, shardeal_error *error);
 shardeal_status bench_plan(const bench_session *session, shardeal_error *error);
-
-#endif

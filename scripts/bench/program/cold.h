@@ -1,7 +1,6 @@
 /* Cases that open the data set for each trial, because it remembers what they are about. They are
  * for one rank, and take no context. */
-#ifndef CLI_BENCH_COLD_H
-#define CLI_BENCH_COLD_H
+#pragma once
 
 #include "bench.h"
 
@@ -10,5 +9,3 @@ shardeal_status bench_time_defaults(void *context, bench_trial *trial, shardeal_
 
 /* Opening a sampler that has to count the edges of loaded samples. It is one pass. */
 shardeal_status bench_time_counting(void *context, bench_trial *trial, shardeal_error *error);
-
-#endif

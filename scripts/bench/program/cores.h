@@ -1,6 +1,5 @@
 /* Pinning, so that "one core" and "two cores" mean the same under any launcher. */
-#ifndef CLI_BENCH_CORES_H
-#define CLI_BENCH_CORES_H
+#pragma once
 
 #include "command.h"
 
@@ -19,5 +18,3 @@ shardeal_status bench_cores_find(const cli_call *call, bench_cores *cores, shard
 
 /* Keeps this thread, and those that it starts, on `count` CPUs from this rank's own on. */
 void bench_pin(const bench_cores *cores, int count);
-
-#endif

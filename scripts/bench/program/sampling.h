@@ -1,6 +1,5 @@
 /* The cases that time a sampler, and the options that they run under. */
-#ifndef CLI_BENCH_SAMPLING_H
-#define CLI_BENCH_SAMPLING_H
+#pragma once
 
 #include "bench.h"
 
@@ -34,5 +33,3 @@ typedef struct bench_sampler {
 
 /* A case whose context is a bench_sampler, and whose amount is samples. */
 shardeal_status bench_time_sampler(void *context, bench_trial *trial, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Bytes for the baselines to move: an array too large for the CPU's cache. */
-#ifndef CLI_BENCH_SOURCE_H
-#define CLI_BENCH_SOURCE_H
+#pragma once
 
 #include "bench.h"
 
@@ -22,5 +21,3 @@ static inline int64_t bench_random_below(uint64_t *state, int64_t count) {
   *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
   return (int64_t)((*state >> 32) * (uint64_t)count >> 32);
 }
-
-#endif

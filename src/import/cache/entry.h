@@ -4,8 +4,7 @@
  * the options, so a changed input replaces its entry. The stamp is written last. It has the sizes
  * and times of the inputs and of the entry, which is trusted only while they are the same. Whoever
  * packs holds a lock on the stamp. */
-#ifndef IMPORT_CACHE_ENTRY_H
-#define IMPORT_CACHE_ENTRY_H
+#pragma once
 
 #include "import/import.h"
 
@@ -36,5 +35,3 @@ shardeal_status cache_entry_write_stamp(const cache_entry *entry, int stamp, cac
 
 /* The length of a file's name up to the end of its key, if it is part of an entry; else 0. */
 size_t cache_entry_stem(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Opening whatever can be packed. */
-#ifndef IMPORT_CACHE_OPEN_H
-#define IMPORT_CACHE_OPEN_H
+#pragma once
 
 #include "import/import.h"
 
@@ -11,5 +10,3 @@
  * the request has settings, all of which must be the formats'. *is_packed says which it was. */
 shardeal_status import_open(MPI_Comm comm, const import_request *request,
                             shardeal_dataset **dataset, bool *is_packed, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes tables for a reader that meets its values a sample at a time. */
-#ifndef IMPORT_COLUMNS_BUILDER_H
-#define IMPORT_COLUMNS_BUILDER_H
+#pragma once
 
 #include "import/columns/table.h"
 #include "import/tally.h"
@@ -33,5 +32,3 @@ shardeal_status column_builder_end_sample(column_builder *builder, const char *f
 /* The table is valid until the builder changes. */
 shardeal_status column_builder_finish(column_builder *builder, column_table *table,
                                       shardeal_error *error);
-
-#endif

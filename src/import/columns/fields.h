@@ -1,6 +1,5 @@
 /* The one set of rules by which columns become fields. */
-#ifndef IMPORT_COLUMNS_FIELDS_H
-#define IMPORT_COLUMNS_FIELDS_H
+#pragma once
 
 #include "import/columns/survey.h"
 
@@ -46,5 +45,3 @@ shardeal_status column_fields_take(column_fields *fields, const shardeal_schema 
 /* Puts a table into an empty chunk, with what it lacks filled in. The chunk may point into it. */
 shardeal_status column_fit(column_fields *fields, const column_table *table, import_chunk *chunk,
                            shardeal_error *error);
-
-#endif

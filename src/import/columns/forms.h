@@ -1,6 +1,5 @@
 /* The type, level and shape that a key's values get. Only fields.c needs it. */
-#ifndef IMPORT_COLUMNS_FORMS_H
-#define IMPORT_COLUMNS_FORMS_H
+#pragma once
 
 #include "import/columns/fields.h"
 
@@ -23,5 +22,3 @@ shardeal_status column_choose_forms(column_survey *survey, column_draft *drafts,
 
 /* The smallest type that holds all of these, which are bits by their numbers. As numpy's. */
 shardeal_type column_common_type(int64_t types);
-
-#endif

@@ -1,8 +1,7 @@
 /* The two passes over tables that come encoded. Until the survey has ended they wait on disk,
  * beside the output, so that an input is decoded only once. The file has no name, so nothing is
  * left of it however the job ends. */
-#ifndef IMPORT_COLUMNS_PASSES_H
-#define IMPORT_COLUMNS_PASSES_H
+#pragma once
 
 #include "import/columns/fields.h"
 
@@ -36,5 +35,3 @@ shardeal_status column_passes_survey(column_passes *passes, import_job *job, sha
 /* The second pass, as an importer's `read`. */
 shardeal_status column_passes_read(column_passes *passes, int64_t part, import_chunk *chunk,
                                    double *done, shardeal_error *error);
-
-#endif

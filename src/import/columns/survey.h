@@ -1,7 +1,6 @@
 /* What a set of tables holds. The result doesn't depend on how the samples are cut into tables, or
  * on which rank has seen which. */
-#ifndef IMPORT_COLUMNS_SURVEY_H
-#define IMPORT_COLUMNS_SURVEY_H
+#pragma once
 
 #include "import/columns/table.h"
 #include "import/tally.h"
@@ -75,5 +74,3 @@ static inline column_facts *column_facts_of(const column_survey *survey, int64_t
 static inline bool column_is_as_long(const column_facts *facts, int64_t other) {
   return !(facts->unlike[other / 64] >> other % 64 & 1);
 }
-
-#endif

@@ -6,8 +6,7 @@
  *   fields   the rules: names, levels, types, shapes, flags and categories
  *   fit      puts a table's values into those fields
  *   passes   takes encoded tables through all that, and keeps them on disk meanwhile */
-#ifndef IMPORT_COLUMNS_TABLE_H
-#define IMPORT_COLUMNS_TABLE_H
+#pragma once
 
 #include "import/buffer.h"
 
@@ -70,5 +69,3 @@ __attribute__((format(printf, 4, 5))) shardeal_status column_fail(const column_t
  * bytes, which are aligned to 8, and into `room`, which the caller frees or uses again. */
 shardeal_status column_table_decode(column_table *table, const void *bytes, size_t size,
                                     import_buffer *room, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The columns of a token file, and the kinds of its lines. */
-#ifndef IMPORT_CONLL_LAYOUT_H
-#define IMPORT_CONLL_LAYOUT_H
+#pragma once
 
 #include "import/text/input.h"
 #include "import/text/words.h"
@@ -43,5 +42,3 @@ int64_t conll_token_id(const char *line);
 
 /* Cuts a line into its columns, of which it stores at most CONLL_MAX_COLUMNS, and counts them. */
 int conll_split(const conll_layout *layout, char *line, char **columns);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a cell holds. */
-#ifndef IMPORT_CSV_CELL_H
-#define IMPORT_CSV_CELL_H
+#pragma once
 
 #include "import/text/number.h"
 
@@ -30,5 +29,3 @@ bool table_parse_number(const char *cell, char decimal, text_number *number);
 /* Whether a number has the form (12) or 12- for a negative one, a currency sign, or a percent sign.
  */
 bool table_is_dressed(const char *cell);
-
-#endif

@@ -1,6 +1,5 @@
 /* What becomes of each column of a table. */
-#ifndef IMPORT_CSV_COLUMNS_H
-#define IMPORT_CSV_COLUMNS_H
+#pragma once
 
 #include "import/csv/cell.h"
 #include "import/csv/layout.h"
@@ -81,5 +80,3 @@ typedef struct table_title {
   char text[SHARDEAL_MAX_NAME + 1];
 } table_title;
 table_title table_column_title(const table_columns *columns, int column);
-
-#endif

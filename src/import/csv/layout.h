@@ -1,6 +1,5 @@
 /* Where a table starts in its file, and whether it has a header. */
-#ifndef IMPORT_CSV_LAYOUT_H
-#define IMPORT_CSV_LAYOUT_H
+#pragma once
 
 #include "import/csv/sample.h"
 
@@ -21,5 +20,3 @@ shardeal_status table_find_layout(table_layout *layout, const import_request *re
 
 /* A column's name in the header, or "". */
 const char *table_column_name(const table_layout *layout, int column);
-
-#endif

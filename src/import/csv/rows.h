@@ -1,6 +1,5 @@
 /* The rows of a table, cut into cells without quotes and surrounding spaces. */
-#ifndef IMPORT_CSV_ROWS_H
-#define IMPORT_CSV_ROWS_H
+#pragma once
 
 #include "import/text/input.h"
 
@@ -35,5 +34,3 @@ shardeal_status table_check_skipped(const char *skipped, shardeal_error *error);
 
 /* Whether two rows have the same cells, in any case, and whatever empty ones follow. */
 bool table_rows_equal(const table_row *a, const table_row *b);
-
-#endif

@@ -1,6 +1,5 @@
 /* The first rows of a table, cut at the separator that suits them best. */
-#ifndef IMPORT_CSV_SAMPLE_H
-#define IMPORT_CSV_SAMPLE_H
+#pragma once
 
 #include "import/csv/rows.h"
 
@@ -27,5 +26,3 @@ void table_sample_free(table_sample *sample);
 bool table_is_remark(const table_row *row, int width);
 
 int table_count_numbers(const table_row *row);
-
-#endif

@@ -1,7 +1,6 @@
 /* Rows that sum up the others, as a spreadsheet's last row does. A label only raises the suspicion,
  * since Total is also a company; the numbers or --totals settle it. */
-#ifndef IMPORT_CSV_TOTALS_H
-#define IMPORT_CSV_TOTALS_H
+#pragma once
 
 #include "import/csv/columns.h"
 
@@ -26,5 +25,3 @@ void table_sums_add(table_sums *sums, const table_columns *columns, const table_
 /* Whether the totals add up to the data in most of the columns that have some. Subtotals beside a
  * grand total count the data twice. */
 bool table_sums_agree(const table_sums *sums, int count);
-
-#endif

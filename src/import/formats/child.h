@@ -1,7 +1,6 @@
 /* A Python process that reads for one rank. It has no MPI, and its libraries can't crash the job.
  * _readers/__main__.py is the other end. */
-#ifndef IMPORT_FORMATS_CHILD_H
-#define IMPORT_FORMATS_CHILD_H
+#pragma once
 
 #include "import/importer.h"
 
@@ -28,5 +27,3 @@ shardeal_status child_send(child *self, const import_buffer *bytes, shardeal_err
 /* An answer is a number and some bytes, or a failure. */
 shardeal_status child_receive(child *self, int64_t *number, import_buffer *bytes,
                               shardeal_error *error);
-
-#endif

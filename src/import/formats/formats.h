@@ -4,8 +4,7 @@
  *   listing  the inputs' files, and the format of each
  *   formats  the one format of all
  *   python   the formats that Python's libraries read, in a child */
-#ifndef IMPORT_FORMATS_H
-#define IMPORT_FORMATS_H
+#pragma once
 
 #include "import/formats/table.h"
 
@@ -23,5 +22,3 @@ shardeal_status import_open_files(MPI_Comm comm, const import_request *request,
 
 /* Local. Whether a file is for the library alone, and no other format that is kept in HDF5. */
 bool import_is_plain_hdf5(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files behind the inputs, each with its format. All of it is local. */
-#ifndef IMPORT_FORMATS_LISTING_H
-#define IMPORT_FORMATS_LISTING_H
+#pragma once
 
 #include "import/formats/table.h"
 
@@ -31,5 +30,3 @@ const importer *listing_recognise(const char *path);
 
 /* Whether a file is HDF5 with DeePMD's systems in it. */
 bool listing_is_deepmd(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* The formats that Python's libraries read. */
-#ifndef IMPORT_FORMATS_PYTHON_H
-#define IMPORT_FORMATS_PYTHON_H
+#pragma once
 
 #include "import/columns/passes.h"
 #include "import/formats/child.h"
@@ -22,5 +21,3 @@ void python_close(void *state);
 #define PYTHON_MODULE(name)                                                                        \
   .module = (name), .state_size = sizeof(python_reader), .open = python_open, .read = python_read, \
   .close = python_close
-
-#endif

@@ -1,6 +1,5 @@
 /* The formats that can be packed. */
-#ifndef IMPORT_FORMATS_TABLE_H
-#define IMPORT_FORMATS_TABLE_H
+#pragma once
 
 #include "import/importer.h"
 
@@ -12,5 +11,3 @@ extern const importer *const import_formats[];
 const importer *import_format_named(const char *name);
 
 bool import_has_option(const importer *format, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* What any HDF5 file holds, and a guess at the pack command for it. */
-#ifndef IMPORT_HDF5_CONTENTS_H
-#define IMPORT_HDF5_CONTENTS_H
+#pragma once
 
 #include "import/hdf5/paths.h"
 
@@ -42,5 +41,3 @@ void h5in_contents_close(h5in_contents *contents);
  * no numbers. *reshapes tells whether the command does more than choose arrays. */
 shardeal_status h5in_suggest(const h5in_contents *contents, const char *path,
                              import_buffer *command, bool *reshapes, shardeal_error *error);
-
-#endif

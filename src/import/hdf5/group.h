@@ -1,6 +1,5 @@
 /* One group seen through a mapping: its open arrays, and how many samples they hold. */
-#ifndef IMPORT_HDF5_GROUP_H
-#define IMPORT_HDF5_GROUP_H
+#pragma once
 
 #include "import/hdf5/mapping.h"
 
@@ -60,5 +59,3 @@ static inline int64_t h5in_array_slots(const h5in_array *array, int64_t sample) 
   if (array->source.shape.ragged_axis < 0) return array->source.shape.length[is_stacked];
   return ((const int64_t *)array->source.lengths.data)[is_stacked ? sample : 0];
 }
-
-#endif

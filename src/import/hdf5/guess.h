@@ -1,6 +1,5 @@
 /* A guess at a file's mapping, from shapes and a few values. */
-#ifndef IMPORT_HDF5_GUESS_H
-#define IMPORT_HDF5_GUESS_H
+#pragma once
 
 #include "import/hdf5/contents.h"
 #include "import/hdf5/mapping.h"
@@ -45,5 +44,3 @@ typedef struct h5in_summary {
 } h5in_summary;
 
 h5in_summary h5in_summarise(const h5in_contents *contents, const h5in_item *item);
-
-#endif

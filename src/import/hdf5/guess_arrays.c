@@ -109,7 +109,8 @@ static void find_masks(table *found) {
 }
 
 static double elements_of(const h5in_item *item) {
-  return (double)h5in_elements(&item->shape, 0);
+  return (double)(item->shape.ragged_axis < 0 ? h5in_elements(&item->shape, 0)
+                                              : item->shape.length[0]);
 }
 
 /* The one that most of the values have. */

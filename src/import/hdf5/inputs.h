@@ -1,6 +1,5 @@
 /* The groups of all the input files, in order, with one of them open at a time. */
-#ifndef IMPORT_HDF5_INPUTS_H
-#define IMPORT_HDF5_INPUTS_H
+#pragma once
 
 #include "import/hdf5/group.h"
 #include "import/hdf5/paths.h"
@@ -35,5 +34,3 @@ shardeal_status h5in_inputs_blame(const h5in_inputs *inputs, shardeal_status sta
                                   shardeal_error *error);
 
 void h5in_inputs_close(h5in_inputs *inputs);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which arrays of a group become which fields, and what cuts them into samples. */
-#ifndef IMPORT_HDF5_MAPPING_H
-#define IMPORT_HDF5_MAPPING_H
+#pragma once
 
 #include "import/hdf5/source.h"
 #include "import/import.h"
@@ -47,5 +46,3 @@ void h5in_mapping_free(h5in_mapping *mapping);
 static inline bool h5in_level_is_counted(const h5in_level *level) {
   return level->cuts[H5IN_OFFSETS] || level->cuts[H5IN_COUNTS];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the arrays' attributes say about their values. It must hold for all rows of a field. */
-#ifndef IMPORT_HDF5_MEANINGS_H
-#define IMPORT_HDF5_MEANINGS_H
+#pragma once
 
 #include "import/hdf5/source.h"
 #include "import/importer.h"
@@ -24,5 +23,3 @@ shardeal_status h5in_meaning_compare(const char *path, const h5in_meaning *own,
 /* Has the job store the numbers, for a field of its schema. */
 shardeal_status h5in_meaning_keep_numbers(import_job *job, int field, const h5in_meaning *meaning,
                                           shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Lists of paths inside a file. */
-#ifndef IMPORT_HDF5_PATHS_H
-#define IMPORT_HDF5_PATHS_H
+#pragma once
 
 #include "import/hdf5/source.h"
 
@@ -31,5 +30,3 @@ void h5in_paths_free(h5in_paths *paths);
 
 /* H5I_GROUP, H5I_DATASET or something else, also for a link that leads nowhere. */
 H5I_type_t h5in_kind(hid_t file, const char *path);
-
-#endif

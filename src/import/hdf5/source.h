@@ -1,6 +1,5 @@
 /* An array of numbers in someone else's file: a data set, a compound's member or an attribute. */
-#ifndef IMPORT_HDF5_SOURCE_H
-#define IMPORT_HDF5_SOURCE_H
+#pragma once
 
 #include "import/buffer.h"
 
@@ -64,5 +63,3 @@ shardeal_status h5in_check(int64_t result, const char *action, const char *path,
 
 /* Closes a handle of any kind, if there is one. */
 void h5in_release(hid_t handle);
-
-#endif

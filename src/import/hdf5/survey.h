@@ -1,7 +1,6 @@
 /* A first pass over the groups, shared among the ranks. It checks every group against the mapping,
  * settles the schema, and finds out how to cut the input into chunks. */
-#ifndef IMPORT_HDF5_SURVEY_H
-#define IMPORT_HDF5_SURVEY_H
+#pragma once
 
 #include "import/hdf5/inputs.h"
 #include "import/importer.h"
@@ -15,5 +14,3 @@ typedef struct h5in_size {
  * *sizes to a table by group, which the caller frees whatever the outcome. */
 shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_job *job,
                             h5in_size **sizes, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Packing files that are a data set already, to join, cast or compress them. */
-#ifndef IMPORT_HDF5_WHOLE_H
-#define IMPORT_HDF5_WHOLE_H
+#pragma once
 
 #include "import/importer.h"
 
@@ -28,5 +27,3 @@ shardeal_status h5in_whole_open(h5in_whole *whole, import_job *job, import_list 
 shardeal_status h5in_whole_read(h5in_whole *whole, int64_t number, import_chunk *chunk,
                                 double *done, shardeal_error *error);
 void h5in_whole_close(h5in_whole *whole);
-
-#endif

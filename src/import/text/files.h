@@ -1,7 +1,6 @@
 /* The files behind the inputs, one after another, as inflated bytes. An input is a file, possibly
  * compressed, or a collection: a folder, a zip or a tar. */
-#ifndef IMPORT_TEXT_FILES_H
-#define IMPORT_TEXT_FILES_H
+#pragma once
 
 #include "import/buffer.h"
 #include "import/import.h"
@@ -63,5 +62,3 @@ double text_files_fraction(const text_files *files);
 
 /* Whether a name has one of these endings, in any case, before any ending for compression. */
 bool text_has_ending(const char *name, const char *endings);
-
-#endif

@@ -1,8 +1,7 @@
 /* The lines of the inputs, as UTF-8 without line ends. A file is decoded as its byte order mark or
  * --encoding says, and else must be UTF-8. Accents are composed with their letters (NFC), so that a
  * word has one spelling. */
-#ifndef IMPORT_TEXT_INPUT_H
-#define IMPORT_TEXT_INPUT_H
+#pragma once
 
 #include "import/text/files.h"
 
@@ -56,5 +55,3 @@ void text_unread(text_input *input);
  */
 __attribute__((format(printf, 3, 4))) shardeal_status
 text_fail(const text_input *input, shardeal_error *error, const char *format, ...);
-
-#endif

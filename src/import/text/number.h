@@ -1,6 +1,5 @@
 /* Decimal numbers, read to the nearest double. */
-#ifndef IMPORT_TEXT_NUMBER_H
-#define IMPORT_TEXT_NUMBER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,5 +33,3 @@ bool text_is_huge_integer(const char *text);
 static inline bool text_is_rounded(const text_number *number) {
   return number->is_integer && (number->real >= 0x1p63 || (int64_t)number->real != number->integer);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A file as an archive. One that is none has a single entry, or none if it is empty. */
-#ifndef IMPORT_TEXT_UNPACK_H
-#define IMPORT_TEXT_UNPACK_H
+#pragma once
 
 #include <archive.h>
 #include <stdbool.h>
@@ -32,5 +31,3 @@ const char *text_unpacker_cause(const text_unpacker *unpacker);
 
 /* Bytes read from disk. */
 int64_t text_unpacker_position(const text_unpacker *unpacker);
-
-#endif

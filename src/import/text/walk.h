@@ -1,7 +1,6 @@
 /* Passes over files of records, such as frames, rows or sentences. A record belongs to the chunk in
  * which its text starts. Every rank finds the bounds of all records, and parses only its own. */
-#ifndef IMPORT_TEXT_WALK_H
-#define IMPORT_TEXT_WALK_H
+#pragma once
 
 #include "import/importer.h"
 #include "import/text/input.h"
@@ -52,5 +51,3 @@ bool text_probe(const char *path, text_choice choice, bool (*judge)(text_input *
 /* Only the members with these endings if each folder and archive has some, as the rest are then
  * side files. Else `otherwise`. */
 text_choice text_prefer(import_list inputs, const char *endings, text_choice otherwise);
-
-#endif

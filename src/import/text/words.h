@@ -1,6 +1,5 @@
 /* Words and names in a line of text. */
-#ifndef IMPORT_TEXT_WORDS_H
-#define IMPORT_TEXT_WORDS_H
+#pragma once
 
 #include "import/names.h"
 
@@ -51,5 +50,3 @@ int text_compare_naturally(const char *a, const char *b);
 /* The bytes of the character that the text starts with, or 0 if they are not UTF-8. */
 size_t text_measure_character(const char *text, uint32_t *code);
 bool text_is_utf8(const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which graph each node and edge of a TU set belongs to. */
-#ifndef IMPORT_TU_GRAPHS_H
-#define IMPORT_TU_GRAPHS_H
+#pragma once
 
 #include "import/importer.h"
 #include "import/tu/table.h"
@@ -32,5 +31,3 @@ void tu_graphs_close(tu_graphs *graphs);
 /* The graph of a row of the files. For an edge, `ends` gets its nodes' rows in that graph. */
 shardeal_status tu_graphs_find(tu_graphs *graphs, int level, int64_t row, int64_t *graph,
                                int32_t ends[2], shardeal_error *error);
-
-#endif

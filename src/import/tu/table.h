@@ -1,6 +1,5 @@
 /* One file of a set in the TU format: rows of numbers, with commas or spaces between them. */
-#ifndef IMPORT_TU_TABLE_H
-#define IMPORT_TU_TABLE_H
+#pragma once
 
 #include "import/text/input.h"
 
@@ -28,5 +27,3 @@ void tu_table_close(tu_table *table);
 
 /* Reads a row, of 8 bytes a number. Going back costs a pass over the rows before it. */
 shardeal_status tu_table_read(tu_table *table, int64_t row, void *values, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A frame's second line: its keys, its cell, and the columns of its atoms. */
-#ifndef IMPORT_XYZ_COMMENT_H
-#define IMPORT_XYZ_COMMENT_H
+#pragma once
 
 #include "import/text/input.h"
 #include "import/text/number.h"
@@ -51,5 +50,3 @@ const char *xyz_scan_bool(const char *text, text_number *number);
 
 /* As text_next_word, but quotes may hold spaces. */
 const char *xyz_next_column(const char *word);
-
-#endif

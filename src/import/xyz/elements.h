@@ -1,6 +1,5 @@
 /* The elements that atoms' labels stand for. */
-#ifndef IMPORT_XYZ_ELEMENTS_H
-#define IMPORT_XYZ_ELEMENTS_H
+#pragma once
 
 #include "import/text/input.h"
 
@@ -25,5 +24,3 @@ shardeal_status xyz_labels_open(xyz_labels *labels, import_settings settings,
  * a carbon, and with `has_types` 1 is any element. Then the user's options decide, or it fails. */
 shardeal_status xyz_labels_read(const xyz_labels *labels, const char *word, bool has_types,
                                 const text_input *input, int64_t *z, shardeal_error *error);
-
-#endif

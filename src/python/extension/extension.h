@@ -2,8 +2,7 @@
  *
  * The module only translates calls. The package checks types and sizes before it calls, and decides
  * when a handle is closed. The library's objects reach Python as capsules. */
-#ifndef SHP_EXTENSION_H
-#define SHP_EXTENSION_H
+#pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -130,5 +129,3 @@ PyObject *shp_describe_spec(const shardeal_spec *spec);
 
 /* Takes over a reference to the batch. */
 PyObject *shp_wrap_batch(shardeal_batch *batch);
-
-#endif

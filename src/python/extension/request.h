@@ -1,6 +1,5 @@
 /* A request to pack, as Python makes it. */
-#ifndef SHP_REQUEST_H
-#define SHP_REQUEST_H
+#pragma once
 
 #include "extension.h"
 
@@ -24,5 +23,3 @@ int shp_to_settings(PyObject *words, void *settings);
 /* Collective, and without the GIL. As import_open, with a bar and with room for Ctrl-C. */
 shardeal_status shp_request_open(MPI_Comm comm, import_request *request, shardeal_dataset **dataset,
                                  shardeal_error *error);
-
-#endif

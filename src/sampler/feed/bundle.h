@@ -1,6 +1,5 @@
 /* A bundle: this rank's shares of the steps that are fetched together. */
-#ifndef SHD_BUNDLE_H
-#define SHD_BUNDLE_H
+#pragma once
 
 #include "base/offsets.h"
 #include "plan/planner.h"
@@ -43,5 +42,3 @@ void shd_bundle_cut(shd_bundle *bundle, int64_t count);
 shd_share shd_bundle_share(const shd_bundle *bundle, int64_t number, uint64_t seed);
 
 void shd_bundle_free(shd_bundle *bundle);
-
-#endif

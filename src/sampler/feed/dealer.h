@@ -1,6 +1,5 @@
 /* Filling a bundle with this rank's shares of the plan's steps. */
-#ifndef SHD_DEALER_H
-#define SHD_DEALER_H
+#pragma once
 
 #include "sampler/feed/feeds.h"
 
@@ -25,5 +24,3 @@ shardeal_status shd_deal_bundle(shd_dealer *dealer, shd_cursor cursor, int64_t s
 static inline shd_cursor shd_cursor_after(const shd_bundle *bundle) {
   return shd_bundle_step(bundle, bundle->step_count - 1)->step.next;
 }
-
-#endif

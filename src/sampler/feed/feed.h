@@ -1,8 +1,7 @@
 /* A feed plans steps and fetches their records, a bundle at a time. It never waits: where it needs
  * the other ranks it starts a transfer, and the pipeline resumes it when that is done. All ranks of
  * a rail start the same transfers, even when they need nothing. */
-#ifndef SHD_FEED_H
-#define SHD_FEED_H
+#pragma once
 
 #include "cluster/routes.h"
 #include "cluster/transfer.h"
@@ -37,5 +36,3 @@ struct shd_feed {
   bool needs_caller; /* it calls HDF5, which the host program may be using on its own thread */
   bool is_on_demand; /* it is resumed only while the caller waits for a batch */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The feeds of a sampler. Opening one is local. Close it also after a failure. */
-#ifndef SHD_FEEDS_H
-#define SHD_FEEDS_H
+#pragma once
 
 #include "base/record.h"
 #include "sampler/feed/feed.h"
@@ -48,5 +47,3 @@ shardeal_status shd_stream_push(shd_feed *feed, const shardeal_samples *samples,
                                 shardeal_error *error);
 void shd_stream_finish(shd_feed *feed);
 int64_t shd_stream_wanted(const shd_feed *feed);
-
-#endif

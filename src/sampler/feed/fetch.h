@@ -4,8 +4,7 @@
  *
  * No rank knows the sizes of the records that it asks for. So a bundle whose transfer turns out too
  * large on any rank is cut short and asked for again, and the next one's length follows suit. */
-#ifndef SHD_FETCH_H
-#define SHD_FETCH_H
+#pragma once
 
 #include "sampler/feed/feeds.h"
 
@@ -42,5 +41,3 @@ shardeal_status shd_fetch_by_id(shd_fetch *fetch, shd_bundle *bundle, shd_transf
                                 shd_feed_state *state, shardeal_error *error);
 
 void shd_fetch_free(shd_fetch *fetch);
-
-#endif

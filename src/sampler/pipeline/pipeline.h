@@ -5,8 +5,7 @@
  * building, and the driving too where MPI's thread level and the feed allow. The caller does both
  * while it waits. No rank gets a batch before the vote on it, so all ranks get it or all get the
  * same status. */
-#ifndef SHD_PIPELINE_H
-#define SHD_PIPELINE_H
+#pragma once
 
 #include "cluster/vote.h"
 #include "sampler/feed/feed.h"
@@ -57,5 +56,3 @@ shardeal_status shd_pipeline_take(shd_pipeline *pipeline, shd_delivery *delivery
 
 /* The failure that the other ranks get when one closes early. */
 shardeal_status shd_fail_closed(int rank, shardeal_error *error);
-
-#endif

@@ -27,8 +27,7 @@
  *
  *   ending    NOT_YET -> TOGETHER   the vote is DECIDED and the exchange is OVER
  *             NOT_YET -> ALONE      a time-out, or MPI failed. MPI may still use our memory */
-#ifndef SHD_PIPELINE_STATE_H
-#define SHD_PIPELINE_STATE_H
+#pragma once
 
 #include "batch/collate.h"
 #include "sampler/pipeline/pipeline.h"
@@ -115,5 +114,3 @@ static inline void shd_end_pipeline(shd_pipeline *pipeline, bool alone, const sh
   pipeline->ending = alone ? SHD_ENDS_ALONE : SHD_ENDS_TOGETHER;
   shd_announce(pipeline);
 }
-
-#endif

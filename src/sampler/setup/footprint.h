@@ -1,7 +1,6 @@
 /* How large a run's buffers are, and what it therefore needs in all. Sizes may be skewed, so each
  * estimate is for the largest samples that the order can bring together, or is likely to. */
-#ifndef SHD_FOOTPRINT_H
-#define SHD_FOOTPRINT_H
+#pragma once
 
 #include "dataset/sizes.h"
 #include "sampler/setup/setup.h"
@@ -53,5 +52,3 @@ int64_t shd_bytes_beside_window(const shd_footprint *footprint, int shards);
 
 /* The tables that exist once per host. */
 int64_t shd_table_bytes(const shd_setup *setup);
-
-#endif

@@ -1,8 +1,7 @@
 /* A setup is all that is settled about a run when it is opened: the planner's rules, the tables
  * that they point to, the delivered schema and the recipe. Samplers and plans make theirs the same
  * way, which is why their traces are the same. */
-#ifndef SHD_SETUP_H
-#define SHD_SETUP_H
+#pragma once
 
 #include "base/settings.h"
 #include "batch/recipe.h"
@@ -102,5 +101,3 @@ shardeal_status shd_state_file_write(const char *path, const void *bytes, size_t
 
 /* Local. Finds out now, and not when the job is being stopped, that the file can't be written. */
 shardeal_status shd_state_file_check(const char *path, shardeal_error *error);
-
-#endif

@@ -1,8 +1,7 @@
 /* Where a sampler's records come from: the loaded data set, or its source, window by window. The
  * choice goes by the order and by what fits. What fits neither way is refused here, at the start.
  */
-#ifndef SHD_SUPPLY_H
-#define SHD_SUPPLY_H
+#pragma once
 
 #include "sampler/setup/footprint.h"
 
@@ -22,5 +21,3 @@ int64_t shd_room_for_window(const shd_supply *supply);
 /* Whether a window fits. If not, the message names one that would. */
 shardeal_status shd_check_window_fits(const shd_supply *supply, int64_t window,
                                       shardeal_error *error);
-
-#endif

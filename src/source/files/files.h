@@ -1,6 +1,5 @@
 /* A list of HDF5 files as one source. */
-#ifndef SHD_FILES_H
-#define SHD_FILES_H
+#pragma once
 
 #include "cluster/cluster.h"
 #include "source/source.h"
@@ -18,5 +17,3 @@ typedef struct shd_opened_files {
 shardeal_status shd_files_open(shd_cluster *cluster, const char *const *paths, int count,
                                const shd_settings *settings, int64_t slab_bytes,
                                shd_opened_files *opened, shd_notes *notes, shardeal_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of a source that is a list of HDF5 files. Its parts are the files. */
-#ifndef SHD_FILE_LIST_H
-#define SHD_FILE_LIST_H
+#pragma once
 
 #include "cluster/cluster.h"
 #include "hdf5/reader.h"
@@ -82,5 +81,3 @@ shardeal_status shd_links_check(const shd_files *files, int file, const shardeal
  * described by one rank. */
 shardeal_status shd_files_survey(shd_team *job, shd_files *files, const shd_settings *settings,
                                  shd_opened_files *opened, shd_notes *notes, shardeal_error *error);
-
-#endif

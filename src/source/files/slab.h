@@ -1,7 +1,6 @@
 /* Reading ranges of samples from files, a bounded slab at a time. Offsets and indices are checked,
  * and so is that the file is still the one that was opened. */
-#ifndef SHD_SLAB_H
-#define SHD_SLAB_H
+#pragma once
 
 #include "hdf5/reader.h"
 #include "source/files/list.h"
@@ -48,5 +47,3 @@ shardeal_status shd_files_find_shard(const shd_source *source, const shardeal_sc
 shardeal_status shd_files_read_together(const shd_source *source, shd_team *team,
                                         const shd_id *bounds, const shardeal_schema *wanted,
                                         shd_visitor visitor, shardeal_error *error);
-
-#endif

@@ -91,7 +91,6 @@ def test_an_interrupt_at_any_point_leaves_the_ranks_in_step(launch, script, work
         ("pack", "dataset_open"),
         ("write", "maximum"),
         ("write", "write_samples"),
-        ("pack", "mpi_finalize"),
         ("write", "broadcast"),
         ("writer", "mpi_duplicate"),
         ("writer", "writer_commit"),

@@ -225,7 +225,9 @@ def test_fill_takes_dicts_that_differ(path):
     assert batch["x"].dtype == np.float32 and batch["pairs"].tolist() == [[2], [2]]
     assert batch["y"].tolist() == [1, 0] and batch["has_y"].tolist() == [True, False]
     assert list(path.parent.iterdir()) == [path]
-    with pytest.raises(shardeal.DataError, match="sample 1: 'x' has 2 rows, but the sample has 1"):
+    with pytest.raises(
+        shardeal.DataError, match="sample 1: field 'x' has 2 rows, but the sample has 1"
+    ):
         shardeal.write(
             path,
             [{"x": [1], "q": [1]}, {"x": [1, 2], "q": [1]}],
