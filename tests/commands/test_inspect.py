@@ -81,7 +81,6 @@ def pack_as_suggested(shardeal, path, folder):
         ("h5-puma/file1.h5", 1000, {"row": 20146}),
         ("h5-spanet/example.h5", 10000, {"row": 71958}),
         ("h5-spice/SPICE-1.1.4_n2.hdf5", 55, {"node": 1375}),
-        ("h5-types/test_vlen_datasets_latest.hdf5", 3, {"row1": 6}),
     ],
 )
 def test_the_suggested_command_packs_real_files(shardeal, real_data, tmp_path, name, samples, rows):

@@ -99,18 +99,19 @@ class _Series(Input):
         self._check_grids(files)
         self._settle_times()
         self._samples = sum(file.size for file in next(iter(self._files.values()), ()))
-        variables = [own[0].data.variables[name] for name, own in self._files.items()]
-        row = sum(
-            variable.nbytes // max(variable.sizes[self._first.axis], 1) for variable in variables
-        )
-        stored = max(
-            (v.encoding.get("preferred_chunks", {}).get(self._first.axis, 1) for v in variables),
-            default=1,
-        )
-        step = request.cut(self._samples, row * self._samples).step
-        # A stored chunk is inflated whole, however little of it is read.
-        self._starts = range(0, self._samples, max(step, min(stored, _MOST_BYTES // max(row, 1))))
+        self._starts = self._cut(request) if self._samples else range(0)
         self.parts = len(self._starts)
+
+    def _cut(self, request: Request) -> range:
+        """A stored chunk is inflated whole, so a part has whole ones of the largest variable."""
+        rows = [
+            (own[0].data[name].nbytes // max(own[0].size, 1), own[0].data[name].encoding)
+            for name, own in self._files.items()
+        ]
+        size, (_, encoding) = max(sum(row for row, _ in rows), 1), max(rows, key=lambda row: row[0])
+        stored = encoding.get("preferred_chunks", {}).get(self._first.axis, 1)
+        chunks = max(request.chunk_bytes // size // stored, 1)
+        return range(0, self._samples, min(chunks * stored, max(_MOST_BYTES // size, 1)))
 
     def _add(self, file: _File) -> None:
         if file.axis != self._first.axis:

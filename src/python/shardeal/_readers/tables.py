@@ -29,8 +29,7 @@ _ROW_NUMBERS = "pandas' row numbers are left out, unless --field names them"
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
-    if request.ranks > 1:
-        pa.set_cpu_count(1)
+    pa.set_cpu_count(1)  # the rank writes meanwhile, and that takes longer
     paths = request.leave_out(paths, _as_their_libraries(paths, request))
     return [functools.partial(_open, path, request) for path in paths]
 
@@ -197,7 +196,7 @@ class _Parquet(_Batches):
         rows = max(1, int(self._chunk_bytes / self._row_bytes))
         columns = list(self._wanted) if set(self._schema.names) - set(self._wanted) else None
         for group in range(*span(self._starts, part)):
-            yield from self._file.iter_batches(rows, [group], columns, self._request.ranks == 1)
+            yield from self._file.iter_batches(rows, [group], columns, use_threads=False)
 
     def outline(self) -> Table | None:
         """The footer tells all about columns of single numbers and about one list of them, if it
