@@ -133,8 +133,8 @@ def write_atompack(path: Path, rows: int) -> None:
     write_molecules(few, DISTINCT_ROWS)
     molecules = []
     for row in ase.db.connect(few, readonly=True, use_lock_file=False).select():
-        one = atompack.Molecule.from_arrays(row.positions, row.numbers.astype("u1"))
-        one.energy, one.forces = row.energy, row.forces
+        one = atompack.Molecule.from_arrays(row.positions.astype("f4"), row.numbers.astype("u1"))
+        one.energy, one.forces = row.energy, row.forces.astype("f4")
         for name, value in row.data.items():
             if name != "gap":
                 one.set_property(name, value, scope="atom" if np.ndim(value) else "molecule")

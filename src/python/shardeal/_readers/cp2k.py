@@ -15,8 +15,6 @@ from .._base.errors import DataError
 from .frames import UNCONVERGED, Frames
 from .request import Opener, Request, open_text
 
-# A kind may have any name, and dpdata gives only that.
-_ATOM = re.compile(r" *\d+ +\d+ +[A-Z][a-z]? +(\d+)( +-?\d+\.\d+){5}\s*")
 _FACT = re.compile(
     r" *(CELL\| Periodicity|GLOBAL\| (?:Project name|Run type)|MD\| Ensemble [Tt]ype) +(\S+)"
 )
@@ -43,7 +41,7 @@ class _Output(Frames):
         super().__init__(path, request)
         self._trajectories = trajectories
         self._facts: dict[str, str] = {}
-        self._numbers: list[int] = []
+        self._numbers: list[int] = []  # a kind may have any name, and dpdata gives only that
         self._cells: list[list[str]] = []
         self._energies: dict[float, bool] = {}  # each, and whether its iterations converged
 
@@ -53,14 +51,15 @@ class _Output(Frames):
             for line in file:
                 if "SCF run" in line:
                     has_converged = "NOT" not in line
+                elif "Z(eff)" in line:
+                    rows = itertools.takewhile(str.strip, itertools.dropwhile(str.isspace, file))
+                    self._numbers = [int(row.split()[3]) for row in rows]
+                elif "|" not in line:
+                    continue
                 elif "ENERGY| Total" in line:
                     self._energies[float(line.split()[-1])] = has_converged
-                elif re.search("Atom +Kind +Element +X +Y +Z +Z", line):
-                    self._numbers = []
                 elif line.startswith(" CELL| Vector"):
                     self._cells = [*self._cells[-2:], line.split()[4:7]]
-                elif atom := _ATOM.fullmatch(line):
-                    self._numbers.append(int(atom[1]))
                 elif fact := _FACT.match(line):
                     self._facts[fact[1].split()[1]] = fact[2]
 
