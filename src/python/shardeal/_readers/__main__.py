@@ -8,9 +8,11 @@ For listing.c, it answers only with the files' formats."""
 
 import functools
 import os
+import queue
 import re
 import struct
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -20,7 +22,7 @@ from .identify import identify
 from .request import Request, need
 
 _UNSPOKEN = re.compile(r"_.*|.*[-.]lock")
-_answers = open(3, "wb")  # noqa: SIM115
+_answers: queue.Queue[list[bytes | memoryview]] = queue.Queue(1)
 
 
 def _receive() -> bytes:
@@ -28,9 +30,19 @@ def _receive() -> bytes:
     return sys.stdin.buffer.read(size)
 
 
+def _send() -> None:
+    """Beside the reading, since the pipe holds less than a table."""
+    try:
+        with open(3, "wb") as pipe:
+            while pieces := _answers.get():
+                pipe.writelines(pieces)
+                pipe.flush()
+    except OSError:  # the rank is gone
+        os._exit(1)
+
+
 def _answer(number: int, pieces: Sequence[bytes | memoryview] = ()) -> None:
-    _answers.writelines([struct.pack("qq", number, sum(map(len, pieces))), *pieces])
-    _answers.flush()
+    _answers.put([struct.pack("qq", number, sum(map(len, pieces))), *pieces])
 
 
 def _serve() -> None:
@@ -70,8 +82,12 @@ def _read(given: dict[str, list[str]]) -> None:
         _answer(False, table.encoded())
 
 
+_sender = threading.Thread(target=_send, daemon=True)
+_sender.start()
 try:
     _serve()
 except Exception as error:
     status = error.status if isinstance(error, Error) else DataError.status
     _answer(status, [summarize(error).encode(errors="replace")])
+_answers.put([])
+_sender.join()
