@@ -41,7 +41,12 @@ void column_builder_clear(column_builder *builder) {
 
 static void push(import_buffer *buffer, int64_t word, shardeal_status *status,
                  shardeal_error *error) {
-  if (!*status) *status = import_buffer_append(buffer, &word, sizeof word, error);
+  if (buffer->capacity - buffer->size >= sizeof word) {
+    memcpy((char *)buffer->data + buffer->size, &word, sizeof word);
+    buffer->size += sizeof word;
+  } else if (!*status) {
+    *status = import_buffer_append(buffer, &word, sizeof word, error);
+  }
 }
 
 /* A row is no wider than a line of text is long, so the form fits into a group's number. */
@@ -50,7 +55,12 @@ static growing *find(column_builder *builder, const column *form, shardeal_statu
   uint32_t width = form->ndim ? (uint32_t)form->shape[0] : 0;
   uint32_t group = width << 9 | (uint32_t)form->type << 5 | (uint32_t)form->place << 2 |
                    (uint32_t)form->is_flat << 1 | (form->rows < 0);
-  int64_t number = tally_add(&builder->names, (int)group, form->name, status, error);
+  const import_tally *names = &builder->names;
+  int64_t number = builder->last + 1 < names->count ? builder->last + 1 : 0; /* as is usual */
+  if (!names->count || tally_group(names, number) != (int)group ||
+      strcmp(tally_text(names, number), form->name) != 0)
+    number = tally_add(&builder->names, (int)group, form->name, status, error);
+  builder->last = number;
   if (number < count_columns(builder)) return *status ? NULL : growing_at(builder, number);
   growing *one = import_buffer_extend(&builder->growing, 1, sizeof *one, status, error);
   if (!one) return NULL;

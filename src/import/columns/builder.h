@@ -11,6 +11,7 @@ typedef struct column_builder {
   import_buffer growing; /* the columns, by that number */
   import_buffer finished, source, sources, numbers;
   int64_t size;
+  int64_t last; /* the column that got the last value */
 } column_builder;
 
 void column_builder_free(column_builder *builder);

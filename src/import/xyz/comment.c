@@ -49,25 +49,26 @@ const char *xyz_scan_bool(const char *text, text_number *number) {
 
 /* Takes a key or a value. Quotes and brackets hold spaces, and brackets stay in the token. */
 static char *take_token(parser *self, bool is_key) {
-  char *token = self->out, quote = 0;
-  const char *first = self->in;
+  char *token = self->out, *out = token, quote = 0;
+  const char *first = self->in, *in = first;
   int depth = 0;
-  for (char c; (c = *self->in); self->in++) {
-    if (c == '\\' && self->in[1]) {
-      *self->out++ = *++self->in;
-    } else if (quote ? c == quote : c == '"' || (c == '\'' && (self->in == first || depth))) {
+  for (char c; (c = *in); in++) {
+    if (c == '\\' && in[1]) {
+      *out++ = *++in;
+    } else if (quote ? c == quote : c == '"' || (c == '\'' && (in == first || depth))) {
       quote = (char)(quote ? 0 : c);
     } else if (!quote && !depth && (text_is_space(c) || (is_key && c == '='))) {
       break;
     } else {
-      if (!quote && (c == '[' || c == '{') && (self->in == first || depth)) depth++;
+      if (!quote && (c == '[' || c == '{') && (in == first || depth)) depth++;
       if (!quote && (c == ']' || c == '}') && depth) depth--;
-      *self->out++ = c;
+      *out++ = c;
     }
   }
   self->unclosed |= quote || depth;
-  *self->out++ = '\0';
-  self->in = text_skip_spaces(self->in);
+  *out++ = '\0';
+  self->out = out;
+  self->in = text_skip_spaces(in);
   return token;
 }
 

@@ -20,6 +20,7 @@ typedef struct xyz {
   xyz_comment comment;
   xyz_labels labels;
   column_builder builder;
+  column key_form; /* kept, since to clear one for each key takes long */
   column_fields fields;
   void *targets[XYZ_MAX_NAMES + 1]; /* by group of columns: its next value, or NULL if left out */
   int64_t stray_lines;
@@ -205,15 +206,16 @@ static shardeal_status read_atom(xyz *self, const char *rest, shardeal_error *er
 }
 
 /* Returns room for an item's numbers, or NULL if it has none or this is the survey. */
-static void *add_item(xyz *self, const xyz_item *item, column form, shardeal_status *status,
+static void *add_item(xyz *self, const xyz_item *item, column *form, shardeal_status *status,
                       shardeal_error *error) {
-  column text = {item->name, COLUMN_TEXT, .place = COLUMN_LEFT_OUT, .rows = -1};
-  if (item->kinds & XYZ_TEXT) column_builder_add(&self->builder, &text, status, error);
-  form.name = item->name;
-  form.type = type_of(item);
-  return item->kinds & ~(unsigned)XYZ_TEXT
-             ? column_builder_add(&self->builder, &form, status, error)
-             : NULL;
+  if (item->kinds & XYZ_TEXT)
+    column_builder_add(&self->builder,
+                       &(column){item->name, COLUMN_TEXT, .place = COLUMN_LEFT_OUT, .rows = -1},
+                       status, error);
+  form->name = item->name;
+  form->type = type_of(item);
+  return item->kinds & ~(unsigned)XYZ_TEXT ? column_builder_add(&self->builder, form, status, error)
+                                           : NULL;
 }
 
 /* `first_atom` is NULL for a frame without atoms. Room for the atoms is made only when reading, as
@@ -235,7 +237,7 @@ static shardeal_status begin_atoms(xyz *self, int64_t atoms, const char *first_a
     bool is_spare = c != comment->species && strcmp(item->name, "species") == 0;
     self->targets[c] =
         is_spare ? NULL
-                 : add_item(self, c == comment->species ? &species : item, form, &status, error);
+                 : add_item(self, c == comment->species ? &species : item, &form, &status, error);
   }
   return status;
 }
@@ -292,16 +294,15 @@ static shardeal_status add_category(xyz *self, const xyz_item *key, shardeal_err
 static shardeal_status add_key(xyz *self, xyz_item *key, shardeal_error *error) {
   if (is_category(self, key)) return add_category(self, key, error);
   shardeal_status status = SHARDEAL_OK;
-  column hartree = {key->name, "hartree", .place = COLUMN_UNITS, .rows = -1};
+  static const column hartree = {"E", "hartree", .place = COLUMN_UNITS, .rows = -1};
   if (strcmp(key->name, "E") == 0 && strcmp(self->comment.keys[0].name, "i") == 0) /* of CP2K */
     column_builder_add(&self->builder, &hartree, &status, error);
-  column form = {.place = place_of(key),
-                 .is_flat = (key->kinds & XYZ_NESTED) && !key->width,
-                 .ndim = key->width > 0,
-                 .shape = {key->width},
-                 .rows = key->width       ? key->count / key->width
-                         : key->count > 1 ? key->count
-                                          : -1};
+  column *form = &self->key_form;
+  form->place = place_of(key);
+  form->is_flat = (key->kinds & XYZ_NESTED) && !key->width;
+  form->ndim = key->width > 0;
+  form->shape[0] = key->width;
+  form->rows = key->width ? key->count / key->width : key->count > 1 ? key->count : -1;
   void *to = add_item(self, key, form, &status, error);
   for (int64_t i = 0; to && i < key->count; i++) {
     const text_number *value = &xyz_comment_values(&self->comment, key)[i];
