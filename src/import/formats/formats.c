@@ -7,11 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NETCDF ".nc .nc4"
-
 bool import_is_plain_hdf5(const char *path) {
   bool is_hdf5 = import_hdf5.recognises(path);
-  return !text_has_ending(path, NETCDF) &&
+  return !text_has_ending(path, LISTING_NETCDF) &&
          (is_hdf5 ? !listing_is_deepmd(path) : text_has_ending(path, import_hdf5.endings));
 }
 
@@ -41,11 +39,12 @@ static shardeal_status fail_unknown(const listed_file *file, const listing *foun
                            other->path);
   if (*found->no_python.message)
     return shardeal_fail(error, SHARDEAL_ERROR_IO, "%s", found->no_python.message);
-  return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s is %s%s", file->path,
-                       file->told ? file->told : "of no format that can be read in an archive",
-                       file->place != LISTED_INPUT && found->count > 1
-                           ? "; and no file beside it has a format either"
-                           : "");
+  return shardeal_fail(
+      error, SHARDEAL_ERROR_DATA, "%s is %s%s", file->path,
+      file->told ? file->told : "of no format that can be read in an archive",
+      file->place != LISTED_INPUT && found->count > 1
+          ? "; and no name beside it tells a format, so name the files that you mean"
+          : "");
 }
 
 static shardeal_status choose(const import_request *request, const listing *found,
@@ -149,7 +148,7 @@ shardeal_status import_open_files(MPI_Comm comm, const import_request *request,
 static bool are_netcdf(const import_buffer *files) {
   for (const char *kind = files->data, *end = kind + files->size; kind < end;
        kind += strlen(kind) + 1)
-    if (!strcmp(kind, "path")) return text_has_ending(kind + sizeof "path", NETCDF);
+    if (!strcmp(kind, "path")) return text_has_ending(kind + sizeof "path", LISTING_NETCDF);
   return false;
 }
 

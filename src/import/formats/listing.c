@@ -92,8 +92,12 @@ static shardeal_status add_on_disk(listing *self, const char *path, bool is_inpu
   /* The netCDF of before version 4 is no HDF5. */
   if (*format == &import_hdf5 && text_has_ending(path, ".nc") && !import_hdf5.recognises(path))
     *format = NULL;
-  if (is_input && self->count == 1 && !*format && !text_has_ending(path, LISTING_PICKLES))
-    *format = listing_recognise(path);
+  if (!is_input || self->count > 1 || *format || text_has_ending(path, LISTING_PICKLES))
+    return SHARDEAL_OK;
+  /* Much looks like a table or like tokens, so the libraries are asked first. */
+  const importer *found = listing_recognise(path);
+  bool is_loose = found == &import_csv || found == &import_conll;
+  if (!is_loose || text_has_ending(path, ".txt .dat")) *format = found;
   return SHARDEAL_OK;
 }
 
@@ -153,6 +157,18 @@ static shardeal_status ask_python(listing *self, const import_request *request,
   return SHARDEAL_OK;
 }
 
+/* Beside the netCDF of before version 4, xarray reads the newer files too. */
+static void join_netcdf(listing *self) {
+  const importer *netcdf = import_format_named("netcdf");
+  bool has_older = false;
+  for (size_t i = 0; i < self->count; i++)
+    has_older |=
+        self->files[i].format == netcdf && text_has_ending(self->files[i].path, LISTING_NETCDF);
+  for (listed_file *file = self->files; has_older && file < self->files + self->count; file++)
+    if (file->format == &import_hdf5 && text_has_ending(file->path, LISTING_NETCDF))
+      file->format = netcdf;
+}
+
 shardeal_status listing_make(listing *self, const import_request *request, shardeal_error *error) {
   for (int i = 0; i < request->inputs.count; i++) {
     shardeal_status status = add_input(self, request->inputs.items[i], request->output, error);
@@ -168,5 +184,7 @@ shardeal_status listing_make(listing *self, const import_request *request, shard
     if (file->format == &import_hdf5 && are_deepmd) file->format = import_format_named("deepmd");
     asks |= !file->format || file->format == import_format_named("ase");
   }
-  return asks ? ask_python(self, request, error) : SHARDEAL_OK;
+  shardeal_status status = asks ? ask_python(self, request, error) : SHARDEAL_OK;
+  join_netcdf(self);
+  return status;
 }

@@ -4,6 +4,7 @@
 #include "import/formats/table.h"
 
 #define LISTING_PICKLES ".lmdb .pkl .pickle .pt .pth"
+#define LISTING_NETCDF ".nc .nc4"
 
 typedef struct listed_file {
   char *path;

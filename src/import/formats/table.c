@@ -48,7 +48,8 @@ const importer *const import_formats[] = {
                       .summary = "the converged steps of OUTCAR and vasprun.xml",
                       .options = of_frames,
                       .endings = "OUTCAR vasprun.xml",
-                      .beside = "POSCAR CONTCAR vaspin.h5 vaspout.h5 vaspwave.h5",
+                      .beside =
+                          "POSCAR CONTCAR vaspin.h5 vaspout.h5 vaspwave.h5 transformations.json",
                       PYTHON_MODULE("vasp")},
     &(const importer){.name = "cp2k",
                       .summary = "CP2K's output, with the trajectory beside it",

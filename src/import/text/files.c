@@ -3,6 +3,7 @@
 #include <archive_entry.h>
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,11 +101,22 @@ static int is_visible(const struct dirent *entry) {
   return entry->d_name[0] != '.';
 }
 
+/* Whether a link, such as `latest`, leads to a folder that is read under its own name. */
+static bool is_second_name(const char *path, const char *input) {
+  char real[PATH_MAX], root[PATH_MAX];
+  struct stat about;
+  if (lstat(path, &about) != 0 || !S_ISLNK(about.st_mode)) return false;
+  if (!realpath(path, real) || !realpath(input, root)) return false;
+  size_t length = strlen(root);
+  return !strncmp(real, root, length) && real[length] == '/' && !has_hidden_part(real + length);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): folders nest, to MAX_DEPTH */
-static shardeal_status add_path(text_files *files, const char *path, int depth,
+static shardeal_status add_path(text_files *files, const char *input, const char *path, int depth,
                                 shardeal_error *error) {
   struct stat about;
   if (stat(path, &about) != 0) return fail_system(path, error);
+  if (S_ISDIR(about.st_mode) && is_second_name(path, input)) return SHARDEAL_OK;
   bool is_leaf = S_ISDIR(about.st_mode) && files->choice.is_leaf && files->choice.is_leaf(path);
   if (S_ISREG(about.st_mode) || is_leaf)
     return depth == 0 || takes_member(files, path)
@@ -126,7 +138,7 @@ static shardeal_status add_path(text_files *files, const char *path, int depth,
     if (child) {
       snprintf(child, size, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/",
                entries[i]->d_name);
-      status = add_path(files, child, depth + 1, error);
+      status = add_path(files, input, child, depth + 1, error);
     }
     free(child);
     free(entries[i]);
@@ -139,13 +151,13 @@ static shardeal_status add_path(text_files *files, const char *path, int depth,
 static shardeal_status add_input(text_files *files, const char *path, shardeal_error *error) {
   size_t size = files->paths.size;
   name_listing before = files->left_out;
-  shardeal_status status = add_path(files, path, 0, error);
+  shardeal_status status = add_path(files, path, path, 0, error);
   if (status || files->paths.size > size || files->left_out.count != before.count + 1)
     return status;
   text_choice choice = files->choice;
   files->choice = (text_choice){".zip .tar .tgz", .leniency = TEXT_STRICT};
   files->left_out = before;
-  status = add_path(files, path, 0, error);
+  status = add_path(files, path, path, 0, error);
   files->choice = choice;
   return status;
 }

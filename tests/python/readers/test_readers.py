@@ -7,6 +7,7 @@ import re
 import sys
 import zlib
 
+import h5py
 import numpy as np
 import pytest
 from reader_inputs import (
@@ -595,6 +596,8 @@ def test_deepmds_hdf5_holds_what_its_folders_do(pack, tmp_path):
     systems.to("deepmd/hdf5", str(tmp_path / "all.hdf5"), set_size=3)
     assert_same(pack(tmp_path / "all.hdf5"), pack(tmp_path / "folders"))
     assert len(shardeal.open(tmp_path / "all.hdf5")) == 10
+    h5py.File(tmp_path / "other.h5", "w").close()
+    pack.refuses(tmp_path / "all.hdf5", tmp_path / "other.h5", saying="other.h5 has no system")
 
 
 def write_tables(folder, **values):
@@ -631,12 +634,16 @@ def test_a_set_of_hugging_face_holds_what_it_lists_and_splits_stay_apart(pack, t
     shards = {f"{split}-00000-of-00001.parquet": 1 for split in ("train", "test")}
     pack.refuses(write_tables(tmp_path / "hub", **shards), saying="several splits")
     assert len(pack(*(tmp_path / "hub").iterdir())["x"]) == 2
+    card = write_tables(tmp_path / "card", **{"train/0.parquet": 1, "valid/0.parquet": 2})
+    (card / "README.md").write_text("---\nlicense: mit\n---\n")
+    pack.refuses(card, saying="several splits")
 
 
 def test_the_row_numbers_of_pandas_are_no_column(pack, tmp_path):
     import pandas
 
-    pandas.DataFrame({"x": [1.5, 2.5, 3.5]}, index=[7, 2, 4]).to_parquet(tmp_path / "a.parquet")
+    columns = {"Unnamed: 0": [0, 1, 2], "x": [1.5, 2.5, 3.5]}
+    pandas.DataFrame(columns, index=[7, 2, 4]).to_parquet(tmp_path / "a.parquet")
     assert_same(pack(tmp_path / "a.parquet"), {"x": np.array([1.5, 2.5, 3.5])})
     kept = pack(tmp_path / "a.parquet", "--field", "row=__index_level_0__")
     assert kept["row"].tolist() == [7, 2, 4]

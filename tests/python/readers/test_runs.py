@@ -78,6 +78,51 @@ def test_a_run_that_was_cut_off_gives_its_whole_steps(pack, real_data, tmp_path)
     pack.refuses(tmp_path / "OUTCAR", saying="no samples.* did not converge")
 
 
+def test_a_link_to_a_run_is_no_second_run_and_other_structures_are_not_dropped(
+    pack, real_data, tmp_path
+):
+    shutil.copytree(real_data / "vasp-run", tmp_path / "a")
+    (tmp_path / "latest").symlink_to("a")
+    (tmp_path / "a/stdout").write_text(" vasp.5.4.4 (build) complex\n POSCAR found\n")
+    assert len(pack(tmp_path)["energy"]) == 1 and "middle of a step" not in pack.notes
+    ase_io.write(tmp_path / "other.vasp", ase_io.read(tmp_path / "a/OUTCAR"))
+    pack.refuses(tmp_path, saying=r"don't go together: ase \(.*other.vasp")
+
+
+def test_runs_in_one_outcar_have_their_own_elements_and_say_what_they_lack(
+    pack, real_data, tmp_path
+):
+    text = (real_data / "vasp-run/OUTCAR").read_text()
+    stopped = text.replace("EDIFF is reached", "hard stop was set")
+    runs = text, stopped, text.replace("TOTAL-FORCE", ""), text.replace("PBE Ti", "PBE Zr")
+    (tmp_path / "OUTCAR").write_text("".join(runs))
+    assert pack(tmp_path)["z"][::8].tolist() == [22, 40]
+    assert "did not converge" in pack.notes and "NWRITE" in pack.notes
+    learned = (real_data / "vasp-ml/OUTCAR.ch4.ml").read_text()
+    (tmp_path / "OUTCAR").write_text(learned[: learned.index("- Iteration")])
+    pack.refuses(tmp_path, saying="no samples.* learned force field")
+
+
+def test_a_file_of_ase_that_looks_like_a_table_is_none(pack, real_data, tmp_path):
+    frames = ase_io.read(real_data / "vasp-xml/vasprun.h2o.md.10.xml", ":")
+    ase_io.write(tmp_path / "XDATCAR", frames)
+    assert len(pack(tmp_path / "XDATCAR")["cell"]) == 10
+
+
+def test_what_gaussian_and_espresso_give_up_on_is_no_sample(pack, real_data, tmp_path):
+    step = (
+        " Input orientation:\n" + " -\n" * 4 + " 1 2 0 0.0 0.0 {}\n -\n{} SCF Done: E(RHF) = {}\n"
+    )
+    failure = " >>>>>>>>>> Convergence criterion not met.\n"
+    steps = step.format(0.0, "", -2.5) + step.format(1.0, failure, -1.5)
+    (tmp_path / "a.log").write_text(f" Entering Gaussian System\n{steps}")
+    text = (real_data / "espresso/01.out").read_text()
+    (tmp_path / "b.out").write_text(text[: text.index("!    total energy")])
+    packed = pack(tmp_path / "a.log", tmp_path / "b.out", "--from", "ase")
+    assert packed["energy"].tolist() == [-2.5 * units.Hartree]
+    assert re.search("did not converge.*a.log.*b.out", pack.notes)
+
+
 def test_espressos_output_stands_for_its_input(pack, real_data, tmp_path):
     atoms = ase_io.read(shutil.copy(real_data / "espresso/01.out", tmp_path / "log"))
     ase_io.write(tmp_path / "a.pwi", atoms, pseudopotentials={"C": "c", "H": "h"})
@@ -104,6 +149,36 @@ def test_cp2ks_single_point_and_trajectory(pack, real_data, tmp_path):
     close(packed["forces"][1], [0, 0, 0.01 * units.Hartree / units.Bohr])
     assert packed["pos"][1].tolist() == [0, 0, 0.8] and packed["z"].tolist() == [1, 8]
     equal(packed["cell"], single["cell"])
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/train.xyz").write_text("1\n\nH 0 0 0\n")
+    pack.refuses(tmp_path, saying="train.xyz belongs to none")
+
+
+def test_cp2ks_restarted_dynamics_give_each_step_once_with_cell_and_stress(pack, tmp_path):
+    def log(*steps):
+        text = " CP2K| version\n GLOBAL| Project name p\n GLOBAL| Run type MD\n"
+        text += " MD| Ensemble type NPT_F\n"
+        for i in steps:
+            text += " *** SCF run converged\n" + "  outer SCF loop FAILED to converge\n" * (i == 4)
+            text += (
+                f" ENERGY| Total {-i}\n STRESS| Analytical stress tensor [bar]\n STRESS| x y z\n"
+            )
+            text += f" STRESS| x {i}E+04 0 0\n" * 3
+        return text
+
+    (tmp_path / "1.log").write_text(log(1, 2))
+    (tmp_path / "2.log").write_text(log(2, 3, 4))
+    for kind in "pos", "frc":
+        steps = [f"1\n i = {i}, time = 0.0, E = {-i}\nH 0 0 0\n" for i in (1, 2, 2, 3, 4, 5)]
+        (tmp_path / f"p-{kind}-1.xyz").write_text("".join(steps))
+    pack.refuses(tmp_path, saying="the cell changes.*p-1.cell")
+    cells = "".join(f"{i} 0.0 {i} 0 0 0 9 0 0 0 9 81\n" for i in range(1, 6))
+    (tmp_path / "p-1.cell").write_text(f"# Step\n{cells}")
+    packed = pack(tmp_path)
+    assert packed["cell"][:, 0, 0].tolist() == [1, 2, 3] and "no output beside them" in pack.notes
+    close(packed["stress"][:, 0, 0], np.array([-1, -2, -3]) * units.GPa, 1e-9)
+    (tmp_path / "p-frc-1.xyz").unlink()
+    pack.refuses(tmp_path, saying="there is no .*p-frc-1.xyz")
 
 
 HEAD = "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp pp\n" + "0 5\n" * 3
@@ -133,6 +208,14 @@ def test_lammps_gives_no_element_or_energy_that_it_lacks(
         assert "--types" in pack.notes
 
 
+def test_a_dump_has_the_units_that_it_names_and_all_its_atoms(pack, tmp_path):
+    frame = f"{HEAD}ITEM: ATOMS id type x y z fx fy fz\n1 1 0 0 0 0 0 1\n"
+    (tmp_path / "md").write_text(f"ITEM: UNITS\nreal\n{frame}2 1 0 0 1 0 0 1\n")
+    close(pack(tmp_path / "md")["forces"][:, 2], units.kcal / units.mol)
+    (tmp_path / "md").write_text(f"{frame}2 1 0 0 1 0 0 1\n{frame}")
+    pack.refuses(tmp_path / "md", saying="cut off: a frame has 1 of 2 atoms")
+
+
 def test_the_names_of_a_proteins_atoms_are_no_metals(pack, tmp_path):
     def write(*atoms):
         place = "       0.000   0.000   0.000  1.00  0.00"
@@ -151,12 +234,14 @@ def test_cifs_join_their_table(pack, real_data, tmp_path):
     assert packed["y"].tolist() == [float(target) for _, target in table]
     for (name, _), own in zip(table, rows(packed, "pos"), strict=True):
         equal(own, ase_io.read(folder / f"{name}.cif").positions)
-    (folder / "id_prop.csv").write_text("\ufeffid;gap\r\n9000046.cif;2.5\r\n1000041;\r\n")
+    (folder / "id_prop.csv").write_text("\ufeffid;gap;\r\n9000046.cif;2.5;\r\n1000041;;\r\n")
     packed = pack(folder)
     equal(packed["y"], [2.5, np.nan])
     assert packed["has_y"].tolist() == [True, False] and "1000050.cif" in pack.notes
     (folder / "id_prop.csv").write_text("1000041,1\n7,2\n")
     pack.refuses(folder, saying="id_prop.csv:2: there is no structure '7'")
+    (folder / "id_prop.csv").write_text(f"1000041,{2**53 + 1}\n")
+    pack.refuses(folder, saying="more digits than float64")
 
 
 def test_a_shared_site_is_refused(pack, tmp_path):
@@ -232,6 +317,16 @@ def test_json_gives_no_stress_or_site_that_it_doesnt_tell(pack, tmp_path):
     assert pack(path)["offsets/node"].tolist() == [0, 2]
     path.write_text(json.dumps([structure("Si"), structure("Si", occupancy=0.5)]))
     pack.refuses(path, saying="entry 1: a site has the partial occupancy")
+
+
+def test_json_loses_no_label_unsaid_and_a_line_is_one_entry(pack, tmp_path):
+    path, one = tmp_path / "a.json", structure("Si")
+    for table in {"data": [[one, 1.5], [one, 2.5]]}, {"structures": [one, one], "gaps": [1, 2]}:
+        path.write_text(json.dumps(table))
+        pack.refuses(path, saying="labels lie apart from its structures")
+    lines = {"input": {"structure": one}, "structure": one}, {"gap": 1, "last": {"structure": one}}
+    path.write_text("\n".join(map(json.dumps, lines)))
+    assert len(pack(path)["z"]) == 2 and "left out: gap" in pack.notes
 
 
 def test_real_json(pack, real_data):

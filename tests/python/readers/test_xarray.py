@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from reader_inputs import assert_same
+from reader_inputs import assert_same, cut
 
 import shardeal
 
 xarray = pytest.importorskip("xarray")
 netcdf = pytest.importorskip("netCDF4")
-pytest.importorskip("zarr")
+zarr = pytest.importorskip("zarr")
 pytestmark = pytest.mark.filterwarnings("ignore")
 equal = np.testing.assert_array_equal
 
@@ -71,6 +71,34 @@ def test_a_fault_of_a_netcdf_file_keeps_its_own_message(tmp_path):
     )
     with pytest.raises(shardeal.DataError, match=r"b\.nc.*units"):
         shardeal.open(paths)
+
+
+def test_older_and_newer_files_join_beside_one_without_times(pack, tmp_path):
+    write(tmp_path / "a.nc", "t", [0, 1], [1, 2], format="NETCDF3_CLASSIC")
+    write(tmp_path / "b.nc", "t", [1, 2], [3, 4])
+    xarray.Dataset({"height": ("lat", [5, 6])}).to_netcdf(tmp_path / "_terrain.nc")
+    assert pack(tmp_path)["t"][:, 0].tolist() == [1, 2, 3, 4]
+    assert "_terrain.nc" in pack.notes and "times repeat" in pack.notes
+
+
+def test_a_classic_file_that_is_cut_off_or_has_one_time_is_refused(pack, tmp_path):
+    path = write(tmp_path / "a.nc", "t", range(500), range(500), format="NETCDF3_CLASSIC")
+    pack.refuses(cut(path, 0.5), saying="a.nc is cut off")
+    for time, name in enumerate(["a.nc", "b.nc"]):
+        one = xarray.Dataset({"t": ("lat", [5, 6])}, {"time": time})
+        one.to_netcdf(tmp_path / name, format="NETCDF3_CLASSIC")
+    pack.refuses(tmp_path, saying="has one time, and no axis for it")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_without_names_for_its_axes_has_a_sample_in_each_row(pack, tmp_path, version):
+    root = zarr.open_group(tmp_path / "a", mode="w", zarr_format=version)
+    given = {"x": np.arange(12.0).reshape(4, 3), "y": np.arange(4)}
+    for name, values in (given | {"mean": np.ones(3), "more/u": np.ones(4)}).items():
+        root[name] = values
+    assert_same(pack(tmp_path / "a", chunk_bytes=1), given)
+    assert "left out: mean" in pack.notes and "a/more" in pack.notes
+    assert_same(pack(tmp_path / "a/x"), {"x": given["x"]})
 
 
 def test_what_was_never_written_is_no_number(pack, tmp_path):

@@ -1,9 +1,11 @@
 """CP2K's output, through dpdata: a single point, or the steps of the trajectory beside it."""
 
+import bisect
 import functools
 import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,18 +13,27 @@ import numpy as np
 from dpdata.formats.cp2k import output
 from dpdata.periodic_table import ELEMENTS
 
+from .._base.arrays import Array
 from .._base.errors import DataError
-from .frames import UNCONVERGED, Frames
+from .frames import CUT_OFF, KBAR, UNCONVERGED, Frames
 from .request import Opener, Request, open_text
 
 _FACT = re.compile(
     r" *(CELL\| Periodicity|GLOBAL\| (?:Project name|Run type)|MD\| Ensemble [Tt]ype) +(\S+)"
 )
+_STRESS = re.compile(r" STRESS\| \w+ stress tensor \[(\w+)\]")
+_IN_KBAR = {"GPa": 10, "kbar": 1, "MPa": 1e-2, "bar": 1e-3, "atm": 1.01325e-3, "Pa": 1e-8}
+_SAME = 1e-5  # in eV
+_UNTOLD = "steps that no output beside them has are left out, since they may not have converged"
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
-    trajectories = request.claim(r".*-(pos|frc)-1\.xyz")
-    return [functools.partial(_Output, path, trajectories, request) for path in paths]
+    """A restart adds an output to the same trajectory, so the outputs beside one are one input."""
+    trajectories = request.claim(r".*-((pos|frc)-1\.xyz|1\.cell)")
+    folders, runs = set(map(os.path.dirname, trajectories)), defaultdict(list)
+    for path in paths:
+        runs[folder if (folder := os.path.dirname(path)) in folders else path].append(path)
+    return [functools.partial(_Run, files, trajectories, request) for files in runs.values()]
 
 
 def _xyz(path: str) -> Iterator[tuple[str, list[list[str]]]]:
@@ -34,64 +45,122 @@ def _xyz(path: str) -> Iterator[tuple[str, list[list[str]]]]:
                 yield comment, [line.split() for line in lines]
 
 
-class _Output(Frames):
+def _cells_by_step(path: str) -> dict[int, Array]:
+    with open_text(path) as file:
+        return {int(row[0]): row[2:11].reshape(3, 3) for row in np.loadtxt(file, ndmin=2)}
+
+
+class _Run(Frames):
     word = "step"
 
-    def __init__(self, path: str, trajectories: list[str], request: Request) -> None:
-        super().__init__(path, request)
-        self._trajectories = trajectories
-        self._facts: dict[str, str] = {}
-        self._numbers: list[int] = []  # a kind may have any name, and dpdata gives only that
-        self._cells: list[list[str]] = []
-        self._energies: dict[float, bool] = {}  # each, and whether its iterations converged
-
-    def _survey(self) -> None:
-        has_converged = True
-        with open_text(self.path) as file:
-            for line in file:
-                if "SCF run" in line:
-                    has_converged = "NOT" not in line
-                elif "Z(eff)" in line:
-                    rows = itertools.takewhile(str.strip, itertools.dropwhile(str.isspace, file))
-                    self._numbers = [int(row.split()[3]) for row in rows]
-                elif "|" not in line:
-                    continue
-                elif "ENERGY| Total" in line:
-                    self._energies[float(line.split()[-1])] = has_converged
-                elif line.startswith(" CELL| Vector"):
-                    self._cells = [*self._cells[-2:], line.split()[4:7]]
-                elif fact := _FACT.match(line):
-                    self._facts[fact[1].split()[1]] = fact[2]
+    def __init__(self, files: list[str], trajectories: list[str], request: Request) -> None:
+        super().__init__(files[0], request)
+        self._files, self._trajectories = files, trajectories
 
     def frames(self, part: int) -> Iterator[Any]:
-        self._survey()
-        pbc = np.array([axis in self._facts.get("Periodicity", "XYZ") for axis in "XYZ"])
-        stem = os.path.join(os.path.dirname(self.path), self._facts.get("Project", ""))
-        positions, forces = f"{stem}-pos-1.xyz", f"{stem}-frc-1.xyz"
-        if positions in self._trajectories:
-            has_forces = forces in self._trajectories
-            steps = self._joined(positions, forces) if has_forces else self._logged(positions)
-        elif len(self._energies) > 1:
+        """A step is known by its energy."""
+        told: set[float] = set()
+        untold: dict[float, str] = {}
+        for self.path in self._files:  # noqa: B020
+            log = _Output(self.path)
+            pbc = np.array([axis in log.facts.get("Periodicity", "XYZ") for axis in "XYZ"])
+            for self.number, step in enumerate(log.steps(self._trajectories)):  # noqa: B020
+                numbers, points, cell, energy, forces, virial = step
+                if (own := log.find(energy)) is None:
+                    untold[energy] = log.positions
+                    continue
+                if log.has_converged[own] and energy not in told:
+                    results = {"energy": float(energy), "forces": forces}
+                    if own in log.pressures:
+                        results["stress"] = -log.pressures[own]
+                    elif virial is not None:
+                        results["stress"] = -virial[0] / abs(np.linalg.det(cell))
+                    yield {"numbers": numbers, "positions": points}, cell, pbc, results
+                told.add(energy)
+            if not all(log.has_converged.values()):
+                self.notes.remark(UNCONVERGED, self.path)
+            elif not log.has_converged:
+                self.notes.remark(CUT_OFF, self.path)
+        for energy in untold.keys() - told:
+            self.notes.remark(_UNTOLD, untold[energy])
+
+
+class _Output:
+    """With what dpdata doesn't give."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.facts: dict[str, str] = {}
+        self.has_converged: dict[float, bool] = {}  # by energy
+        self.pressures: dict[float, Array] = {}  # by energy, as version 8 and later print them
+        self._numbers: list[int] = []  # a kind may have any name, and dpdata gives only that
+        self._cells: list[list[str]] = []
+        self._is_old_dynamics = False  # the only log of several steps that dpdata reads
+        with open_text(path) as file:
+            self._survey(file)
+        self._energies = sorted(self.has_converged)
+        self._stem = os.path.join(os.path.dirname(path), self.facts.get("Project", ""))
+        self.positions = f"{self._stem}-pos-1.xyz"
+
+    def _survey(self, file: Iterator[str]) -> None:
+        has_converged, energy = True, 0.0
+        for line in file:
+            if "SCF run" in line or "SCF loop FAILED" in line:
+                has_converged = "NOT" not in line and "FAILED" not in line
+            elif "Z(eff)" in line:
+                rows = itertools.takewhile(str.strip, itertools.dropwhile(str.isspace, file))
+                self._numbers = [int(row.split()[3]) for row in rows]
+            elif "|" not in line:
+                self._is_old_dynamics |= line.startswith(" ENSEMBLE TYPE")
+            elif "ENERGY| Total" in line:
+                energy = float(line.split()[-1]) * output.AU_TO_EV
+                self.has_converged[energy] = has_converged
+            elif line.startswith(" CELL| Vector"):
+                self._cells = [*self._cells[-2:], line.split()[4:7]]
+            elif fact := _FACT.match(line):
+                self.facts[fact[1].split()[1]] = fact[2]
+            elif unit := _STRESS.match(line):
+                tensor = [row.split()[2:] for row in itertools.islice(file, 1, 4) if "\n" in row]
+                if len(tensor) == 3:
+                    self.pressures[energy] = np.array(tensor, float) * _IN_KBAR[unit[1]] * KBAR
+
+    def find(self, energy: float) -> float | None:
+        """The same energy, with the digits that it has here."""
+        place = bisect.bisect(self._energies, energy)
+        near = self._energies[max(place - 1, 0) : place + 1]
+        own = min(near, key=lambda other: abs(other - energy), default=np.inf)
+        return own if abs(own - energy) < _SAME else None
+
+    def steps(self, trajectories: list[str]) -> Iterator[tuple[Any, ...]]:
+        forces, count = f"{self._stem}-frc-1.xyz", len(self._energies)
+        is_single = self.positions not in trajectories or "ENERGY" in self.facts.get("Run", "")
+        if not count or (count == 1 and is_single):
+            return self._single_point()
+        if self.positions not in trajectories:
             raise DataError(
-                f"{self.path} has {len(self._energies)} steps, whose positions are in {positions}; "
+                f"{self.path} has {count} steps, whose positions are in {self.positions}; "
                 "give the folder with both"
             )
-        else:
-            steps = self._single_point()
-        energies, converged = np.array(list(self._energies)), list(self._energies.values())
-        for numbers, points, cell, energy, pushes, virial in steps:
-            misses = np.abs(energies * output.AU_TO_EV - energy)
-            if misses.min(initial=1) < 1e-5 and converged[misses.argmin()]:
-                results = {"energy": float(energy), "forces": pushes}
-                if virial is not None:
-                    results["stress"] = -virial[0] / abs(np.linalg.det(cell))
-                yield {"numbers": numbers, "positions": points}, cell, pbc, results
-            self.number += 1
-        if not all(converged):
-            self.notes.remark(UNCONVERGED, self.path)
+        if forces in trajectories:
+            run, cells = self.facts.get("Run"), f"{self._stem}-1.cell"
+            if run != "CELL_OPT" and self.facts.get("Ensemble", "")[:2] not in ("NP", "MS"):
+                return self._joined(forces, None)
+            if run == "MD" and cells in trajectories:
+                return self._joined(forces, _cells_by_step(cells))
+            if not self._is_old_dynamics:
+                raise DataError(
+                    f"{self.path}: the cell changes, and {self.positions} doesn't have it. For "
+                    f"dynamics, MOTION/PRINT/CELL writes {cells}"
+                )
+        if not self._is_old_dynamics:
+            raise DataError(
+                f"{self.path}: there is no {forces}, and dpdata takes the forces from the output "
+                "only for dynamics before CP2K 8. MOTION/PRINT/FORCES writes that file"
+            )
+        return self._logged(self.positions)
 
     def _single_point(self) -> Iterator[tuple[Any, ...]]:
-        if any(self._energies.values()):
+        if any(self.has_converged.values()):
             *_, cells, points, energies, forces, virial = output.get_frames(self.path)
             yield np.array(self._numbers), points[0], cells[0], energies[0], forces[0], virial
 
@@ -104,13 +173,15 @@ class _Output(Frames):
             labels = step["energies"][0], step["forces"][0], step.get("virials")
             yield numbers, step["coords"][0], step["cells"][0], *labels
 
-    def _joined(self, positions: str, forces: str) -> Iterator[tuple[Any, ...]]:
-        if {self._facts.get("Ensemble", "")[:2], self._facts.get("Run")} & {"NP", "MS", "CELL_OPT"}:
-            raise DataError(f"{self.path}: the cell changes, and {positions} doesn't have it")
-        cell = np.array(self._cells, float)
+    def _joined(self, forces: str, cells: dict[int, Array] | None) -> Iterator[tuple[Any, ...]]:
+        positions, cell = self.positions, np.array(self._cells, float)
         for (comment, atoms), (other, pushes) in zip(_xyz(positions), _xyz(forces), strict=False):
             if comment.split(",")[0] != other.split(",")[0]:
                 raise DataError(f"{positions} and {forces} have different steps: {comment.strip()}")
+            if cells is not None:
+                if (step := int(re.split("[=,]", comment)[1])) not in cells:
+                    raise DataError(f"{self._stem}-1.cell lacks the step {step} of {positions}")
+                cell = cells[step]
             numbers = np.array([ELEMENTS.index(atom[0]) + 1 for atom in atoms])
             points, values = (
                 np.array([row[1:4] for row in rows], float) for rows in (atoms, pushes)

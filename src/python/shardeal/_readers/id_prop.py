@@ -31,8 +31,10 @@ def _rows(table: str, folder: str, files: dict[str, str]) -> Iterator[tuple[str,
     with open_text(table) as file:
         lines = file.read().splitlines()
     separator = next((mark for mark in ";\t" if lines and mark in lines[0]), ",")
-    for line, cells in enumerate(csv.reader(lines, delimiter=separator), 1):
-        name, *cells = [cell.strip() for cell in cells] or [""]
+    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
+    width = max((n for row in rows for n, cell in enumerate(row, 1) if cell), default=1)
+    for line, row in enumerate(rows, 1):
+        name, *cells = row[:width] or [""]
         if not name and not any(cells):
             continue
         path = files.get(os.path.join(folder, name))
@@ -44,5 +46,8 @@ def _rows(table: str, folder: str, files: dict[str, str]) -> Iterator[tuple[str,
             raise DataError(f"{table}:{line}: a target is no number ({error})") from None
         if not path:
             raise DataError(f"{table}:{line}: there is no structure '{name}' beside it")
+        for cell, value in zip(cells, values, strict=True):
+            if cell.lstrip("+-").isdecimal() and int(cell) != value:
+                raise DataError(f"{table}:{line}: the target {cell} has more digits than float64")
         target = values[0] if len(values) == 1 else np.array(values)
         yield path, {} if np.isnan(values).all() else {"y": target}

@@ -10,7 +10,7 @@ from .request import head, listing, need
 # By their first bytes: a format, or else words for a message.
 _UNREAD = ", which no library here reads"
 _SIGNS = {
-    rb"\A\s*vasp\.\d|<modeling>": "vasp",
+    rb"\A\s*vasp\.\d[\s\S]*(executed on|POTCAR:)|<modeling>": "vasp",
     rb"^ *(CP2K|DBCSR)\| ": "cp2k",
     rb"\AATPK": "atompack",
     rb"\APAR1": "parquet",
@@ -28,8 +28,13 @@ _ASE_SIGNS = {
     rb'\A\s*\{[\s\S]*"(positions|unique_id)"\s*:': "json",
     rb"^ *\d+ +atoms[\s\S]* xlo +xhi": "lammps-data",
     rb"\ANumber of particles": "cfg",
+    rb"^ *_atom_site_fract_x\s": "cif",
 }
 _UNKNOWN = "of no format that shardeal or ASE knows; if it is a table, give --from csv"
+_OTHER_JSON = (
+    "JSON without structures at its start. If they come later, give --from pymatgen; if it is a "
+    "table, convert it to Parquet or CSV"
+)
 
 # ASE takes these endings for its own, but anything may have them.
 _ANYONES = {"out", "log", "in", "md", "dat", "data", "json", "db", "cfg", "sys", "config", "com"}
@@ -53,6 +58,8 @@ def ase_format(path: str) -> str | None:
     name = os.path.basename(formats.get_compression(path)[0])
     ending = os.path.splitext(name)[1][1:].lower()
     by_ending = {"aselmdb": "db", "lammpstrj": "lammps-dump-text", "vasp": "vasp"}.get(ending)
+    if name == "geometry.in":
+        return "aims"
     if by_ending or ending in ("cif", "traj"):
         return by_ending or ending
     start = head(path)
@@ -80,7 +87,7 @@ def _look_at(path: str, named: str) -> tuple[str, str]:
     except Exception as error:
         return named or f"unreadable: {error}", ""
     if not kind and re.match(rb"\s*[{[]", head(path)):
-        return "JSON without structures; for a table, convert it to Parquet or CSV", ""
+        return _OTHER_JSON, ""
     return {"vasp-out": "vasp", "vasp-xml": "vasp", "": _UNKNOWN}.get(kind, "ase"), kind
 
 
@@ -88,14 +95,23 @@ def identify(paths: Sequence[str], formats: Sequence[str], *, is_told: bool) -> 
     """`formats` are what the names tell. What a run started from is no sample beside its steps."""
     found = dict(zip(paths, map(_look_at, paths, formats), strict=True))
     runs = {os.path.dirname(path) for path, (_, kind) in found.items() if _OUTPUT.fullmatch(kind)}
+    of_cp2k = {os.path.dirname(path) for path, (_, kind) in found.items() if kind == "cp2k"}
+    prepared = {os.path.dirname(path) for path in paths if path.endswith(".inp")}
     groups: dict[str, str] = {}
     for path, (format, kind) in found.items():
         is_single = not (_OUTPUT.fullmatch(kind) or _SERIES.fullmatch(kind))
-        is_start = _INPUT.fullmatch(kind) or (is_single and os.path.dirname(path) in runs)
+        folder, name = os.path.split(path)
+        is_input = _INPUT.fullmatch(kind) and (kind != "vasp" or "CAR" in name)
+        is_start = is_input or (is_single and folder in runs)
         if format == "ase" and runs and is_start and not is_told:
             found[path] = "what a run starts from or ends with, beside its steps", ""
         elif format == "ase":
             groups.setdefault("single structures" if is_single else kind, path)
+        elif format == "xyz" and of_cp2k and folder not in of_cp2k | prepared and not is_told:
+            raise DataError(
+                f"the input has runs of CP2K, and {path} belongs to none. Name the files that you "
+                "mean, or their format with --from"
+            )
     if len(groups) > 1 and not is_told:
         kinds = listing(f"{kind} ({path})" for kind, path in groups.items())
         raise DataError(

@@ -1,17 +1,22 @@
 """What ASE makes up where a file doesn't say: elements, energies and occupants."""
 
+import functools
+import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from ase.data import atomic_masses, atomic_numbers
+from ase.units import Hartree
 
 from .._base.errors import ArgumentError, DataError
 from .frames import told_elements
-from .request import Request, head
+from .request import Request, head, open_text
 
 _FULL = 0.99  # a refined occupancy is seldom exactly 1
 _MASS_TOLERANCE = 0.005  # a bead of 1.0 is no hydrogen, nor a CH2 of 14.027 nitrogen
+_UNITS = re.compile(r"(?:ITEM: UNITS\s+|\A.* units = )(real|si|cgs|electron|micro|nano)\b")
 _PROTEIN = re.compile(
     r"[NC]?(ALA|ARG|AS[NPH]|CY[SXM]|GL[NUYH]|HI[SDEP]|HS[DEP]|ILE|LEU|LY[SN]|MET|PHE|PRO|SER|THR"
     r"|TRP|TYR|VAL)|ACE|NME|HOH|SOL|WAT|TIP3?|[DR]?[ACGTU][35]?"
@@ -41,6 +46,22 @@ def _are_elements(masses: Any) -> bool:
     return bool(len(misses) and misses.max() < _MASS_TOLERANCE)
 
 
+def _counts_of_dump(path: str) -> Iterator[int]:
+    """ASE takes the atoms that are there for all."""
+    with open_text(path) as file:
+        for line in file:
+            if line.startswith("ITEM: NUMBER OF ATOMS"):
+                yield int(next(file))
+
+
+def _failures_of_gaussian(path: str) -> Iterator[float]:
+    """It prints an energy all the same."""
+    with open_text(path) as file:
+        for line, following in itertools.pairwise(file):
+            if "Convergence criterion not met" in line and "SCF Done:" in following:
+                yield float(following.split("=")[1].split()[0].replace("D", "e")) * Hartree
+
+
 class Undoing:
     """Puts a file's frames back to what it says."""
 
@@ -49,11 +70,28 @@ class Undoing:
         self._told = told_elements(request, atomic_numbers)
         is_plain = not format.startswith(("lammps", "protein"))
         self._start = "" if is_plain else head(path).decode(errors="replace")
+        units = _UNITS.search(self._start) if format.startswith("lammps") else None
+        self.options: dict[str, Any] = {"units": units[1]} if units else {}  # for ASE
+        self._counts = _counts_of_dump(path) if format == "lammps-dump-text" else None
         self.has_types = False  # and no elements
         if self._told is not None and not format.startswith("lammps"):
             raise ArgumentError(f"--types is for the files of LAMMPS, and {path} is {format}")
 
+    @functools.cached_property
+    def _failures(self) -> set[float]:
+        return set(_failures_of_gaussian(self._path))
+
+    def has_converged(self, frame: Any) -> bool:
+        if self._format not in ("espresso-out", "gaussian-out"):
+            return True
+        energy = getattr(frame.calc, "results", {}).get("energy")
+        return energy is not None and (
+            self._format != "gaussian-out" or energy not in self._failures
+        )
+
     def apply(self, frame: Any) -> None:
+        if self._counts and len(frame) < (count := next(self._counts)):
+            raise DataError(f"{self._path} is cut off: a frame has {len(frame)} of {count} atoms")
         has_elements = re.search(r"^(ATOM  |HETATM).{70} ?[A-Za-z]", self._start, re.M)
         if self._format.startswith("lammps"):
             self._undo_lammps(frame)

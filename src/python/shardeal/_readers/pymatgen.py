@@ -2,10 +2,11 @@
 entry is a structure, or a dict that has one beside its labels."""
 
 import functools
+import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from ase.data import atomic_numbers
@@ -22,6 +23,13 @@ _NESTS = ("outputs", "output", "properties", "data")  # whose entries are the sa
 _NAMES = {"force": "forces", "uncorrected_total_energy": "energy", "magmom": "magmoms"}
 _IN_KBAR = ("uncorrected_total_energy", "matpes_id")  # MPtrj and MatPES, which keep VASP's stress
 _RAW = "JSON tells neither the units nor the sign of these, so they have no role"
+_BARE = "these lie beside no one structure, and are left out"
+_APART = (
+    "its labels lie apart from its structures, as in a table. Save a dict for each structure and "
+    "its labels, as pandas' to_json(orient='records') does"
+)
+
+_Entry: TypeAlias = tuple[dict[str, Any], dict[str, Any]]  # a structure, and what lies beside it
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
@@ -29,7 +37,7 @@ def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
 
 
 class _Values:
-    """The items of a file's outermost list or dict, one at a time."""
+    """A file's outermost lists and dicts, of which the long ones are read an item at a time."""
 
     def __init__(self, file: IO[str]) -> None:
         self._file, self._text, self._place = file, "", 0
@@ -60,44 +68,34 @@ class _Values:
                     raise
         raise EOFError("it ends too soon")
 
+    def _items(self, closing: str) -> Iterator[tuple[Any, Any]]:
+        self._place += 1
+        for place in itertools.count():
+            if self._peek() == closing:
+                break
+            yield self._value() if closing == "}" else place, self._value()
+        self._place += 1
+
+    def _short_value(self) -> Any:
+        while True:
+            try:
+                value, self._place = self._decode(self._text, self._place)
+                return value
+            except json.JSONDecodeError:
+                if len(self._text) - self._place >= _PIECE or not self._read():
+                    return None
+
     def __iter__(self) -> Iterator[Any]:
-        """A dict's items are entries if they hold some. Else the dict may be one itself."""
+        """A short dict comes whole, such as a line's. Otherwise come its items, or a list's."""
         while opening := self._peek():
             if opening not in "[{":
                 raise ValueError(f"it has '{opening}' in place of a list or a dict")
-            self._place += 1
-            own = {}
-            while self._peek() != ("]" if opening == "[" else "}"):
-                key, value = self._value() if opening == "{" else None, self._value()
-                if key is None or (not _is_structure(value) and next(_entries(value), None)):
-                    yield value
-                else:
-                    own[key] = value
-            self._place += 1
-            yield own
+            whole = self._short_value() if opening == "{" else None
+            yield self._items("]" if opening == "[" else "}") if whole is None else whole
 
 
 def _is_structure(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("sites"), list)
-
-
-def _entries(value: Any) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Structures, each with what lies beside it."""
-    if _is_structure(value):
-        yield value, {}
-    elif isinstance(value, dict):
-        names = [name for name, item in value.items() if _is_structure(item)]
-        rest = {name: item for name, item in value.items() if name not in names}
-        if len(names) == 1:
-            yield value[names[0]], rest
-        elif names and rest:
-            raise DataError(f"an entry has several structures, so its labels are in doubt: {names}")
-        else:
-            for item in value.values():
-                yield from _entries(item)
-    elif isinstance(value, list) and value and isinstance(value[0], dict | list):
-        for item in value:
-            yield from _entries(item)
 
 
 class _Entries(Frames):
@@ -106,9 +104,47 @@ class _Entries(Frames):
     def frames(self, part: int) -> Iterator[Any]:
         with open_text(self.path) as file:
             for value in _Values(file):
-                for structure, beside in _entries(value):
+                for structure, beside in self._entries(value):
                     yield *self._atoms(structure), self._labels(structure, beside)
                     self.number += 1
+
+    def _entries(self, value: Any) -> Iterator[_Entry]:
+        if _is_structure(value):
+            yield value, {}
+        elif isinstance(value, dict):
+            names = [name for name, item in value.items() if _is_structure(item)]
+            rest = {name: item for name, item in value.items() if name not in names}
+            if len(names) > 1 and rest:
+                raise DataError(
+                    f"{self.path}, entry {self.number} has several structures, so its labels are "
+                    f"in doubt: {names}"
+                )
+            yield from (
+                ((value[name], rest) for name in names) if names else self._among(rest.items())
+            )
+        elif isinstance(value, list):
+            yield from self._among(enumerate(value))
+        elif isinstance(value, Iterator):
+            yield from self._among(value)
+
+    def _among(self, items: Iterable[tuple[Any, Any]]) -> Iterator[_Entry]:
+        """A dict's items may hold entries, or the dict may turn out to be one itself."""
+        first, bare = self.number, {}
+        for key, item in items:
+            before = self.number
+            if isinstance(key, int) or not _is_structure(item):
+                yield from self._entries(item)
+            if self.number == before:
+                bare[key] = item
+        if _is_structure(bare) or any(map(_is_structure, bare.values())):
+            yield from self._entries(bare)
+        elif count := self.number - first:
+            for key, item in bare.items():
+                is_column = isinstance(item, list | dict) and len(item) == count > 1
+                if isinstance(item, int | float) if isinstance(key, int) else is_column:
+                    raise DataError(f"{self.path}: {_APART}")
+                if not str(key).startswith("@"):
+                    self.notes.remark(_BARE, "items of a list" if isinstance(key, int) else key)
 
     def _atoms(self, structure: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:
         sites, lattice = structure["sites"], structure.get("lattice")

@@ -26,6 +26,7 @@ _PACKAGES = {
     "lmdb": "ase-db-backends",
     "atompack": "atompack-db",
 }
+_UNREAD = "damaged, cut off, or in a form that its library doesn't read"
 _INFLATERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -121,7 +122,7 @@ def blaming(where: Callable[[], str]) -> Iterator[None]:
         if isinstance(error, OSError) and error.filename and error.strerror:
             raise FileError(f"can't read '{error.filename}': {error.strerror}") from None
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:400].removesuffix(":")
-        raise DataError(f"{where()}: damaged, cut off or of another format ({cause})") from None
+        raise DataError(f"{where()}: {_UNREAD} ({cause})") from None
 
 
 def need(module: str, refusal: str = "") -> Any:

@@ -8,22 +8,53 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray
+from xarray.backends.zarr import ZarrArrayWrapper
+from xarray.core.indexing import LazilyIndexedArray
 
 from .._base.arrays import Array
 from .._base.errors import DataError
 from .._columns.table import ASKED, Block, Key, Table
-from .request import Input, Opener, Request, blaming, need, span
+from .request import Input, Opener, Request, blaming, head, need, span
 from .times import nanoseconds
 
 _MOST_BYTES = 2**27  # of a part, unless one sample has more
 _TIMELESS = "these don't run along the samples' axis, and are left out"
+_GROUPS = "these groups are left out; give one to read it"
+_BACKWARDS = "times repeat or go back where these files begin"
 
 
 def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
     return [functools.partial(_Series, paths, request)] if paths else []
+
+
+def _open_zarr(path: str, root: Any) -> xarray.Dataset:
+    """Where no axis has a name, the samples are the rows that hold most of the bytes."""
+    try:
+        if not hasattr(root, "shape"):
+            return xarray.open_dataset(path, engine="zarr", decode_cf=False, cache=False)
+    except KeyError as error:
+        if "dimension" not in str(error):
+            raise
+    variables = {}
+    for name, array in [("x", root)] if hasattr(root, "shape") else sorted(root.arrays()):
+        axes = [f"{name} {n}" if n else f"{size} rows" for n, size in enumerate(array.shape)]
+        lazy = LazilyIndexedArray(ZarrArrayWrapper(array))
+        variables[name] = xarray.Variable(axes, lazy, dict(array.attrs))
+        variables[name].encoding["preferred_chunks"] = {"sample": (*array.chunks, 1)[0]}
+    data = xarray.Dataset(variables)
+    return data.rename_dims({_main_axis(data): "sample"})
+
+
+def _main_axis(data: xarray.Dataset) -> str:
+    """Without a time: an unlimited one, or else the first axis of most of the bytes."""
+    sizes = Counter[str]()
+    for variable in data.variables.values():
+        sizes[variable.dims[0] if variable.dims else ""] += variable.nbytes
+    return str(min(data.encoding.get("unlimited_dims") or [sizes.most_common(1)[0][0]]))
 
 
 class _File:
@@ -31,8 +62,17 @@ class _File:
         self.path, is_zarr = path, os.path.isdir(path)
         library = need("zarr" if is_zarr else "netCDF4")
         with blaming(lambda: path):
-            engine = "zarr" if is_zarr else "netcdf4"
-            self._raw = xarray.open_dataset(path, engine=engine, decode_cf=False, cache=False)
+            self.groups: list[str] = []
+            if is_zarr:
+                self._raw = _open_zarr(path, root := library.open(path, mode="r"))
+                self.groups += () if hasattr(root, "shape") else root.group_keys()
+            else:
+                self._raw = xarray.open_dataset(
+                    path, engine="netcdf4", decode_cf=False, cache=False
+                )
+                # The library reads zeros beyond the end of the older formats.
+                if head(path).startswith(b"CDF") and os.path.getsize(path) < self._raw.nbytes:
+                    raise DataError(f"{path} is cut off: its arrays have {self._raw.nbytes} bytes")
             for variable in () if is_zarr else self._raw.variables.values():
                 # What was never written holds netCDF's own fill value.
                 if variable.dtype.kind == "f" or "scale_factor" in variable.attrs:
@@ -44,7 +84,7 @@ class _File:
         if not self.data.sizes:
             raise DataError(f"{path} has no arrays at its top; give the group that has them")
         self.clock_axis = next(filter(self._tells_time, self.data.sizes), None)
-        self.axis = str(self.clock_axis or self._find_axis())
+        self.axis = str(self.clock_axis or _main_axis(self.data))
         self.size: int = self.data.sizes[self.axis]
         self.time = self.data.variables.get(self.axis)
         attributes = {} if self.time is None else self.time.attrs
@@ -53,13 +93,6 @@ class _File:
 
     def _tells_time(self, axis: str) -> bool:
         return " since " in str(self.data[axis].attrs.get("units")) or axis.lower() == "time"
-
-    def _find_axis(self) -> str:
-        """Without a time: an unlimited one, or else the first axis of most of the bytes."""
-        data, sizes = self.data, Counter[str]()
-        for variable in data.variables.values():
-            sizes[variable.dims[0] if variable.dims else ""] += variable.nbytes
-        return str(min(data.encoding.get("unlimited_dims") or [sizes.most_common(1)[0][0]]))
 
     def read(self, name: str, first: int, end: int, clock: tuple[str, str]) -> Array:
         with blaming(lambda: f"{self.path}, '{name}', step {first} or after"):
@@ -89,18 +122,41 @@ class _Series(Input):
     def __init__(self, paths: Sequence[str], request: Request) -> None:
         decodes = request.options["decode"][-1:] != ["off"]
         files = [_File(path, decodes=decodes) for path in paths]
-        self._first, self._choice, self._notes = files[0], request.choice, Table(0)
+        self._choice, self._notes = request.choice, Table(0)
+        files = self._timed(files)
+        self._first = files[0]
         self._is_converted = len({file.clock for file in files}) > 1
         self._files: dict[str, list[_File]] = defaultdict(list)  # by variable
         for file in files:
             self._add(file)
-        if request.options["refusal"] and not self._needs_joining(files):
+        if (
+            request.options["refusal"]
+            and len(files) == len(paths)
+            and not self._needs_joining(files)
+        ):
             raise DataError(request.options["refusal"][0])
         self._check_grids(files)
         self._settle_times()
         self._samples = sum(file.size for file in next(iter(self._files.values()), ()))
         self._starts = self._cut(request) if self._samples else range(0)
         self.parts = len(self._starts)
+
+    def _timed(self, files: list[_File]) -> list[_File]:
+        """Beside a series, a file without times, such as one of the terrain, holds no samples."""
+        has_series = any(file.clock_axis for file in files)
+        for file in files:
+            for group in file.groups:
+                self._notes.remark(_GROUPS, os.path.join(file.path, group))
+            if file.clock_axis:
+                continue
+            if len(files) > 1 and "time" in file.data.variables and not file.data["time"].ndim:
+                raise DataError(
+                    f"{file.path} has one time, and no axis for it; join the files with "
+                    "xarray.open_mfdataset(paths, combine='nested', concat_dim='time')"
+                )
+            if has_series:
+                self._notes.remark(_TIMELESS, file.path)
+        return [file for file in files if file.clock_axis or not has_series]
 
     def _cut(self, request: Request) -> range:
         """A stored chunk is inflated whole, so a part has whole ones of the largest variable."""
@@ -164,6 +220,10 @@ class _Series(Input):
             return
         name, fewest = min(self._files.items(), key=lambda item: len(item[1]))
         times = self._times(fewest)
+        starts = np.cumsum([file.size for file in fewest])
+        for file, start in zip(fewest[1:], starts, strict=False):
+            if file.clock[0] and file.size and start and times[start] <= times[start - 1]:
+                self._notes.remark(_BACKWARDS, file.path)
         groups = {tuple(own): own for own in self._files.values()}.values()
         fitting = [own for own in groups if np.array_equal(self._times(own), times)]
         for other, own in self._files.items():

@@ -15,7 +15,7 @@ from .._columns.atoms import add_frame, per_atom
 from .._columns.builder import Columns
 from .._columns.table import Key
 from . import id_prop, inventions
-from .frames import MOST_FRAMES, NO_ELEMENTS, Frames
+from .frames import MOST_FRAMES, NO_ELEMENTS, UNCONVERGED, Frames
 from .identify import ase_format
 from .request import Opener, Request, blaming, need, span
 
@@ -130,10 +130,15 @@ class _Serial(_Frames):
         if self._format == "json":  # as rows, which have their keys and their data
             frames = ase.db.connect(path, "json", use_lock_file=False, serial=True).select()
         else:
-            options = {"parallel": False, "do_not_split_by_at_sign": True}
+            options = {"parallel": False, "do_not_split_by_at_sign": True} | self._undoing.options
             frames = ase.io.iread(path, ":", self._format, **options)
         for frame in frames:
             if self._format != "json":
                 self._undoing.apply(frame)
-            yield frame
+            if self._undoing.has_converged(frame):
+                yield frame
+            else:
+                self.notes.remark(UNCONVERGED, self.path)
             self.number += 1
+        if not self.number:
+            self.notes.remark("these hold no whole structure", self.path)

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from .._base.errors import DataError
 from .._columns.table import Table
 from .arrow_columns import add_column, is_plain
-from .request import Input, Opener, Request, blaming, listing, open_text, span
+from .request import Input, Opener, Request, blaming, head, listing, open_text, span
 
 _PARQUET, _ARROW_FILE = b"PAR1", b"ARROW1"
 # Unless the user says otherwise. Each column of a table has a cost, however short it is.
@@ -24,7 +24,8 @@ _COUNTING_WRITERS = ("parquet-cpp", "parquet-mr")
 _BUFFER_BYTES = 2**16
 # Hugging Face's `map` and `shuffle` leave their results beside the set's own files.
 _PASSED_OVER = re.compile(r"_.*|cache-[0-9a-f]{16}.*")
-_SPLIT = re.compile(r"(?:.*-)?(train|validation|test)(-[0-9]{5}-of-[0-9]{5}.*)?\.\w+")
+_SPLIT = re.compile(r"(?<![a-z])(train|val|dev|test|eval)(?:ing|id|idation|uation)?(?![a-z])")
+_SHARD = re.compile(r".*-[0-9]{5}-of-[0-9]{5}.*")
 _ROW_NUMBERS = "pandas' row numbers are left out, unless --field names them"
 
 
@@ -55,7 +56,9 @@ def _as_their_libraries(paths: Sequence[str], request: Request) -> list[str]:
         if files := _read_json(path).get("_data_files"):
             folder = os.path.dirname(path)
             listed[folder] = [os.path.join(folder, file["filename"]) for file in files]
-    is_saved = bool(request.claim(r"dataset_info\.json"))
+    is_hugging = request.claim(r"dataset_info\.json") or any(
+        map(_has_card, request.options["input"])
+    )
     kept: list[str] = []
     first_of: dict[str, str] = {}  # by split
     for path in paths:
@@ -65,12 +68,21 @@ def _as_their_libraries(paths: Sequence[str], request: Request) -> list[str]:
             listed[folder] = []
         elif not names or not any(map(_PASSED_OVER.fullmatch, names)):
             kept.append(path)
-            if names and (split := _SPLIT.fullmatch(names[-1])) and (is_saved or split[2]):
-                first_of.setdefault(split[1], path)
+            if splits := _SPLIT.findall("/".join(name for name in names if "=" not in name)):
+                first_of.setdefault(splits[-1], path)
     if len(first_of) > 1:
-        files = listing(first_of.values())
-        raise DataError(f"the input has several splits: {files}. Name the files of one")
+        if is_hugging or any(map(_SHARD.fullmatch, first_of.values())):
+            files = listing(first_of.values())
+            raise DataError(f"the input has several splits: {files}. Name the files of one")
+        for path in first_of.values():
+            request.notes.remark("these look like different splits, and are read together", path)
     return kept
+
+
+def _has_card(folder: str) -> bool:
+    """A set of Hugging Face's hub describes itself at the top of its README."""
+    path = os.path.join(folder, "README.md")
+    return os.path.isfile(path) and head(path).startswith(b"---")
 
 
 def _read_json(path: str) -> Any:
@@ -98,7 +110,9 @@ class _Batches(Input):
             self._chunk_bytes = max(_USUAL_BYTES, least)
 
     def _gives_fields(self, field: Any) -> bool:
-        if field.name.startswith("__index_level_") and field.name not in self._request.choice.only:
+        is_index = field.name.startswith("__index_level_")
+        is_index |= field.name == "Unnamed: 0" and pa.types.is_integer(field.type)
+        if is_index and field.name not in self._request.choice.only:
             self._unread.leave_out(_ROW_NUMBERS, field.name)
             return False
         trial = Table(0)

@@ -15,11 +15,13 @@ from dpdata.formats.vasp import outcar, xml
 from dpdata.periodic_table import ELEMENTS
 
 from .._base.arrays import Array
-from .._base.errors import DataError
 from .frames import CUT_OFF, KBAR, UNCONVERGED, Frames
 from .request import Opener, Request, head, open_inflated, open_text
 
 _USUAL_NAME = re.compile(r"(OUTCAR|vasprun\.xml)(\.(gz|bz2|xz))?")
+_GIVEN_UP = re.compile(r"-+ aborting loop (?!because EDIFF is reached)")
+_LEARNED = "steps of a learned force field are left out"
+_UNWRITTEN = "steps without forces or a cell, as NWRITE = 0 writes them, are left out"
 _SAME = 1e-5  # in eV, and in eV per angstrom: the two files round differently
 
 
@@ -94,29 +96,33 @@ class _Run(Frames):
 
     def _of_outcar(self) -> Iterator[_Step]:
         with open_text(self.path) as file:
-            lines = outcar.get_outcar_block(file)
-            if not any("ions per type" in line for line in lines):
-                return self.notes.remark(CUT_OFF, self.path)
-            names, _, types, most_iterations, _ = outcar.system_info(lines, type_idx_zero=True)
-            numbers = _numbers(names, types)
-            while any("Iteration" in line for line in lines):
-                after = re.search(r"sigma->0\) *= *(\S+)\n", "".join(itertools.islice(file, 2)))
-                if not after:
-                    return self.notes.remark(CUT_OFF, self.path)
+            most_iterations = None
+            while lines := outcar.get_outcar_block(file):
+                if any("ions per type" in line for line in lines):  # runs may be joined in a file
+                    names, _, types, most_iterations, _ = outcar.system_info(lines, True)
+                    numbers = _numbers(names, types)
                 # Between two steps of DFT lie those of a force field that is learned on the fly.
-                first = next(n for n, line in enumerate(lines) if "Iteration" in line)
+                first = next((n for n, line in enumerate(lines) if "Iteration" in line), 0)
+                after = re.search(r"sigma->0\) *= *(\S+)\n", "".join(itertools.islice(file, 2)))
+                if not after or most_iterations is None:
+                    if not first and any("ML TOTEN" in line for line in lines):
+                        return self.notes.remark(_LEARNED, self.path)
+                    return (
+                        self.notes.remark(CUT_OFF, self.path) if first or not self.number else None
+                    )
                 positions, cell, free, forces, pressure, has_converged = outcar.analyze_block(
                     lines[first:], len(types), most_iterations
                 )
-                if not has_converged:
+                if not has_converged or any(map(_GIVEN_UP.match, lines[first:])):
                     self.notes.remark(UNCONVERGED, self.path)
                 elif forces and cell:
                     results = {"energy": float(after[1]), "free_energy": free}
                     yield _step(numbers, positions, cell[-3:], pressure, forces=forces, **results)
                 else:
-                    raise DataError(f"{self.path}, step {self.number} has no forces or no cell")
+                    self.notes.remark(_UNWRITTEN, self.path)
                 self.number += 1
-                lines = outcar.get_outcar_block(file)
+            if not self.number:
+                self.notes.remark(CUT_OFF, self.path)
 
     def _of_xml(self) -> Iterator[_Step]:
         free_atoms, most_iterations, applied = None, None, 0.0
@@ -147,6 +153,9 @@ class _Run(Frames):
     def _of_calculation(
         self, element: Any, numbers: Array, most_iterations: int | None, applied: float
     ) -> _Step | None:
+        if element.find("scstep") is None:
+            self.notes.remark(_LEARNED, self.path)
+            return None
         scaled, cell, free, forces, pressure, has_converged = xml.analyze_calculation(
             element, most_iterations
         )
