@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from .._base.arrays import Array, is_numeric, plain
 from .._base.errors import ArgumentError, note
 from .._launching import job
 from .._launching.group import Group, Timeout
-from .._launching.handles import Resource
 from .._sampling.batch import Batch
 from .._sampling.sampler import Path
+from .draft import Draft
 
 
 def _as_array(name: str, values: Any) -> Array:
@@ -39,7 +38,7 @@ def _refuse_lone_worker(group: Group) -> None:
         )
 
 
-class Results(Resource):
+class Results(Draft):
     """A file of results in the making, from `Dataset.results`.
 
     Nothing appears at the path before `commit`, which a `with` block calls unless it raises.
@@ -59,7 +58,6 @@ class Results(Resource):
         super().__init__(handle, group, collective=True)
         self.notes: list[str] = []  # of the commit
         self._levels = dict(levels)
-        self._is_settled = False  # by a commit, or by an exception that says why there is none
 
     def put(self, batch: Batch, /, **fields: Any) -> None:
         """Local. Takes numpy, torch or JAX arrays that are laid out like the batch's own fields,
@@ -72,31 +70,11 @@ class Results(Resource):
         )
         _core.results_put(self._handle, batch._capsule, arrays)
 
-    def commit(self) -> None:
-        """Collective. Writes the file. Rank 0 shows the notes as warnings."""
-        self._is_settled = True
+    def _commit(self) -> None:
         self.notes = [text.decode(errors="replace") for text in _core.results_commit(self._handle)]
         for text in self.notes if self._group.rank == 0 else ():
             note(text)
 
-    def close(self) -> None:
-        """Collective. Discards the results unless they were committed."""
-        if not self._is_settled and self._group.rank == 0:
-            note("the results are closed without commit(), so they are discarded")
-        self._is_settled = True
-        super().close()
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        try:
-            if not self._is_settled and kind is None:
-                self.commit()
-            elif not self._is_settled:
-                _core.results_discard(self._handle)
-        finally:
-            self._is_settled = True
-            super().__exit__(kind, error, traceback)
+    def _give_up(self, error: BaseException) -> None:
+        if not self._is_settled:
+            _core.results_discard(self._handle)

@@ -1,23 +1,22 @@
 import os
 from collections.abc import Iterable, Mapping
-from types import TracebackType
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base import keywords
-from .._base.errors import SilentRankError, note
+from .._base.errors import SilentRankError
 from .._base.flat import Flat
 from .._base.schema import Schema
 from .._columns.samples import Fitting
 from .._launching import job, workers
 from .._launching.group import Comm, Timeout
-from .._launching.handles import Resource
 from .._sampling.sampler import Path
+from .draft import Draft
 
 
-class Writer(Resource):
+class Writer(Draft):
     """Writes a file piece by piece. All its calls are collective, and each rank gives its own
     samples. Ids follow the order of the calls, then of the ranks.
 
@@ -48,7 +47,6 @@ class Writer(Resource):
         super().__init__(handle, group, collective=True)
         self.schema = schema
         self._fitting = Fitting(schema, is_given=True)
-        self._is_settled = False  # by a commit, or by an exception that says why there is none
 
     def append(self, samples: Iterable[Any]) -> None:
         """Takes samples as `write` does, any number of them. Floats round to the schema's types."""
@@ -74,30 +72,13 @@ class Writer(Resource):
             texts = tuple(text.encode() for text in strings)
         _core.writer_add_strings(self._handle, name, texts)
 
-    def commit(self) -> None:
-        self._is_settled = True
+    def _commit(self) -> None:
         _core.writer_commit(self._handle)
 
-    def close(self) -> None:
-        """Discards the file unless it was committed."""
-        if not self._is_settled and self._group.rank == 0:
-            note("the writer is closed without commit(), so its file is discarded")
-        super().close()
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        try:
-            if kind is None and not self._is_settled:
-                self.commit()
-        finally:
-            self._is_settled = True
-            if isinstance(error, SilentRankError):  # closing then waits for no rank
-                self.close()
-            super().__exit__(kind, error, traceback)
+    def _give_up(self, error: BaseException) -> None:
+        self._is_settled = True
+        if isinstance(error, SilentRankError):  # closing then waits for no rank
+            self.close()
 
 
 def read_strings(path: Path, name: str) -> list[str]:
