@@ -39,11 +39,11 @@ int shd_role_holders(const shardeal_schema *schema, shardeal_field_role role, in
 bool shd_role_fits(shardeal_field_role role, const shardeal_field *field);
 
 /* The role that a field without one may have been meant for, or SHARDEAL_NO_ROLE. */
-shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int field);
+shardeal_field_role shd_role_resembled(const shardeal_schema *schema, int number);
 
 /* A field that the user has given a usual name takes that role from all others, unless it fills
  * another role. */
-void shd_role_by_new_name(shardeal_schema *schema, int field);
+void shd_role_by_new_name(shardeal_schema *schema, int number);
 
 /* Remembers the roles that `parent` fills and the schema doesn't, where that would mislead: the
  * cell's, the periodicity's, the time's, and those of which a spare field is left. */

@@ -73,8 +73,9 @@ static bool parse_units(const char *text, unit *all) {
     int times = outer * sign * (power ? (int)power : 1);
     *all = (unit){times < 0 ? all->size / pow(one.size, -times) : all->size * pow(one.size, times),
                   all->length + times * one.length, all->energy + times * one.energy};
-    length = text == per ? strlen("_per_") : strspn(text, " */()");
-    sign = text == per || memchr(text, '/', length) ? -1 : 1;
+    bool is_per = per && text == per;
+    length = is_per ? strlen("_per_") : strspn(text, " */()");
+    sign = is_per || memchr(text, '/', length) ? -1 : 1;
     if (memchr(text, ')', length)) outer = 1;
     if (memchr(text, '(', length)) outer = sign, sign = 1;
     text += length;

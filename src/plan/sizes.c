@@ -13,9 +13,11 @@ shardeal_status shd_sizes_init(shd_sizes *sizes, const shd_settings *settings, i
                        .context = settings->schedule_context};
   shardeal_status status = SHARDEAL_OK;
   sizes->list = shd_allocate(sizes->count, sizeof *sizes->list, &status, error);
-  for (int i = 0; !status && i < sizes->count; i++)
-    sizes->list[i] = fixed != SHD_UNSET ? fixed : (int64_t)schedule.numbers[i];
-  return status;
+  if (status) return status;
+  if (fixed != SHD_UNSET) sizes->list[0] = fixed;
+  for (int i = 0; fixed == SHD_UNSET && i < schedule.count; i++)
+    sizes->list[i] = (int64_t)schedule.numbers[i];
+  return SHARDEAL_OK;
 }
 
 void shd_sizes_free(shd_sizes *sizes) {

@@ -22,9 +22,11 @@ void column_builder_free(column_builder *builder) {
   for (int64_t c = 0; c < count_columns(builder); c++)
     for (int part = 0; part < PARTS; part++)
       import_buffer_free(&growing_at(builder, c)->parts[part]);
-  import_buffer *buffers[] = {&builder->growing, &builder->finished, &builder->source,
-                              &builder->sources, &builder->numbers};
-  for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++) import_buffer_free(buffers[i]);
+  import_buffer_free(&builder->growing);
+  import_buffer_free(&builder->finished);
+  import_buffer_free(&builder->source);
+  import_buffer_free(&builder->sources);
+  import_buffer_free(&builder->numbers);
   tally_free(&builder->names);
 }
 

@@ -309,7 +309,7 @@ shardeal_status column_fit(column_fields *fields, const column_table *table, imp
   chunk->count = table->size;
   if (self.starts) status = link_columns(&self);
   if (!status) status = count_all_rows(&self);
-  for (int s = 0; !status && s < fields->count; s++)
+  for (int s = 0; self.starts && !status && s < fields->count; s++)
     if (fields->slots[s].field >= 0 && (fields->survey.keys.count || !is_made_flag(&self, s)))
       status = fill_slot(&self, s);
   free(self.first);

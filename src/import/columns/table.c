@@ -19,14 +19,18 @@ shardeal_status column_fail(const column_table *table, int64_t sample, shardeal_
 
 /* The encoding is a run of pieces. Each is its size, its bytes, and padding to a multiple of 8. */
 typedef struct piece {
-  const void *data; /* NULL if it is empty */
+  const void *data;
   int64_t size;
 } piece;
 
 static piece take(const int64_t **rest) {
-  piece next = {**rest ? *rest + 1 : NULL, **rest};
+  piece next = {*rest + 1, **rest};
   *rest += 1 + (next.size + 7) / 8;
   return next;
+}
+
+static const void *unless_empty(piece one) {
+  return one.size ? one.data : NULL;
 }
 
 static const char *take_text(const char **rest) {
@@ -61,8 +65,8 @@ static shardeal_status decode_column(const column_table *table, const int64_t **
   values->indexes = take_text(&texts);
   values->labels = values->label_count < 0 ? NULL : texts;
   piece samples = take(rest), lengths = take(rest), data = take(rest);
-  values->samples = samples.data;
-  values->lengths = lengths.data;
+  values->samples = unless_empty(samples);
+  values->lengths = unless_empty(lengths);
   values->values = data.data;
   if (values->ndim > SHARDEAL_MAX_ROW_AXES)
     return column_fail(table, 0, error, "field '%s' is past the limit of %d axes in a row",
@@ -71,7 +75,7 @@ static shardeal_status decode_column(const column_table *table, const int64_t **
     values->row_elements *= values->shape[axis] = facts[SHAPE + axis];
   shardeal_status status = shardeal_type_parse(type, &values->type, error);
   int64_t row_bytes = values->row_elements * (int64_t)shardeal_type_size(values->type);
-  if (status || ((!samples.data || samples.size == 8 * values->count) &&
+  if (status || ((!samples.size || samples.size == 8 * values->count) &&
                  has_rows(values, table->size) && data.size == values->rows * row_bytes))
     return status;
   return column_fail(table, 0, error,
@@ -85,7 +89,7 @@ shardeal_status column_table_decode(column_table *table, const void *bytes, size
   const int64_t *rest = bytes, *end = rest + size / 8, *facts = take(&rest).data;
   *table = (column_table){.size = facts[SIZE], .weight = facts[WEIGHT], .first = facts[FIRST]};
   table->source = take(&rest).data;
-  table->numbers = take(&rest).data;
+  table->numbers = unless_empty(take(&rest));
   shardeal_status status = SHARDEAL_OK;
   for (room->size = 0; !status && rest < end; table->count++) {
     column *values = import_buffer_extend(room, 1, sizeof *values, &status, error);

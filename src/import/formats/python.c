@@ -72,7 +72,7 @@ static shardeal_status send_parts(python_reader *self, const import_job *job,
   shardeal_status status = SHARDEAL_OK;
   import_buffer *pairs = &self->passes.bytes;
   pairs->size = 0;
-  for (int pass = 0; pass < 2; pass++)
+  for (int pass = 0; self->outlined && pass < 2; pass++)
     for (int64_t part = job->rank; !status && part < self->passes.parts; part += job->ranks) {
       int64_t input = input_of(self, part),
               pair[] = {input, part - (input ? self->ends[input - 1] : 0)};
