@@ -95,7 +95,7 @@ def test_runs_in_one_outcar_have_their_own_elements_and_say_what_they_lack(
     text = (real_data / "vasp-run/OUTCAR").read_text()
     stopped = text.replace("EDIFF is reached", "hard stop was set")
     runs = text, stopped, text.replace("TOTAL-FORCE", ""), text.replace("PBE Ti", "PBE Zr")
-    (tmp_path / "OUTCAR").write_text("".join(runs))
+    (tmp_path / "OUTCAR").write_text("".join(runs).replace("\n", " \n"))
     assert pack(tmp_path)["z"][::8].tolist() == [22, 40]
     assert "did not converge" in pack.notes and "NWRITE" in pack.notes
     learned = (real_data / "vasp-ml/OUTCAR.ch4.ml").read_text()
@@ -210,7 +210,7 @@ def test_lammps_gives_no_element_or_energy_that_it_lacks(
 
 def test_a_dump_has_the_units_that_it_names_and_all_its_atoms(pack, tmp_path):
     frame = f"{HEAD}ITEM: ATOMS id type x y z fx fy fz\n1 1 0 0 0 0 0 1\n"
-    (tmp_path / "md").write_text(f"ITEM: UNITS\nreal\n{frame}2 1 0 0 1 0 0 1\n")
+    (tmp_path / "md").write_text(f"ITEM: UNITS\nreal\n{frame}2 1 0 0 1 0 0 1\n", newline="\r\n")
     close(pack(tmp_path / "md")["forces"][:, 2], units.kcal / units.mol)
     (tmp_path / "md").write_text(f"{frame}2 1 0 0 1 0 0 1\n{frame}")
     pack.refuses(tmp_path / "md", saying="cut off: a frame has 1 of 2 atoms")
@@ -234,7 +234,7 @@ def test_cifs_join_their_table(pack, real_data, tmp_path):
     assert packed["y"].tolist() == [float(target) for _, target in table]
     for (name, _), own in zip(table, rows(packed, "pos"), strict=True):
         equal(own, ase_io.read(folder / f"{name}.cif").positions)
-    (folder / "id_prop.csv").write_text("\ufeffid;gap;\r\n9000046.cif;2.5;\r\n1000041;;\r\n")
+    (folder / "id_prop.csv").write_text("\ufeffid;gap;\r\n9000046.cif;2,5;\r\n1000041;;\r\n")
     packed = pack(folder)
     equal(packed["y"], [2.5, np.nan])
     assert packed["has_y"].tolist() == [True, False] and "1000050.cif" in pack.notes

@@ -38,6 +38,7 @@ def _rows(table: str, folder: str, files: dict[str, str]) -> Iterator[tuple[str,
         if not name and not any(cells):
             continue
         path = files.get(os.path.join(folder, name))
+        cells = [cell.replace(",", ".") for cell in cells] if separator == ";" else cells
         try:
             values = [np.nan if cell.lower() in _NONE else float(cell) for cell in cells]
         except ValueError as error:

@@ -28,6 +28,7 @@ _ASE_SIGNS = {
     rb'\A\s*\{[\s\S]*"(positions|unique_id)"\s*:': "json",
     rb"^ *\d+ +atoms[\s\S]* xlo +xhi": "lammps-data",
     rb"\ANumber of particles": "cfg",
+    rb"^ITEM: TIMESTEP\s": "lammps-dump-text",
     rb"^ *_atom_site_fract_x\s": "cif",
 }
 _UNKNOWN = "of no format that shardeal or ASE knows; if it is a table, give --from csv"

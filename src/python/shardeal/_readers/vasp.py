@@ -103,7 +103,7 @@ class _Run(Frames):
                     numbers = _numbers(names, types)
                 # Between two steps of DFT lie those of a force field that is learned on the fly.
                 first = next((n for n, line in enumerate(lines) if "Iteration" in line), 0)
-                after = re.search(r"sigma->0\) *= *(\S+)\n", "".join(itertools.islice(file, 2)))
+                after = re.search(r"sigma->0\) *= *(\S+) *\n", "".join(itertools.islice(file, 2)))
                 if not after or most_iterations is None:
                     if not first and any("ML TOTEN" in line for line in lines):
                         return self.notes.remark(_LEARNED, self.path)
