@@ -72,9 +72,9 @@ def inputs(paths: Sequence[str], request: Request) -> list[Opener]:
             finders += [functools.partial(_in_folder, system, own) for own in sorted(sets) or [""]]
         else:
             with blaming(path.__str__), need("h5py").File(path, "r", locking=False) as file:
-                if not (sets := list(_sets_in(file))):
+                if not (found := list(_sets_in(file))):
                     raise DataError(f"{path} has no system of DeePMD; name the files that you mean")
-                finders += [functools.partial(_in_hdf5, path, own) for own in sets]
+                finders += [functools.partial(_in_hdf5, path, own) for own in found]
     return [functools.partial(_Set, find, request) for find in finders]
 
 
