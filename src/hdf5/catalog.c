@@ -321,8 +321,10 @@ static shardeal_status add_entry(const survey *found, const shd_entry *entry,
                                  shardeal_schema *schema, shardeal_error *error) {
   shardeal_status status = shd_entry_add_to(entry, schema, error);
   if (!status && !entry->is_offsets)
-    schema->standings[schema->field_count - 1] = (shd_standing){
-        .is_aside = why_aside(found, entry), .is_barred = entry->bar, .stored_type = entry->stored};
+    schema->standings[schema->field_count - 1] =
+        (shd_standing){.is_aside = why_aside(found, entry),
+                       .is_barred = entry->bar,
+                       .stored_type = (uint8_t)entry->stored};
   return status;
 }
 

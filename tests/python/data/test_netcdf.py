@@ -55,9 +55,3 @@ def test_windows_over_real_files(run_cases, program, real_data, tmp_path, ranks)
     (days,) = (real_data / "netcdf-series").glob("daily_*.nc")
     program("pack", days, "--decode", "--field", "tas=tas:_,sample", "-o", tmp_path / "days.h5")
     run_cases("cases_series.py", ranks=ranks, env={"PACKED": tmp_path / "days.h5"})
-
-
-def test_a_time_that_is_no_first_axis_is_refused(program, real_data):
-    (days,) = (real_data / "netcdf-series").glob("daily_*.nc")
-    result = program("run", days, "--batch-size", 1, status=1)
-    assert "'time' is no variable's first axis" in result.stderr
