@@ -219,6 +219,12 @@ static shardeal_status find_time(survey *found, shardeal_error *error) {
       leading = entry;
   }
   if (leading) found->dimension = leading->conventions.dimension;
+  const shd_entry *time = shd_listing_find(&found->listing, "time");
+  if (!leading && !other && time && time->member.unfit && !time->conventions.is_scale)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "'time' is no axis, so the file may be one step of a series; join such "
+                         "files with xarray. To have the samples run along a variable's first "
+                         "axis, name it with the option sample-axis FIELD");
   if (leading || !other) return SHARDEAL_OK;
   return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                        "'%s' is no variable's first axis, so the samples can't run along it; for "

@@ -136,3 +136,8 @@ def test_the_command_lists_and_clears_only_entries(shardeal, look, source, cache
     assert "removed" in shardeal("cache", "--clear", ranks=2).stdout
     assert [path.name for path in cache.iterdir()] == ["mine.h5"]
     assert look(source) == (4.5, 1)
+
+
+def test_the_cache_may_lie_in_the_input(look, source):
+    where = {"env": {"SHARDEAL_CACHE": source.parent / "cache"}}
+    assert [look(source.parent, **where), look(source.parent, **where)] == [(4.5, 1), (4.5, 0)]

@@ -33,12 +33,14 @@ static uint64_t mix_file(const char *path, const struct stat *about) {
   return mix(mix(0, path), facts);
 }
 
-/* Hidden files count, as Zarr has its attributes in them. Hidden folders don't. */
+/* Hidden files count, as Zarr has its attributes in them. Hidden folders don't, nor does the
+ * cache itself. */
 static uint64_t mix_tree(const char *root) {
   uint64_t sum = 0;
   FTS *tree = fts_open((char *[]){(char *)root, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
   for (FTSENT *file; tree && (file = fts_read(tree));) {
-    if (file->fts_info == FTS_F) sum += mix_file(file->fts_path, file->fts_statp);
+    if (file->fts_info == FTS_F && (file->fts_level == 0 || !cache_entry_stem(file->fts_name)))
+      sum += mix_file(file->fts_path, file->fts_statp);
     if (file->fts_level > 0 && file->fts_name[0] == '.') fts_set(tree, file, FTS_SKIP);
   }
   if (tree) fts_close(tree);

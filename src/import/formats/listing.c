@@ -1,5 +1,6 @@
 #include "import/formats/listing.h"
 
+#include "import/cache/entry.h"
 #include "import/formats/child.h"
 #include "import/text/files.h"
 
@@ -62,7 +63,8 @@ static const importer *find_by_name(const char *path) {
   return *format;
 }
 
-static shardeal_status add(listing *self, const char *path, int place, shardeal_error *error) {
+static shardeal_status add(listing *self, const char *path, listed_place place,
+                           shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   listed_file *file = import_buffer_extend(&self->room, 1, sizeof *file, &status, error);
   self->files = self->room.data;
@@ -82,6 +84,7 @@ static bool is_same_file(const struct stat *one, const char *other) {
 static shardeal_status add_on_disk(listing *self, const char *path, bool is_input,
                                    const char *output, shardeal_error *error) {
   struct stat about = {0};
+  if (!is_input && cache_entry_stem(basename(path))) return SHARDEAL_OK;
   if (stat(path, &about) == 0 && !is_input && is_same_file(&about, output)) return SHARDEAL_OK;
   shardeal_status status = add(self, path, is_input ? LISTED_INPUT : LISTED_IN_FOLDER, error);
   if (status) return status;

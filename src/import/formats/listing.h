@@ -6,11 +6,13 @@
 #define LISTING_PICKLES ".lmdb .pkl .pickle .pt .pth"
 #define LISTING_NETCDF ".nc .nc4"
 
+typedef enum listed_place { LISTED_INPUT, LISTED_IN_FOLDER, LISTED_IN_ARCHIVE } listed_place;
+
 typedef struct listed_file {
   char *path;
   const importer *format; /* NULL if it has none */
   const char *told;       /* what Python says that such a file is, or NULL */
-  enum { LISTED_INPUT, LISTED_IN_FOLDER, LISTED_IN_ARCHIVE } place;
+  listed_place place;
 } listed_file;
 
 /* It starts out zeroed. */

@@ -118,3 +118,11 @@ def test_zarr_is_decoded_unless_that_is_off_and_follows_its_attributes(pack, tmp
     assert_same(packed, {"t": np.array([[281.5], [np.nan], [280]]), "time": np.arange(3)})
     for offset, stored in (250, [63, -9, 60]), (280, [3, -9, 0]):
         assert shardeal.open(save(offset), decode=False).column("t").ravel().tolist() == stored
+
+
+def test_a_step_of_a_series_is_not_sampled_along_its_grid(program, tmp_path):
+    step = xarray.Dataset({"t": ("lat", [1.5, 2.5])}, {"lat": [0, 10], "time": 3})
+    step.to_netcdf(tmp_path / "a.nc")
+    with pytest.raises(shardeal.DataError, match=r"'time' is no axis.*sample-axis"):
+        shardeal.open(tmp_path / "a.nc")
+    assert len(shardeal.open(tmp_path / "a.nc", sample_axis="t")) == 2
