@@ -1,5 +1,5 @@
 # libFuzzer targets. They exist only in a clang build with SHARDEAL_SANITIZE=...,fuzzer-no-link.
-if(NOT SHARDEAL_SANITIZE MATCHES fuzzer-no-link OR NOT TARGET shardeal_import)
+if(NOT SHARDEAL_SANITIZE MATCHES fuzzer-no-link OR NOT TARGET shardeal_import shardeal)
   return()
 endif()
 
@@ -18,10 +18,10 @@ function(add_fuzzer name source runs)
                                     --runs ${runs} ${name})
 endfunction()
 
-add_fuzzer(tu fuzz_import.c 1000 shardeal_import)
-add_fuzzer(xyz fuzz_import.c 3000 shardeal_import)
-add_fuzzer(csv fuzz_import.c 2000 shardeal_import)
-add_fuzzer(conll fuzz_import.c 3000 shardeal_import)
-add_fuzzer(number fuzz_number.c 100000 shardeal_import)
+add_fuzzer(tu fuzz_import.c 1000 shardeal_import shardeal)
+add_fuzzer(xyz fuzz_import.c 3000 shardeal_import shardeal)
+add_fuzzer(csv fuzz_import.c 2000 shardeal_import shardeal)
+add_fuzzer(conll fuzz_import.c 3000 shardeal_import shardeal)
+add_fuzzer(number fuzz_number.c 100000 shardeal_import shardeal)
 add_fuzzer(options fuzz_options.c 50000 shardeal)
 add_fuzzer(state fuzz_state.c 50000 shardeal_static ${private_dependencies})
