@@ -43,7 +43,7 @@ def test_the_same_frames_give_the_same_fields_whichever_way_they_come(pack, prog
     program("pack", tmp_path / "a.xyz", *options, "-o", tmp_path / "xyz.h5")
     expected = contents(tmp_path / "xyz.h5")
     assert {"move_mask", "has_stress", "has_rare", "charge", "categories/kind"} < set(expected)
-    assert_same(pack(tmp_path / "a.traj", *options), expected)
+    assert_same(pack(tmp_path / "a.traj", *options, chunk_bytes=600), expected)
     assert_same(pack(tmp_path / "a.xyz", "--from", "ase", *options), expected)
     for name in "a.db", "a.aselmdb", "a.json":
         assert_same(pack(write_database(tmp_path / name, frames), *options), expected)
@@ -109,7 +109,7 @@ def test_a_read_only_folder_of_databases_with_gaps_and_plain_lists(pack, tmp_pat
             put.put(key, zlib.compress(json.dumps(value).encode()))
     np.savez(folder / "metadata.npz", natoms=[1])
     before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
-    packed = pack(folder)
+    packed = pack(folder, chunk_bytes=600)
     kept = [*frames[:6], *frames[7:9], *frames[10:]]
     assert packed["energy"].tolist() == [atoms.calc.results["energy"] for atoms in kept] + [7]
     assert rows(packed, "forces")[-1].tolist() == old["forces"]
@@ -225,7 +225,7 @@ def test_lists_share_a_level_where_their_lengths_agree(pack, tmp_path):
     columns = table_of_lists()
     table = pa.table(columns)
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=25)
-    packed = pack(tmp_path / "a.parquet", "--category", "kind")
+    packed = pack(tmp_path / "a.parquet", "--category", "kind", chunk_bytes=600)
     assert [packed[f"{n}@level"] for n in ("z", "q", "other")] == ["positions"] * 2 + ["other"]
     for name in "positions", "z", "other":
         assert [own.tolist() for own in rows(packed, name)] == columns[name]
@@ -298,7 +298,7 @@ def test_a_folder_of_tables_that_differ(pack, tmp_path):
         options = {"row_group_size": 70, "write_statistics": "2020" in name}
         pq.write_table(pa.table(columns), tmp_path / f"{name}.parquet", **options)
     (tmp_path / "_SUCCESS").touch()
-    packed = pack(tmp_path)
+    packed = pack(tmp_path, chunk_bytes=600)
     equal(packed["a"], [*range(300), 0.5, NAN, 7])
     assert np.flatnonzero(packed["has_b"]).tolist() == [299] and "c" not in packed
     assert packed["year"].tolist() == [2020] * 301 + [2021] * 2

@@ -62,7 +62,7 @@ def test_run_folders_give_each_step_once(pack, real_data, tmp_path):
     (tmp_path / "b/OUTCAR.old.gz").write_bytes(gzip.compress((run / "OUTCAR").read_bytes()))
     cut(shutil.copy(run / "vasprun.xml", tmp_path / "c/vasprun.xml"), 0.1)
     shutil.copy(next((real_data / "vasp-xml").iterdir()), tmp_path / "c/earlier.xml")
-    assert np.diff(pack(tmp_path)["offsets/node"]).tolist() == [8, 8, *[6] * 10, 8]
+    assert np.diff(pack(tmp_path, chunk_bytes=600)["offsets/node"]).tolist() == [8, 8, *[6] * 10, 8]
     shutil.copy(real_data / "espresso/01.out", tmp_path / "waiting")
     pack.refuses(tmp_path, saying=r"don't go together: ase \(.*01.out\), vasp")
 
@@ -353,7 +353,7 @@ def test_what_a_molecule_of_atompack_lacks_is_not_zero(pack, tmp_path):
         one.cell, one.pbc = atoms.cell.array, tuple(map(bool, atoms.pbc))
         database.add_molecule(one)
     database.flush()
-    packed = pack(tmp_path / "a.atp")
+    packed = pack(tmp_path / "a.atp", chunk_bytes=600)
     equal(packed["energy"], [np.nan, 0, 1] * 10)
     for name in "energy", "forces", "charge":
         assert packed[f"has_{name}"].tolist() == [False, True, True] * 10

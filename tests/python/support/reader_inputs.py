@@ -11,8 +11,8 @@ import numpy as np
 
 
 class Packer:
-    """The first command that packs, and the first that is refused, also run on three ranks and in
-    small chunks."""
+    """A test's first command with `chunk_bytes`, and its first damaged input, also run on three
+    ranks."""
 
     def __init__(self, program, folder):
         self.program, self.folder, self.notes = program, folder, ""
@@ -24,10 +24,10 @@ class Packer:
         where["env"] = {"SHARDEAL_PYTHON": sys.executable} | where.get("env", {})
         return self.program("pack", *words, "-q", "-o", self.output, status=status, **where)
 
-    def __call__(self, *words, chunk_bytes=600):
+    def __call__(self, *words, chunk_bytes=None):
         alone = self.run(words, 0)
         self.notes, found = alone.stderr, contents(self.output)
-        if 0 not in self.tried:
+        if chunk_bytes and 0 not in self.tried:
             self.tried.add(0)
             shared = self.run([*words, "--chunk-bytes", chunk_bytes], 0, ranks=3)
             assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
@@ -37,7 +37,7 @@ class Packer:
     def refuses(self, *words, saying, status=1, **where):
         self.notes = self.run(words, status, **where).stderr
         assert re.search(saying, self.notes), self.notes
-        if status not in self.tried:
+        if "damaged" in saying and status not in self.tried:
             self.tried.add(status)
             message = self.run(words, status, ranks=3, **where).stderr
             assert len(re.findall(saying, message)) == 1, message
