@@ -1,5 +1,5 @@
 # libFuzzer targets. They exist only in a clang build with SHARDEAL_SANITIZE=...,fuzzer-no-link.
-if(NOT SHARDEAL_SANITIZE MATCHES fuzzer-no-link OR NOT TARGET shardeal_import shardeal)
+if(NOT SHARDEAL_SANITIZE MATCHES fuzzer-no-link OR NOT TARGET shardeal_import)
   return()
 endif()
 
