@@ -39,6 +39,7 @@ static shardeal_status check_parts(shardeal_dataset *const *parts, const char *c
 static shardeal_status describe_part(const shardeal_dataset *view, const shd_settings *declared,
                                      shd_part *part, shardeal_error *error) {
   part->source = view->root->source;
+  part->tables_hash = view->added_hash;
   shardeal_status status = shardeal_schema_copy(view->schema, &part->schema, error);
   if (!status && declared)
     status = shd_schema_declare(part->schema, &declared->roles, &declared->units, error);

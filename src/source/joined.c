@@ -338,6 +338,29 @@ static shardeal_status add_part(shd_source *source, int number, const shd_source
                        source->part_names[number]);
 }
 
+static uint64_t hash_gift(uint64_t hash, const shd_part *part, const shd_gift *gift) {
+  if (gift->field < 0) return shd_hash_bytes(hash, &gift->fill, sizeof gift->fill);
+  const shardeal_field *held = &part->schema->fields[gift->field];
+  shd_part_field from = field_in_part(part, gift->field);
+  const double numbers[] = {gift->sign, from.factor, gift->is_negated};
+  hash = shd_hash_text(shd_hash_bytes(hash, numbers, sizeof numbers), from.stored);
+  hash = shd_hash(hash, shd_field_hash(part->schema, held));
+  return shd_hash_bytes(hash, gift->codes,
+                        gift->codes ? (size_t)held->category_count * sizeof *gift->codes : 0);
+}
+
+static uint64_t identify(const joined *self) {
+  uint64_t hash = shd_schema_hash(self->all.schema);
+  for (int p = 0; p < self->source.part_count; p++) {
+    const shd_part *part = &self->parts[p];
+    if (!part->source->identity) return 0;
+    hash = shd_hash(shd_hash(hash, part->source->identity), part->tables_hash);
+    for (int f = 0; f < self->all.schema->field_count; f++)
+      hash = hash_gift(hash, part, shd_gift_of(&self->all, p, f));
+  }
+  return hash | 1;
+}
+
 shd_part *shd_joined_open(int count, int64_t slab_bytes, shd_source **source,
                           shardeal_status *status, shardeal_error *error) {
   const shd_source kind = {.slab_bytes = slab_bytes,
@@ -367,5 +390,6 @@ shardeal_status shd_joined_join(shd_source *source, bool numbers_parts, shardeal
     for (int l = 0; l < catalog->level_count; l++)
       source->extent.rows[l] =
           shd_add(source->extent.rows[l], rows_in_part(self, part, catalog->levels[l]));
+  if (!status) source->identity = identify(self);
   return status;
 }

@@ -51,6 +51,10 @@ struct shd_source {
   shardeal_schema *catalog; /* all that it has, chosen or not */
   shd_extent extent;
   uint64_t fingerprints[SHD_FINGERPRINTS];
+  /* A hash of all that decides its values: which files, their sizes and times of change, and how
+   * they are decoded and joined. Processes that see the same files get the same; a host with its
+   * own copies doesn't. 0 if there are arrays in it. */
+  uint64_t identity;
   int64_t slab_bytes; /* of one run that a visitor gets, unless a single sample is larger */
   int part_count;     /* files, for example */
   char **part_names;

@@ -18,6 +18,7 @@ typedef struct shd_part {
   const shd_source *source;
   shardeal_schema *schema; /* the fields that it brings, under their new names */
   shd_part_field *fields;  /* NULL if they are the source's of the same names */
+  uint64_t tables_hash;    /* of the values in their tables */
 } shd_part;
 
 /* How a part gives the values of one field of the union. */

@@ -44,5 +44,6 @@ shardeal_status shd_files_open(shd_cluster *cluster, const char *const *paths, i
   status = shd_stamp_files(cluster, files, error);
   if (!status) status = shd_files_survey(&cluster->job, files, settings, opened, notes, error);
   status = shd_links_share(cluster, status, files, error);
+  status = shd_identify_files(cluster, status, files, error);
   return shd_files_fingerprint(&cluster->job, status, files, settings, error);
 }

@@ -19,6 +19,7 @@ typedef struct shd_files {
   int64_t *versions; /* by file: a hash of some of its bytes, the same for all its copies */
   int64_t *stamps;   /* by file: see stamp.c */
   int64_t *rows;     /* by file, and then by the catalog's levels */
+  uint64_t changes;  /* the sum of a hash of each stamp and its time of status change */
   shd_links links;
   bool divides_stamps; /* among the ranks of this machine */
   bool decodes, fills_unwritten;
@@ -57,11 +58,15 @@ shardeal_status shd_stamp_files(shd_cluster *cluster, shd_files *files, shardeal
 
 /* For more files, after that. The first gives 0 where the file with this number is another rank's
  * to stamp. The second is collective and agreed, and fills those in by a bitwise or. */
-int64_t shd_stamp_in_turn(const shd_cluster *cluster, const shd_files *files, int64_t number,
+int64_t shd_stamp_in_turn(const shd_cluster *cluster, shd_files *files, int64_t number,
                           const char *path);
 shardeal_status shd_stamps_share(shd_cluster *cluster, shardeal_status status,
                                  const shd_files *files, int64_t *words, int64_t count,
                                  shardeal_error *error);
+
+/* Collective and agreed. Sets the source's identity, once all is stamped and surveyed. */
+shardeal_status shd_identify_files(shd_cluster *cluster, shardeal_status status, shd_files *files,
+                                   shardeal_error *error);
 
 /* links.c. Local. Finds the links of a file that this rank describes. Files must come in rising
  * order. */

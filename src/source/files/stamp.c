@@ -17,7 +17,7 @@ int64_t shd_stamp_of(const struct stat *info) {
 
 /* A file's time moves in ticks: of a second on Lustre, and elsewhere of some milliseconds. A change
  * within the tick of the one before would leave no trace, so a fresh file's tick is waited out. */
-static int64_t stamp_path(const char *path) {
+static int64_t stamp_path(const char *path, int64_t number, uint64_t *changes) {
   struct stat info;
   struct timespec now;
   if (stat(path, &info) != 0) return 0; /* whoever needs it will say so */
@@ -26,13 +26,17 @@ static int64_t stamp_path(const char *path) {
   double age = (double)(now.tv_sec - info.st_mtim.tv_sec) +
                1e-9 * (double)(now.tv_nsec - info.st_mtim.tv_nsec);
   if (age >= 0 && age < tick) shd_sleep(tick - age);
+  uint64_t change = shd_hash((uint64_t)shd_stamp_of(&info), (uint64_t)number);
+  change =
+      shd_hash(shd_hash(change, (uint64_t)info.st_ctim.tv_sec), (uint64_t)info.st_ctim.tv_nsec);
+  *changes += change;
   return shd_stamp_of(&info);
 }
 
-int64_t shd_stamp_in_turn(const shd_cluster *cluster, const shd_files *files, int64_t number,
+int64_t shd_stamp_in_turn(const shd_cluster *cluster, shd_files *files, int64_t number,
                           const char *path) {
   bool is_own = !files->divides_stamps || number % cluster->machine.size == cluster->machine.rank;
-  return is_own ? stamp_path(path) : 0;
+  return is_own ? stamp_path(path, number, &files->changes) : 0;
 }
 
 shardeal_status shd_stamps_share(shd_cluster *cluster, shardeal_status status,
@@ -58,4 +62,22 @@ shardeal_status shd_stamp_files(shd_cluster *cluster, shd_files *files, shardeal
   for (int file = 0; !status && file < count; file++)
     files->stamps[file] = shd_stamp_in_turn(cluster, files, file, shd_file_path(files, file));
   return shd_stamps_share(cluster, status, files, files->stamps, count, error);
+}
+
+/* A stamp has the inode, so it stands for the path however that is spelled. A file that is edited
+ * and given its old time back keeps its stamp, but not its time of status change. */
+shardeal_status shd_identify_files(shd_cluster *cluster, shardeal_status status, shd_files *files,
+                                   shardeal_error *error) {
+  shd_source *source = &files->source;
+  status = shd_reduce(&cluster->machine, status, WHAT, &files->changes, MPI_UINT64_T,
+                      files->divides_stamps, MPI_SUM, error);
+  if (!status) {
+    uint64_t hash = shd_hash(shd_schema_hash(source->catalog), files->changes);
+    hash = shd_hash(shd_hash(hash, files->decodes), files->fills_unwritten);
+    for (int file = 0; file < source->part_count; file++)
+      hash = shd_hash(shd_hash(hash, (uint64_t)files->versions[file]),
+                      (uint64_t)source->part_starts[file + 1]);
+    source->identity = hash | 1;
+  }
+  return shd_agree(&cluster->job, status, WHAT, error);
 }
