@@ -2,7 +2,10 @@
  *
  * The file has the caller's fields and the field `id`. Its values depend neither on the order, nor
  * on the dealing, nor on the rank count. Until the commit, each rank keeps its part in a file
- * without a name, in the folder of the path. docs/results.md has an example. */
+ * without a name, in the folder of the path. docs/results.md has an example.
+ *
+ * Workers, whose batches come from samplers with the option as-rank, count as ranks here. They meet
+ * through the path's folder. */
 #ifndef SHARDEAL_RESULTS_H
 #define SHARDEAL_RESULTS_H
 
@@ -28,7 +31,7 @@ typedef struct shardeal_result {
 
 /* Collective; the view and the path must match. Begins the results for a data set or view. All
  * ranks must see the path's folder. Of the options it reads `timeout`, which defaults to the data
- * set's. */
+ * set's, and `as-rank`, by which a worker takes part even if it puts no batch. */
 SHARDEAL_CHECKED shardeal_status shardeal_results_open(shardeal_dataset *dataset, const char *path,
                                                        const shardeal_options *options,
                                                        shardeal_results **results,
@@ -44,6 +47,10 @@ SHARDEAL_CHECKED shardeal_status shardeal_results_put(shardeal_results *results,
                                                       const shardeal_batch *batch,
                                                       const shardeal_result *fields, int count,
                                                       shardeal_error *error);
+
+/* Whether the commit merges with other workers. Once a batch has come, its sampler's as-rank
+ * decides that: a worker that takes all samples writes alone. */
+SHARDEAL_API bool shardeal_results_are_of_workers(const shardeal_results *results);
 
 /* Collective. Writes the file, in place of any file at the path. An id that came twice is an error.
  * Afterwards the results can only be asked for their notes, and closed. */

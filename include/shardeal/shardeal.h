@@ -14,6 +14,7 @@
 #include <shardeal/neighbours.h>
 #include <shardeal/operations.h>
 #include <shardeal/options.h>
+#include <shardeal/place.h>
 #include <shardeal/plan.h>
 #include <shardeal/results.h>
 #include <shardeal/sampler.h>

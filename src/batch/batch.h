@@ -25,8 +25,10 @@ struct shardeal_batch {
 
   int64_t epoch, step;
   bool ends_epoch;
-  bool is_replica; /* an earlier rank has the same batch */
-  int ranks;       /* that the step is dealt over */
+  bool is_replica;     /* an earlier rank has the same batch */
+  int ranks;           /* that the step is dealt over */
+  shd_rank_of as_rank; /* its sampler's option */
+  bool is_by_id;       /* it was fetched, and is of no step */
   int64_t totals[SHD_TIERS];
 
   void *attached;

@@ -89,6 +89,8 @@ static void copy_step(const shardeal_batch *source, shardeal_batch *batch) {
   batch->ends_epoch = source->ends_epoch;
   batch->is_replica = source->is_replica;
   batch->ranks = source->ranks;
+  batch->as_rank = source->as_rank;
+  batch->is_by_id = source->is_by_id;
   batch->totals[0] = source->totals[0];
   for (int l = 0; l < spec->schema->level_count; l++)
     batch->totals[shd_tier(l)] = source->totals[shd_tier(source_level(spec, l, source))];

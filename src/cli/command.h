@@ -15,6 +15,13 @@
 typedef import_option cli_option;
 typedef struct cli_call cli_call;
 
+/* What processes do that a launcher has started and MPI hasn't joined. */
+typedef enum cli_among_workers {
+  CLI_EACH_RUNS,
+  CLI_EACH_SHARES, /* through the option as-rank */
+  CLI_FIRST_WRITES /* and the others fail */
+} cli_among_workers;
+
 typedef struct cli_command {
   const char *name;
   const char *operands; /* "FILE..." */
@@ -28,8 +35,8 @@ typedef struct cli_command {
   bool takes_timeout;         /* that one of them alone */
   unsigned takes_scopes;      /* or those with one of these */
   bool takes_format_options;  /* those of each format that pack reads */
-  bool shares_samples;        /* among its ranks, so tasks that MPI doesn't join are refused */
   bool catches_signals;       /* see signals.h */
+  cli_among_workers among_workers;
   /* What to ask of MPI_Init_thread. NULL stands for MPI_THREAD_MULTIPLE. */
   int (*thread_level)(const cli_call *call);
   /* Collective. The frame agrees on the result, so the last step may fail on one rank alone. */

@@ -44,6 +44,6 @@ const cli_command cli_generate = {
     .examples = "shardeal generate mol -o mol.h5\n"
                 "mpirun -np 4 shardeal generate cat -o cat.h5 --samples 100000",
     .options = options,
-    .shares_samples = true,
+    .among_workers = CLI_FIRST_WRITES,
     .run = generate,
 };

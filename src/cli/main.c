@@ -22,16 +22,33 @@ static int exit_status(shardeal_status status) {
   }
 }
 
-static void start_mpi(cli_call *call, shl_launch launch) {
+static void start_mpi(cli_call *call, const shardeal_place *place) {
   int wanted = MPI_THREAD_MULTIPLE; /* the library adapts to a lower level */
   if (call->command && call->command->thread_level) wanted = call->command->thread_level(call);
-  shl_start_mpi(launch, wanted);
+  shl_start_mpi(place, wanted);
   shl_start_watchdog();
   static char buffer[BUFSIZ]; /* MPICH takes stdout's away, and with it the cause of a failure */
   setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof buffer);
   call->comm = MPI_COMM_WORLD;
   MPI_Comm_rank(call->comm, &call->rank);
   MPI_Comm_size(call->comm, &call->ranks);
+}
+
+/* Where MPI hasn't joined the launcher's processes. `doubt` is the status of their place. */
+static shardeal_status act_as_worker(const cli_call *call, const shardeal_place *place,
+                                     shardeal_status doubt, shardeal_error *error) {
+  cli_among_workers rule = call->command->among_workers;
+  if (rule == CLI_EACH_RUNS || shardeal_options_get(call->options, "as-rank")) return SHARDEAL_OK;
+  if (doubt || place->ranks == 1) return doubt;
+  char share[32];
+  snprintf(share, sizeof share, "%d/%d", place->rank, place->ranks);
+  if (rule == CLI_EACH_SHARES) return shardeal_options_set(call->options, "as-rank", share, error);
+  if (place->rank == 0) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_MPI,
+                       "only the first of %d processes that MPI hasn't joined may run %s, or all "
+                       "would write one path. Start one, or use srun --mpi=pmix or the mpirun that "
+                       "shardeal was built with; for separate jobs, set RANK=0 WORLD_SIZE=1",
+                       place->ranks, call->command->name);
 }
 
 static shardeal_status serve(const cli_call *call, cli_request request, shardeal_error *error) {
@@ -68,11 +85,12 @@ int main(int argc, char **argv) {
   if (runs && call.command->catches_signals) cli_catch_signals();
 
   /* Alone, help and usage errors need no MPI. In a job the other ranks may be waiting for us. */
-  shl_launch launch = shl_find_launch(shl_workers());
-  bool uses_mpi = runs || (request != CLI_MANUAL && launch.is_rank && launch.processes > 1);
-  if (uses_mpi) start_mpi(&call, launch);
-  if (runs && call.command->shares_samples && !shardeal_options_get(call.options, "as-rank"))
-    status = shl_refuse_lone_task(&error);
+  shardeal_place place;
+  shardeal_status doubt = shardeal_place_find(0, 0, &place, runs ? &error : NULL);
+  bool uses_mpi = runs || (request != CLI_MANUAL && place.is_rank && (doubt || place.ranks > 1));
+  if (uses_mpi) start_mpi(&call, &place);
+  if (runs && call.ranks == 1) status = act_as_worker(&call, &place, doubt, &error);
+  if (!status) *error.message = '\0';
   status = cli_agree(&call, status, &error);
   if (!status && call.ranks > 1) status = cli_match_arguments(&call, request, &error);
   if (!status) status = serve(&call, request, &error);

@@ -117,6 +117,6 @@ const cli_command cli_pack = {
     .options = options,
     .takes_timeout = true,
     .takes_format_options = true,
-    .shares_samples = true,
+    .among_workers = CLI_FIRST_WRITES,
     .run = run,
 };

@@ -1,7 +1,6 @@
 #include "clock.h"
 #include "dataset.h"
 #include "dump.h"
-#include "launch/launcher.h"
 #include "launch/progress.h"
 #include "run_report.h"
 #include "signals.h"
@@ -29,15 +28,6 @@ typedef struct job {
 
 static cli_place next_place(const shardeal_sampler *sampler) {
   return (cli_place){shardeal_sampler_epoch(sampler), shardeal_sampler_step(sampler)};
-}
-
-/* A worker of torchrun or its like takes its share, as in Python. */
-static shardeal_status take_workers_share(const cli_call *call, shardeal_error *error) {
-  if (call->ranks > 1 || shl_workers() <= 1 || shardeal_options_get(call->options, "as-rank"))
-    return SHARDEAL_OK;
-  char share[64];
-  snprintf(share, sizeof share, "%ld/%ld", shl_worker(), shl_workers());
-  return shardeal_options_set(call->options, "as-rank", share, error);
 }
 
 static shardeal_status open_sampler(job *run, shardeal_error *error) {
@@ -192,7 +182,6 @@ static void say_stopped(const job *run) {
 static shardeal_status run_job(const cli_call *call, shardeal_error *error) {
   job run = {.call = call, .rank = call->rank, .ranks = call->ranks};
   shardeal_status status = cli_real(call, "step-seconds", 0, 86400, &run.step_seconds, error);
-  if (!status) status = take_workers_share(call, error);
   status = cli_agree(call, status ? status : check_dump_spares_inputs(call, error), error);
   if (!status) status = open_sampler(&run, error);
   if (!status) status = cli_agree(call, open_records(&run, error), error);
@@ -235,7 +224,7 @@ const cli_command cli_run = {
     .options = options,
     .takes_sampler_options = true,
     .takes_format_options = true,
-    .shares_samples = true,
+    .among_workers = CLI_EACH_SHARES,
     .catches_signals = true,
     .run = run_job,
 };

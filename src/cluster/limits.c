@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
+#include <shardeal/place.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -84,7 +85,10 @@ int64_t shd_held_bytes(void) {
 }
 
 int64_t shd_local_workers(void) {
-  return shd_max(read_variable("LOCAL_WORLD_SIZE"), 1);
+  shardeal_place place;
+  shardeal_status doubt = shardeal_place_find(0, 0, &place, NULL);
+  (void)doubt; /* it is about the share, and the host's count stands */
+  return place.is_rank && !getenv("LOCAL_WORLD_SIZE") ? 1 : place.local_ranks;
 }
 
 const char *shd_limit_source_name(shd_limit_source source) {

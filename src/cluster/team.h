@@ -103,7 +103,13 @@ shardeal_status shd_time_out(shd_team *team, const char *what, shardeal_error *e
  * several ranks. */
 void shd_sign(const shd_team *team, shardeal_status status, shardeal_error *error);
 
-/* schemas.c. Collective and agreed. Every rank gets its own copy of the root's `schema`. The
+/* schemas.c. A schema as one run of bytes, for a process of the same build. Rebuilding changes
+ * those bytes. Destroy the copy also after a failure. */
+char *shd_schema_flatten(const shardeal_schema *schema, int64_t *bytes, shardeal_status *status,
+                         shardeal_error *error);
+shardeal_status shd_schema_rebuild(void *flat, shardeal_schema **copy, shardeal_error *error);
+
+/* Collective and agreed. Every rank gets its own copy of the root's `schema`. The
  * others' is not read. Destroy the copy also after a failure. */
 shardeal_status shd_broadcast_schema(shd_team *team, shardeal_status status, const char *what,
                                      const shardeal_schema *schema, int root,

@@ -4,7 +4,9 @@
 #include "dataset/dataset.h"
 #include "hdf5/draft.h"
 #include "results/fields.h"
+#include "results/meeting.h"
 #include "results/merge.h"
+#include "results/piece.h"
 
 #include <shardeal/collective.h>
 #include <stdio.h>
@@ -25,6 +27,9 @@ struct shardeal_results {
   shd_layout layout;
   shd_sorter *sorter;
   shd_notes notes;
+  shd_rank_of worker; /* by the option as-rank, and once a batch has come, by its sampler's */
+  bool has_batch;
+  shd_meeting meeting;
 };
 
 /* Collective and agreed. A draft is made only to learn now, and not at the end of the job, that the
@@ -41,6 +46,9 @@ static shardeal_status open_scratch(shardeal_results *results, const char *path,
     snprintf(name, sizeof name, "%s-%d", draft.name, results->team.rank);
     status = shd_sorter_open(draft.folder, name, RUN_BYTES, &results->sorter, error);
   }
+  if (!status)
+    status = shd_meeting_open(&results->meeting, results->path, shd_sorter_file(results->sorter),
+                              shd_options_timeout(results->options), error);
   shd_draft_close(&draft);
   return shd_in_context(error, shd_agree(&results->team, status, OPENING, error), "%s", path);
 }
@@ -51,6 +59,7 @@ static shardeal_status open_results(shardeal_dataset *dataset, const char *path,
   shardeal_status status = shd_options_check(options, error);
   if (!status && (!path || !*path))
     status = shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "results need a path");
+  shd_rank_of worker = !status && options ? shd_settings_of(options)->as_rank : (shd_rank_of){0};
   if (!shardeal_options_get(options, "timeout")) options = shd_dataset_options(dataset);
   shardeal_results *made = *results = shd_allocate(1, sizeof *made, &status, error);
   if (made) {
@@ -59,11 +68,17 @@ static shardeal_status open_results(shardeal_dataset *dataset, const char *path,
     status = shd_options_copy(options, &made->options, error);
   }
   shd_team *job = &shd_dataset_cluster(dataset)->job;
+  if (!status && worker.ranks && job->size > 1)
+    status =
+        shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                      "option as-rank is for a job of one rank, and this one has %d", job->size);
   status = shd_match(job, status, "the path", shd_hash_text(0, path), error);
   status = shd_match(job, status, "the view", shd_dataset_hash(dataset), error);
   if (status || !made) return status;
   status = shd_team_split(job, status, 0, &made->team, error);
   if (!status) status = open_scratch(made, path, error);
+  made->worker = worker;
+  if (!status && worker.ranks > 1) status = shd_meeting_join(&made->meeting, worker, error);
   if (!status) made->life = TAKING;
   return status;
 }
@@ -92,14 +107,23 @@ static bool is_real(const shardeal_batch *batch, int64_t place) {
   return !spec->has_sample_mask || ((const uint8_t *)batch->arrays[spec->sample_mask].data)[place];
 }
 
+static bool is_same_worker(shd_rank_of a, shd_rank_of b) {
+  return (a.ranks <= 1 && b.ranks <= 1) || (a.rank == b.rank && a.ranks == b.ranks);
+}
+
+/* Any worker may fetch any ids, so such a batch doesn't say that it takes all samples. */
+static bool tells_worker(const shardeal_batch *batch) {
+  return !batch->is_by_id || batch->as_rank.ranks;
+}
+
 static shardeal_status check_batch(const shardeal_results *results, const shardeal_batch *batch,
                                    shardeal_error *error) {
-  if (batch->ranks > results->team.size)
+  if (batch->as_rank.ranks > 1 ? results->team.size > 1 : batch->ranks > results->team.size)
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
-                         "the batch is the share of one of %d workers, as under as-rank, but the "
-                         "results reach only %d of them; start the job with mpirun or srun, or let "
-                         "one worker write all results from a sampler with as-rank unset",
-                         batch->ranks, results->team.size);
+                         "the batch is of another job's sampler than the results' data set");
+  if (results->has_batch && tells_worker(batch) && !is_same_worker(batch->as_rank, results->worker))
+    return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                         "the batch's sampler has another as-rank than that of the batches before");
   shardeal_status status = SHARDEAL_OK;
   for (int64_t place = 0; !status && place < batch->size; place++)
     if (is_real(batch, place))
@@ -150,6 +174,19 @@ static shardeal_status keep_schema(shardeal_results *results, shardeal_schema **
   return shd_layout_init(&results->layout, results->schema, error);
 }
 
+/* The first batch settles whose results these are. */
+static shardeal_status keep_worker(shardeal_results *results, shd_rank_of worker,
+                                   shardeal_error *error) {
+  bool joins = worker.ranks > 1 && !is_same_worker(worker, results->worker);
+  results->worker = worker;
+  results->has_batch = true;
+  return joins ? shd_meeting_join(&results->meeting, worker, error) : SHARDEAL_OK;
+}
+
+bool shardeal_results_are_of_workers(const shardeal_results *results) {
+  return results->worker.ranks > 1 && results->meeting.workers > 1;
+}
+
 shardeal_status shardeal_results_put(shardeal_results *results, const shardeal_batch *batch,
                                      const shardeal_result *fields, int count,
                                      shardeal_error *error) {
@@ -164,6 +201,7 @@ shardeal_status shardeal_results_put(shardeal_results *results, const shardeal_b
   shardeal_result *ordered = shd_allocate((int64_t)count + 1, sizeof *ordered, &status, &own.error);
   if (!status) status = shd_results_describe(batch, fields, count, ordered, &schema, &own.error);
   if (!status && batch->size > 0) status = keep_schema(results, &schema, &own.error);
+  if (!status && tells_worker(batch)) status = keep_worker(results, batch->as_rank, &own.error);
   if (!status && batch->size > 0 && !batch->is_replica)
     status = add_samples(results, batch, ordered, &own.error);
   shardeal_schema_destroy(schema);
@@ -206,7 +244,8 @@ static void note_attendance(shardeal_results *results, shd_attendance ids) {
 }
 
 /* Collective and agreed. */
-static shardeal_status write_file(shardeal_results *results, shardeal_error *error) {
+static shardeal_status write_file(shardeal_results *results, shd_attendance *attendance,
+                                  shardeal_error *error) {
   shd_team *team = &results->team;
   shardeal_status status = shd_recall(&results->failure, error);
   if (!status) {
@@ -221,13 +260,13 @@ static shardeal_status write_file(shardeal_results *results, shardeal_error *err
   status = shardeal_writer_open(team->comm, results->path, results->schema, results->options,
                                 &writer, error);
   if (status) return status;
-  shd_attendance attendance;
   status = shd_layout_init(&results->layout, results->schema, error);
   status = shd_merge(team, status, results->sorter, &results->layout, ROUND_BYTES, writer,
-                     &attendance, error);
+                     attendance, error);
+  if (!status && shardeal_results_are_of_workers(results))
+    status = shd_meeting_recount(&results->meeting, error);
   if (!status) status = shardeal_writer_commit(writer, error);
   shardeal_writer_close(writer);
-  if (!status) note_attendance(results, attendance);
   return status;
 }
 
@@ -236,26 +275,81 @@ static void drop_scratch(shardeal_results *results) {
   results->sorter = NULL;
 }
 
+static shardeal_status gather_pieces(shardeal_results *results, uint64_t view,
+                                     shardeal_error *error) {
+  shardeal_status status = shd_meeting_call(&results->meeting, error);
+  for (int64_t worker = 1; !status && worker < results->worker.ranks; worker++) {
+    FILE *piece;
+    status = shd_meeting_piece(&results->meeting, worker, &piece, error);
+    if (!status) status = shd_piece_read(piece, view, &results->schema, results->sorter, error);
+    shd_in_context(error, status, "rank %" PRId64 ": %s", worker, results->path);
+  }
+  return status;
+}
+
+/* The first worker writes the file, as if it had been given all the batches. */
+static shardeal_status commit_as_worker(shardeal_results *results, shd_attendance *attendance,
+                                        shardeal_error *error) {
+  shd_meeting *meeting = &results->meeting;
+  shd_digest digest;
+  FILE *piece;
+  shardeal_status status = shd_dataset_enter(results->dataset, NULL, ENDING, error);
+  if (!status) status = shd_dataset_digest(results->dataset, &digest, error);
+  status = shd_dataset_leave(results->dataset, status);
+  if (!status) status = shd_recall(&results->failure, error);
+  if (!status) status = shd_meeting_arrive(meeting, &piece, error);
+  if (status) return status;
+  uint64_t view = shd_hash(shd_dataset_hash(results->dataset), digest.values);
+  if (results->worker.rank > 0) {
+    status = shd_piece_write(piece, view, results->schema, results->sorter, error);
+    drop_scratch(results);
+    if (status) return shd_in_context(error, status, "%s", results->path);
+    return shd_meeting_answer(meeting, attendance, sizeof *attendance, error);
+  }
+  fclose(piece);
+  status = gather_pieces(results, view, error);
+  if (!status) status = write_file(results, attendance, error);
+  if (!status) shd_meeting_dismiss(meeting, attendance, sizeof *attendance);
+  return status;
+}
+
+static shardeal_status fail_discarded(const shardeal_results *results, int64_t rank,
+                                      shardeal_error *error) {
+  return shardeal_fail(error, SHARDEAL_ERROR_CLOSED,
+                       "rank %" PRId64 ": %s: it discarded its results, so no file is written",
+                       rank, results->path);
+}
+
 /* Ends the roll call that each rank joins once, by its commit or by its discard. */
 static shardeal_status hear_all_ranks(shardeal_results *results, shardeal_error *error) {
   int first;
   bool are_done;
   shardeal_status status = shd_roll_call_end(&results->team, ENDING, &first, &are_done, error);
   if (status || first == results->team.size) return status;
-  return shardeal_fail(error, SHARDEAL_ERROR_CLOSED,
-                       "rank %d: %s: it discarded its results, so no file is written", first,
-                       results->path);
+  return fail_discarded(results, first, error);
+}
+
+static shardeal_status commit_as_rank(shardeal_results *results, shd_attendance *attendance,
+                                      shardeal_error *error) {
+  shardeal_status status = shd_roll_call_begin(&results->team, false, true, error);
+  if (!status) status = hear_all_ranks(results, error);
+  if (!status) status = write_file(results, attendance, error);
+  if (!status && results->team.rank == 0) shd_meeting_sweep(&results->meeting);
+  return status;
 }
 
 shardeal_status shardeal_results_commit(shardeal_results *results, shardeal_error *error) {
-  shardeal_status status = check_taking(results, error);
-  if (status) return status;
+  shd_failure own = {0};
+  own.status = check_taking(results, &own.error);
+  if (own.status) return shd_recall(&own, error);
   results->life = ENDED;
-  status = shd_roll_call_begin(&results->team, false, true, error);
-  if (!status) status = hear_all_ranks(results, error);
-  if (!status) status = write_file(results, error);
+  shd_attendance attendance = {0};
+  bool is_worker = shardeal_results_are_of_workers(results);
+  own.status = (is_worker ? commit_as_worker : commit_as_rank)(results, &attendance, &own.error);
   drop_scratch(results);
-  return status;
+  if (is_worker) shd_meeting_leave(&results->meeting, own.status, &own.error);
+  if (!own.status) note_attendance(results, attendance);
+  return shd_recall(&own, error);
 }
 
 const char *shardeal_results_note(const shardeal_results *results, int number) {
@@ -264,9 +358,15 @@ const char *shardeal_results_note(const shardeal_results *results, int number) {
 
 void shardeal_results_discard(shardeal_results *results) {
   if (!results) return;
-  if (results->life == TAKING)
-    results->life = shd_roll_call_begin(&results->team, true, true, NULL) ? ENDED : DISCARDED;
   drop_scratch(results);
+  if (results->life != TAKING) return;
+  results->life = ENDED;
+  shardeal_error cause;
+  if (shardeal_results_are_of_workers(results))
+    shd_meeting_leave(&results->meeting, fail_discarded(results, results->worker.rank, &cause),
+                      &cause);
+  else if (!shd_roll_call_begin(&results->team, true, true, NULL))
+    results->life = DISCARDED;
 }
 
 void shardeal_results_close(shardeal_results *results) {
@@ -274,6 +374,7 @@ void shardeal_results_close(shardeal_results *results) {
   shardeal_results_discard(results);
   results->team.timed_out |= shardeal_has_timed_out(); /* don't wait for a silent rank again */
   if (results->life == DISCARDED && !results->team.timed_out) hear_all_ranks(results, NULL);
+  shd_meeting_close(&results->meeting);
   shd_layout_free(&results->layout);
   shardeal_schema_destroy(results->schema);
   shardeal_options_destroy(results->options);

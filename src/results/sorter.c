@@ -44,9 +44,13 @@ shardeal_status shd_sorter_open(int folder, const char *name, int64_t run_bytes,
   if (!made) return status;
   made->run_bytes = run_bytes;
   made->file = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (made->file < 0 || unlinkat(folder, name, 0) != 0)
+  if (made->file < 0 || (unlinkat(folder, name, 0) != 0 && errno != ENOENT))
     return shd_fail_errno(error, errno, "can't make a scratch file in its folder");
   return SHARDEAL_OK;
+}
+
+int shd_sorter_file(const shd_sorter *sorter) {
+  return sorter->file;
 }
 
 void shd_sorter_close(shd_sorter *sorter) {

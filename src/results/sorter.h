@@ -29,6 +29,7 @@ typedef struct shd_sorter shd_sorter;
 shardeal_status shd_sorter_open(int folder, const char *name, int64_t run_bytes,
                                 shd_sorter **sorter, shardeal_error *error);
 void shd_sorter_close(shd_sorter *sorter);
+int shd_sorter_file(const shd_sorter *sorter); /* its descriptor */
 
 /* Adds an entry, whose body the caller fills before the next call. */
 shardeal_status shd_sorter_add(shd_sorter *sorter, int64_t key, int64_t body_bytes, char **body,

@@ -139,25 +139,28 @@ def test_a_dimension_scale_leaves_a_field_on_its_level(jobs, graphs, graph_file)
     check_run(jobs, graph_file, graphs)
 
 
-LONE_TASK = {"SLURM_STEP_NUM_TASKS": 8}
+STEP = {"SLURM_STEP_NUM_TASKS": 3, "SLURM_PROCID": 1}
 
 
-def test_tasks_that_srun_starts_as_lone_jobs_are_refused(jobs, shardeal, graph_file, tmp_path):
-    jobs.refusal(graph_file, "--batch-size 4", "8 processes", "--mpi=pmix", env=LONE_TASK)
-    for words in ("pack", graph_file), ("generate", "mol"):
-        said = shardeal(*words, "-o", tmp_path / "out.h5", env=LONE_TASK, status=1).stderr
-        assert "each runs as a job of its own" in said
-    assert shardeal("inspect", graph_file, env=LONE_TASK).stderr == ""
+def test_of_workers_only_the_first_writes(shardeal, graph_file, tmp_path):
+    path = tmp_path / "out.h5"
+    for words in ("pack", graph_file), ("generate", "mol", "--samples", 5):
+        assert "--mpi=pmix" in shardeal(*words, "-o", path, env=STEP, status=1).stderr
+        assert not path.exists()
+    shardeal(*words, "-o", path, env=STEP | {"SLURM_PROCID": 0})
+    assert shardeal("inspect", path, env=STEP).stderr == ""
 
 
-@pytest.mark.parametrize(("rank", "ranks"), [(0, 1), (1, 3)])
-def test_a_task_that_is_told_its_place_takes_its_share(jobs, graph_file, tmp_path, rank, ranks):
+def test_a_worker_takes_its_share_or_fails(jobs, graph_file, tmp_path):
     def trace(name, options, env):
         jobs.run(graph_file, f"--batch-size 4 --trace {tmp_path / name} {options}", env=env)
-        return (tmp_path / name / f"rank-{rank}.jsonl").read_text()
+        return (tmp_path / name / "rank-1.jsonl").read_text()
 
-    told = trace("told", "", LONE_TASK | {"RANK": rank, "WORLD_SIZE": ranks})
-    assert told == trace("option", f"--as-rank {rank}/{ranks}", LONE_TASK)
+    unsure = {"SLURM_STEP_NUM_TASKS": 8}
+    jobs.refusal(graph_file, "--batch-size 4", "can't tell its share", env=unsure)
+    share = trace("option", "--as-rank 1/3", unsure)
+    assert trace("told", "", unsure | {"RANK": 1, "WORLD_SIZE": 3}) == share
+    assert trace("task", "", STEP) == share
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ The folders follow the package's. In each, test_NAME.py is a test of CTest, case
 that it runs in a job or an environment of their own, and program_NAME.py is one that it starts.
 """
 
+import concurrent.futures
+import functools
 import os
 import sys
 from pathlib import Path
@@ -60,13 +62,34 @@ def script(tmp_path):
 
 
 @pytest.fixture
-def run_cases(launch, request):
-    """Runs a file of tests in a job of its own. It takes the keywords of `launch`."""
+def as_tasks(launch):
+    """Runs a command side by side, as the tasks of a plain srun on one host."""
 
-    def run(name, **where):
+    def run(count, *words, env=None, **options):
+        step = {"SLURM_STEP_NUM_TASKS": count, "SLURM_STEP_TASKS_PER_NODE": count}
+        step |= {"SLURM_JOB_ID": os.getpid(), "SLURM_STEP_ID": 0, **(env or {})}
+
+        def task(number):
+            own = {"SLURM_PROCID": number, "SLURM_LOCALID": number}
+            return launch(*words, env=step | own, **options)
+
+        with concurrent.futures.ThreadPoolExecutor(count) as pool:
+            return list(pool.map(task, range(count)))
+
+    return run
+
+
+@pytest.fixture
+def run_cases(launch, as_tasks, request):
+    """Runs a file of tests in a job of its own. It takes the keywords of `launch`, or `workers`."""
+
+    def run(name, workers=0, **where):
         cases = request.path.with_name(name)
         words = ("-B", "-m", "pytest", "-xq", "--color=no", "-p", "no:cacheprovider", cases)
-        result = launch(sys.executable, *words, timeout=240, **where)
-        assert result.stdout.count(" passed") == where.get("ranks", 1)
+        start = (
+            functools.partial(as_tasks, workers) if workers else lambda *w, **o: [launch(*w, **o)]
+        )
+        for result in start(sys.executable, *words, timeout=240, **where):
+            assert result.stdout.count(" passed") == where.get("ranks", 1)
 
     return run

@@ -211,14 +211,14 @@ def test_a_job_saves_while_it_runs(submit, data):
     assert 0 < len(job.delivered()) < SAMPLES
 
 
-def test_the_mace_job_trains_and_predicts(submit, shardeal, build_folder, tmp_path):
+def test_the_mace_job_trains_and_predicts_without_mpi(submit, shardeal, build_folder, tmp_path):
     package, python = build_folder / "python", os.environ.get("SHARDEAL_MACE_PYTHON")
     if not (package.exists() and python):
         pytest.skip("needs the Python package and SHARDEAL_MACE_PYTHON: use scripts/test --all")
     for kind in ("crystals", "clusters"):
         shardeal("generate", kind, "--samples", 20, "-o", tmp_path / f"{kind}.h5")
     example = SCRIPTS.parent / "examples" / "python" / "train_mace.py"
-    where = {"PYTHON": python, "PYTHONPATH": package, "EXAMPLE": example}
+    where = {"PYTHON": python, "PYTHONPATH": package, "EXAMPLE": example, "SLURM_MPI_TYPE": "none"}
     words = "crystals.h5", "clusters.h5", "--epochs", 1, "--channels", 2, "--cutoff", 2
     small = ["--ntasks-per-node=1", "--cpus-per-task=1"]
     job = submit("train-mace.sbatch", *words, overrides=small, env=where)

@@ -53,12 +53,16 @@ def test_commands_in_a_shell_are_jobs_of_one_rank(
     assert output.count("samples/s") == 2 and "job of its own" not in output
 
 
-@pytest.mark.parametrize(("mpi", "has_copies"), [("none", True), ("pmix", False)])
-def test_tasks_that_set_rank_get_their_shares(launch, python, mpi, has_copies):
+def test_the_tasks_of_a_plain_srun_get_their_shares(launch, python):
+    result = launch("srun", "--mpi=none", "-N2", "-n4", *python)
+    assert reports(result.stdout) == shares([0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("mpi", ["none", "pmix"])
+def test_tasks_that_set_rank_get_their_shares(launch, python, mpi):
     script = f"RANK=$SLURM_PROCID WORLD_SIZE=2 {shlex.join(python)}"
     result = launch("srun", f"--mpi={mpi}", "-N2", "-n2", "bash", "-c", script)
     assert reports(result.stdout) == shares([0, 0])
-    assert ("its own copy" in result.stderr) == has_copies
 
 
 def test_workers_that_tasks_spawn_get_their_shares_and_gpus(launch, python):

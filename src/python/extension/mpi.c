@@ -25,20 +25,25 @@ SHP_FUNCTION(mpi_library) {
   return PyUnicode_FromString(text);
 }
 
-SHP_FUNCTION(launched_processes) {
-  return PyLong_FromLong(shl_find_launch(0).processes);
+/* With the reason why the share is in doubt, or an empty one. */
+SHP_FUNCTION(place_find) {
+  int rank, ranks;
+  shardeal_place place;
+  if (!shp_parse(call, "ii", &rank, &ranks)) return NULL;
+  bool is_sure = shardeal_place_find(rank, ranks, &place, &call->error) == SHARDEAL_OK;
+  return Py_BuildValue("iiiiKs", place.rank, place.ranks, place.local_rank, place.local_ranks,
+                       (unsigned long long)place.job, is_sure ? "" : call->error.message);
 }
 
 SHP_FUNCTION(mpi_init) {
-  long workers;
-  if (!shp_begin(call, "l", &workers)) return NULL;
-  int code = shl_start_mpi(shl_find_launch(workers), MPI_THREAD_MULTIPLE);
+  int rank, ranks;
+  shardeal_place place;
+  if (!shp_begin(call, "ii", &rank, &ranks)) return NULL;
+  shardeal_status doubt = shardeal_place_find(rank, ranks, &place, NULL);
+  (void)doubt; /* MPI may yet settle it */
+  int code = shl_start_mpi(&place, MPI_THREAD_MULTIPLE);
   if (code == MPI_SUCCESS) return shp_none(call, SHARDEAL_OK);
   return shp_none(call, shardeal_fail(&call->error, SHARDEAL_ERROR_MPI, "MPI_Init_thread failed"));
-}
-
-SHP_FUNCTION(refuse_lone_task) {
-  return shp_none(call, shl_refuse_lone_task(&call->error));
 }
 
 SHP_FUNCTION(start_watchdog) {

@@ -39,6 +39,11 @@ SHP_FUNCTION(results_put) {
                                              &call->error));
 }
 
+SHP_FUNCTION(results_are_of_workers) {
+  return shp_parse(call, "@") ? PyBool_FromLong(shardeal_results_are_of_workers(call->object))
+                              : NULL;
+}
+
 /* Returns the notes. */
 SHP_FUNCTION(results_commit) {
   if (!shp_begin(call, "@")) return NULL;

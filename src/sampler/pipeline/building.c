@@ -52,6 +52,8 @@ static void collate_step(shd_pipeline *p, const claim *own, int64_t place, shd_c
   batch->ends_epoch = shd_step_ends_epoch(&step->step);
   batch->ranks = step->is_by_id ? shd_voters(&p->config) : setup->rules.ranks;
   batch->is_replica = p->config.is_replica;
+  batch->as_rank = setup->settings->as_rank;
+  batch->is_by_id = step->is_by_id;
   int64_t tiers = 1 + batch->spec->schema->level_count;
   for (int t = 0; setup->settings->as_rank.ranks && !step->is_by_id && t < tiers; t++)
     batch->totals[t] = ((const int64_t *)own->bundle->absent_rows.data)[number * tiers + t];

@@ -10,6 +10,7 @@ import pytest
 from sample_graphs import SIZE, ids_of, need
 
 import shardeal
+from shardeal._launching import job
 
 OPENING = """
 import json, os, sys, time
@@ -58,8 +59,7 @@ def test_under_torchrun_each_process_gets_its_share(launch, script, graph_file, 
     torchrun = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1")
     as_if_under_srun = {"SLURM_JOBID": 1, "SLURM_STEP_ID": 0, "SLURM_NODELIST": "localhost"}
     words = (*torchrun, "--nproc-per-node", 3, path, graph_file, tmp_path)
-    result = launch(sys.executable, *words, env=as_if_under_srun, timeout=180)
-    assert result.stderr.count("each loads its own copy") == 1
+    launch(sys.executable, *words, env=as_if_under_srun, timeout=180)
     check_shares(tmp_path, 3, data)
 
 
@@ -165,9 +165,9 @@ NEEDING_A_SHARE = {
 
 
 @pytest.mark.parametrize("use", NEEDING_A_SHARE)
-def test_tasks_that_srun_starts_as_lone_jobs_are_refused(data, monkeypatch, tmp_path, use):
+def test_a_task_that_cant_tell_its_share_is_refused(data, monkeypatch, tmp_path, use):
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "8")
-    with pytest.raises(shardeal.MPIError, match=r"^8 processes .* srun --mpi=pmix, .*WORLD_SIZE=1"):
+    with pytest.raises(shardeal.MPIError, match=r"can't tell its share.*WORLD_SIZE=1"):
         NEEDING_A_SHARE[use](data, tmp_path / "own.h5")
     monkeypatch.setenv("RANK", "0")
     monkeypatch.setenv("WORLD_SIZE", "1")
@@ -188,8 +188,75 @@ pytest.raises(shardeal.MPIError, next, early)
 pytest.raises(shardeal.MPIError, shardeal.init_torch_distributed)
 distributed.init_process_group("fake", rank=1, world_size=2, store=distributed.HashStore())
 assert ids_of(early) == share
+
+distributed.destroy_process_group()
+os.environ["SLURM_PROCID"] = "1"
+share, early = ids_of(data.sampler(batch_size=4, as_rank="3/4")), data.sampler(batch_size=4)
+distributed.init_process_group("fake", rank=3, world_size=4, store=distributed.HashStore())
+assert ids_of(early) == share
 """
     launch(*script(OPENING + text), graph_file, env={"SLURM_STEP_NUM_TASKS": 2})
+
+
+def variables(text):
+    return dict(item.split("=") for item in text.split())
+
+
+SRUN = "SLURM_STEP_NUM_TASKS=11 SLURM_PROCID=9 SLURM_LOCALID=1 SLURM_NODEID=2 "
+SRUN += "SLURM_STEP_TASKS_PER_NODE=4(x2),3 "
+PALS = "PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4 "
+PLACES = {  # the rank and the ranks, in the job and on the host; or the doubt
+    "": (0, 1, -1, 1),
+    "SLURM_NTASKS=8 SLURM_PROCID=0 SLURM_LOCALID=0": (0, 1, 0, 1),  # a batch script
+    SRUN: (9, 11, 1, 3),
+    SRUN + "SLURM_NODEID=1 SLURM_PROCID=5": (5, 11, 1, 4),
+    SRUN + "RANK=19 WORLD_SIZE=22": (19, 22, 3, 6),
+    SRUN + "RANK=0 WORLD_SIZE=1": (0, 1, 1, 3),
+    SRUN + "RANK=0 WORLD_SIZE=11": "before the launcher ran",
+    SRUN + "WORLD_SIZE=22 LOCAL_RANK=0": "RANK is not set",
+    SRUN + "RANK=0 WORLD_SIZE=11 LOCAL_RANK=0 LOCAL_WORLD_SIZE=1 TORCHELASTIC_RUN_ID=a": (
+        0,
+        11,
+        0,
+        1,
+    ),
+    SRUN + "FLUX_JOB_SIZE=6 FLUX_JOB_NNODES=2 FLUX_TASK_RANK=5 FLUX_TASK_LOCAL_ID=2": (5, 6, 2, 3),
+    SRUN + "PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2": (3, 4, 1, 2),
+    PALS + "PMI_SIZE=8": (5, 8, 1, 4),
+    PALS + "RANK=5 WORLD_SIZE=8": (5, 8, 1, 4),
+    PALS: "doesn't tell how many",
+    "RANK=2 WORLD_SIZE=4 MASTER_ADDR=localhost": (2, 4, 2, 4),
+    "RANK=4 WORLD_SIZE=4": "no number below",
+    "LOCAL_RANK=1 WORLD_SIZE=4 NODE_RANK=0 MASTER_ADDR=127.0.0.1": (0, 1, 1, 4),  # Lightning's
+}
+
+
+@pytest.mark.parametrize("text", PLACES)
+def test_each_launcher_tells_the_place(monkeypatch, text):
+    for name, value in variables(text).items():
+        monkeypatch.setenv(name, value)
+    place = job.launched()
+    if isinstance(PLACES[text], str):
+        assert PLACES[text] in place.doubt
+    else:
+        assert (place[:4], place.doubt) == (PLACES[text], "")
+
+
+def test_tasks_meet_in_torch_and_keep_their_shares(as_tasks, script, graph_file, data, tmp_path):
+    need("torch")
+    text = """
+from torch import distributed
+early = data.sampler(global_batch=7)
+first = next(early).ids.tolist()
+shardeal.init_torch_distributed()
+assert distributed.get_rank() == shardeal.local_rank() == int(os.environ["SLURM_PROCID"])
+with open(f"{sys.argv[2]}/{shardeal.rank()}.json", "w") as file:
+    json.dump([first, *(batch.ids.tolist() for batch in early)], file)
+distributed.barrier()
+distributed.destroy_process_group()
+"""
+    as_tasks(2, *script(OPENING + text), graph_file, tmp_path, timeout=120)
+    check_shares(tmp_path, 2, data)
 
 
 def test_a_common_block_raises_the_same_on_one_rank():

@@ -1,8 +1,10 @@
-"""Tests of results that every rank of one job runs. test_results.py starts them."""
+"""Tests of results that every rank or worker of one job runs. test_results.py starts them."""
 
+import itertools
 import os
 import re
 import resource
+import time
 from pathlib import Path
 
 import h5py
@@ -19,11 +21,16 @@ FOLDER = Path(os.environ["FOLDER"])
 LEVELS = {"forces": "node", "bonds": "edge"}
 GRAPHS = make_graphs()
 BUDGET = {"sample": 6, "node": 40, "edge": 60}
+WORKERS = job.place_without_mpi() is not None
+workers = pytest.mark.skipif(not WORKERS, reason="needs workers")
 several_ranks = pytest.mark.skipif(RANKS == 1, reason="needs several ranks")
 
 
-def wait_for_all():
-    job.group().maximum([0])
+def wait_for_all(turns=itertools.count()):  # noqa: B008
+    turn = next(turns)
+    (FOLDER / f"turn-{turn}-{RANK}").touch()
+    while len(list(FOLDER.glob(f"turn-{turn}-*"))) < RANKS:
+        time.sleep(0.002)
 
 
 @pytest.fixture(scope="module")
@@ -123,8 +130,8 @@ def test_parts_of_batches_and_fields_may_come_in_any_order(data, path):
 
 def test_results_on_edges_that_were_made_in_the_batch(path):
     atoms = [3 * np.random.default_rng(id).random((2 + id % 5, 3)) for id in range(20)]
-    own = {"pos": np.concatenate(atoms)} if RANK == 0 else {}
-    counts = {"node": [len(pos) for pos in atoms]} if RANK == 0 else None
+    own = {"pos": np.concatenate(atoms)} if RANK == 0 or WORKERS else {}
+    counts = {"node": [len(pos) for pos in atoms]} if own else None
     data = shardeal.from_arrays(own, levels={"pos": "node"} if own else None, counts=counts)
     with data.results(path, levels={"length": "edge"}) as results:
         for batch in data.sampler(batch_size=3, cutoff=2, edge_fields="length", tail="pad"):
@@ -219,7 +226,7 @@ def test_a_refused_put_names_the_field_and_changes_nothing(data, path):
 @several_ranks
 def test_types_that_differ_between_ranks_are_named(data, path):
     batch = data.fetch([RANK])
-    words = f"rank {LAST}: result 'energy' is float32 per sample, but was float64 .* on rank 0"
+    words = f"rank {LAST}: .*result 'energy' is float32 per sample, but was float64 .* on .*rank"
     with pytest.raises(shardeal.MismatchError, match=words), data.results(path) as results:
         results.put(batch, energy=np.ones(1, np.float32 if RANK == LAST else np.float64))
     assert left_in(path) == []
@@ -275,3 +282,46 @@ def test_ids_that_crowd_together_are_merged_in_smaller_ranges(data, path):
             results.put(batch, wide=np.repeat(batch.ids[:, None], 55_000, 1))
     with h5py.File(path, locking=False) as file:
         assert (file["wide"][:] == view.ids[:, None]).all()
+
+
+def test_a_new_attempt_is_never_mixed_with_one_that_failed(data, path):
+    """The ranks fail in turn, and go on without waiting for each other."""
+    for attempt in range(2 * RANKS):
+        failure = KeyError if attempt % RANKS == RANK else shardeal.ClosedError
+        with pytest.raises(failure), data.results(path) as results:  # noqa: PT012
+            for batch in data.sampler(batch_size=20):
+                results.put(batch, stale=batch.ids)
+            if failure is KeyError:
+                raise KeyError
+    for _ in range(3):
+        with data.results(path, levels=LEVELS) as results:
+            put_all(results, data.sampler(batch_size=20))
+    check_file(path, range(SIZE))
+
+
+@workers
+def test_a_worker_that_takes_all_samples_writes_alone_but_not_over_another(data, path):
+    def write():
+        with data.results(path, levels=LEVELS) as results:
+            put_all(results, data.sampler(batch_size=20, as_rank=None))
+            with pytest.raises(shardeal.ArgumentError, match="another as-rank"):
+                put_all(results, data.sampler(batch_size=20))
+
+    if RANK == LAST:
+        write()
+    wait_for_all()
+    if RANK == 0:
+        with pytest.raises(shardeal.FileError, match="its own path"):
+            write()
+    wait_for_all()
+    check_file(path, range(SIZE))
+
+
+@workers
+def test_workers_with_other_data_or_another_seed_get_no_file(data, path):
+    own = shardeal.from_arrays({"y": np.arange(9) + (RANK == LAST)})
+    for view, seed, words in (own, 0, f"rank {LAST}: .* other data"), (data, RANK, "came twice"):
+        with pytest.raises(shardeal.Error, match=words), view.results(path) as results:  # noqa: PT012
+            for batch in view.sampler(batch_size=4, seed=seed, as_rank=f"{RANK}/{RANKS}"):
+                results.put(batch, y=batch["y"])
+    assert left_in(path) == []

@@ -1,19 +1,24 @@
 """Results, in whole jobs. cases_results.py has the cases that fit into one."""
 
+import contextlib
 import os
 import signal
+import stat
+import time
 
 import h5py
 import numpy as np
 import pytest
 from sample_graphs import SIZE, need
 
-import shardeal
-
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_the_cases(run_cases, graph_file, tmp_path, ranks):
     run_cases("cases_results.py", ranks=ranks, env={"FOLDER": tmp_path, "GRAPHS": graph_file})
+
+
+def test_the_cases_among_workers(run_cases, graph_file, tmp_path):
+    run_cases("cases_results.py", workers=3, env={"FOLDER": tmp_path, "GRAPHS": graph_file})
 
 
 def check_tensors(data, path, make):
@@ -45,26 +50,63 @@ def test_jax_arrays(data, tmp_path):
     check_tensors(data, tmp_path / "results.h5", lambda v: (jnp.array(v), jnp.array(v, "bfloat16")))
 
 
-def test_a_share_under_as_rank_is_refused(data, tmp_path):
-    batch = next(data.sampler(batch_size=4, as_rank="0/2"))
-    refusal = pytest.raises(shardeal.ArgumentError, match=r"one of 2 workers.*mpirun")
-    with refusal, data.results(tmp_path / "results.h5") as results:
-        results.put(batch, y=batch["y"])
-    assert os.listdir(tmp_path) == []
+WORKER = """
+import sys, shardeal
+data = shardeal.from_arrays({"y": range(8)})
+with data.results(sys.argv[1], timeout=sys.argv[3]) as results:
+    for batch in data.sampler(batch_size=2, as_rank=f"{sys.argv[2]}/2"):
+        results.put(batch, job=0 * batch.ids + int(sys.argv[4]))
+    if sys.argv[4] == "0":
+        raise KeyError
+"""
 
 
-def test_without_mpi_only_the_first_worker_may_write(data, tmp_path, monkeypatch):
-    path = tmp_path / "results.h5"
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    monkeypatch.setenv("RANK", "1")
-    with pytest.raises(shardeal.ArgumentError, match=r"not started by MPI.*as_rank=None"):
-        data.results(path)
-    monkeypatch.setenv("RANK", "0")
-    with data.results(path) as results:
-        for batch in data.sampler(batch_size=4, as_rank=None):
-            results.put(batch, y=batch["y"])
+def test_what_other_jobs_have_left_is_never_merged(launch, script, tmp_path):
+    words, path = script(WORKER), tmp_path / "out" / "results.h5"
+    path.parent.mkdir()
+
+    def cards():
+        return list(path.parent.glob(".*/*"))
+
+    def arrive(stack, rank, job):
+        before = set(cards())
+        worker = stack.enter_context(launch.start(*words, path, rank, 60, job))
+        while not [card for card in set(cards()) - before if rank == 0 or card.stat().st_size]:
+            assert worker.poll() is None
+            time.sleep(0.01)
+        return worker
+
+    with contextlib.ExitStack() as stack:
+        for rank in 0, 1:  # a call and a piece of workers that are killed
+            killed = arrive(stack, rank, 1)
+            (folder,) = path.parent.iterdir()
+            assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+            assert {stat.S_IMODE(card.stat().st_mode) for card in cards()} == {0o600}
+            killed.kill()
+            killed.wait()
+        said = launch(*words, path, 0, 0.5, 2, status=1).stderr
+        assert "waiting for worker 1" in said and not path.exists()
+
+        launch(*words, path, 0, 60, 0, status=1)  # leaves a failure
+        orphan = arrive(stack, 1, 3)
+        time.sleep(0.05)  # a process's start is known to a tick
+        first = stack.enter_context(launch.start(*words, path, 0, 60, 4))
+        while not [card for card in cards() if card.stat().st_size == 0]:
+            time.sleep(0.01)
+        launch(*words, path, 1, 60, 4)
+        assert first.wait(60) == 0 and "another job" in orphan.communicate(timeout=60)[1]
     with h5py.File(path) as file:
-        assert file["y"][:].tolist() == [id % 3 for id in range(SIZE)]
+        assert file["job"][:].tolist() == [4] * 8
+    assert os.listdir(path.parent) == [path.name]
+
+    folder.mkdir()
+    folder.chmod(0o777)
+    assert "this user's alone" in launch(*words, path, 1, 60, 5, status=1).stderr
+    if os.geteuid() == 0:
+        folder.chmod(0o700)
+        os.chown(folder, 1234, 1234)
+        assert "this user's alone" in launch(*words, path, 0, 60, 5, status=1).stderr
+    assert not cards()
 
 
 def test_a_kill_leaves_nothing(launch, script, graph_file, tmp_path):

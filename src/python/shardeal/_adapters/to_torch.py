@@ -1,11 +1,13 @@
 """Batches as torch tensors, and the start of torch.distributed."""
 
 import os
+import re
 import socket
 from typing import Any
 
 import numpy as np
 
+from .._base.errors import MPIError
 from .._base.schema import FIELD, IDS, ROLES
 from .._launching import job
 from .._launching.group import Comm, Group
@@ -40,10 +42,32 @@ def _shared_store(distributed: Any, group: Group) -> Any:
     return distributed.TCPStore(*address, group.size, False) if store is None else store
 
 
+def _first_host(place: job.Place) -> str:
+    if "MASTER_ADDR" in os.environ:
+        return os.environ["MASTER_ADDR"]
+    if place.local_rank >= 0 and place.local_ranks >= place.ranks:
+        return "127.0.0.1"
+    if hosts := os.environ.get("SLURM_STEP_NODELIST"):  # such as "a[07-09,12],b3"
+        return re.sub(r"\[(\d+)[^]]*]", r"\1", hosts).split(",")[0]
+    raise MPIError(
+        "workers on several hosts need to know where to meet: set MASTER_ADDR to the name of the "
+        "first one's host"
+    )
+
+
+def _meeting_of_workers() -> dict[str, Any]:
+    """The port follows from the job, and lies below those that the system hands out."""
+    place = job.launched()
+    port = os.environ.get("MASTER_PORT", 15000 + place.job % 15000)
+    host = _first_host(place)
+    address = f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
+    is_told = "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ
+    method = "env://" if is_told else address
+    return {"init_method": method, "rank": place.rank, "world_size": place.ranks}
+
+
 def _follows_environment(group: Group) -> bool:
     """Collective. Whether the launcher has said where and as what the processes meet."""
-    if group.size == 1 and job.place_without_mpi():
-        return True
     place = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
     is_whole = "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ
     # A job script that exports RANK before srun gives all ranks the same one.
@@ -66,7 +90,10 @@ def init_torch_distributed(
         torch.cuda.set_device(chosen)
     if not distributed.is_initialized():
         job.refuse_lone_task()
-        if comm is not None or not _follows_environment(group):
+        if comm is None and job.place_without_mpi():
+            if not {"init_method", "store"} & set(options):
+                options = _meeting_of_workers() | options
+        elif comm is not None or not _follows_environment(group):
             store = _shared_store(distributed, group)
             options |= {"store": store, "rank": group.rank, "world_size": group.size}
         distributed.init_process_group(

@@ -5,21 +5,24 @@ import contextlib
 import os
 import sys
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _core
 from .._base import keywords
-from .._base.errors import MPIError, note
+from .._base.errors import MPIError
 from . import handles
 from .group import Comm, Group, Timeout
 
-_LOCAL_RANK_VARIABLES = (  # of the launchers of MPI
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "MPI_LOCALRANKID",
-    "MV2_COMM_WORLD_LOCAL_RANK",
-    "PALS_LOCAL_RANKID",
-    "SLURM_LOCALID",
-)
+
+class Place(NamedTuple):
+    """A shardeal_place."""
+
+    rank: int
+    ranks: int
+    local_rank: int
+    local_ranks: int
+    job: int
+    doubt: str  # why the first two can't be trusted
 
 
 class _Process:
@@ -30,7 +33,6 @@ class _Process:
         self.groups: dict[int, Group] = {}  # by the id of their communicator
         self.started_mpi = False
         self.is_forked = False
-        self.told_of_copies = False
 
     def start(self) -> None:
         if self.is_forked:
@@ -41,8 +43,7 @@ class _Process:
         if _core.mpi_state() == "ended":
             raise MPIError("MPI has been finalized")
         if _core.mpi_state() == "new":
-            workers = _place_among_workers()
-            _core.mpi_init(workers[1] if workers else 0)
+            _core.mpi_init(*_place_in_torch())
             self.started_mpi = True
         if not self.groups:
             _core.start_watchdog()
@@ -108,37 +109,32 @@ def torch_distributed() -> Any:
     return module if module and is_there and module.is_initialized() else None
 
 
-def _place_among_workers() -> tuple[int, int] | None:
-    if distributed := torch_distributed():
-        return distributed.get_rank(), distributed.get_world_size()
-    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
-        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    return None
+def _place_in_torch() -> tuple[int, int]:
+    distributed = torch_distributed()
+    return (distributed.get_rank(), distributed.get_world_size()) if distributed else (0, 0)
+
+
+def launched() -> Place:
+    """What the launchers and torch.distributed tell, whatever MPI says."""
+    return Place(*_core.place_find(*_place_in_torch()))
 
 
 def place_without_mpi() -> tuple[int, int] | None:
-    """(rank, ranks) in a job that MPI doesn't know of, such as one of torchrun."""
-    place = _place_among_workers() if group().size == 1 else None
-    return place if place and place[1] > 1 else None
+    """(rank, ranks) of a worker that can tell its share."""
+    place = launched() if group().size == 1 else None
+    return place[:2] if place and place.ranks > 1 and not place.doubt else None
 
 
 def refuse_lone_task() -> None:
     """For a call that needs this process's share. Until then, torch.distributed may still start
     and tell it."""
-    if not place_without_mpi():
-        _core.refuse_lone_task()
+    if group().size == 1 and (doubt := launched().doubt):
+        raise MPIError(doubt)
 
 
 def share_without_mpi(of: Group) -> str | None:
-    """The option `as_rank` that such a job needs, unless the caller chose a communicator."""
+    """The option `as_rank` that a worker needs, unless the caller chose a communicator."""
     place = place_without_mpi() if of.is_whole_job else None
-    if place and place[0] == 0 and not _process.told_of_copies:
-        _process.told_of_copies = True
-        note(
-            f"these {place[1]} processes were not started by MPI, so each loads its own copy of "
-            "the whole data set, and takes its share of every step; under mpirun or srun they "
-            "would share one copy"
-        )
     return "{}/{}".format(*place) if place else None
 
 
@@ -157,30 +153,18 @@ def ranks() -> int:
     return _place()[1]
 
 
-def _told_local_rank() -> int | None:
-    if "LOCAL_RANK" in os.environ:  # torchrun, which may itself run under another launcher
-        return int(os.environ["LOCAL_RANK"])
-    task = next((int(os.environ[n]) for n in _LOCAL_RANK_VARIABLES if n in os.environ), None)
-    if task is None:
-        return None
-    # Workers that a task has spawned all inherit its number.
-    worker, workers = _place_among_workers() or (0, 1)
-    per_task = max(workers // _core.launched_processes(), 1)
-    return task * per_task + worker % per_task
-
-
 def local_rank() -> int:
     """This process's number on its host."""
-    number = _told_local_rank()
-    if number is None and ranks() > 1:
+    number = launched().local_rank
+    if number < 0 and ranks() > 1:
         raise MPIError("the launcher doesn't tell a rank its place on the host: set LOCAL_RANK")
-    return number or 0
+    return max(number, 0)
 
 
 def gpu_number() -> int:
     """Consecutive on a host, though not always from 0."""
-    number = _told_local_rank()
-    return rank() if number is None else number
+    number = launched().local_rank
+    return rank() if number < 0 else number
 
 
 def together(

@@ -51,6 +51,11 @@ def _started() -> float:
     return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
 
 
+def own(path: bytes) -> None:
+    """This process has had a part in the file, and may replace it."""
+    _written.add(os.path.realpath(path))
+
+
 @contextlib.contextmanager
 def writing(of: Group, path: bytes) -> Iterator[Callable[[], None]]:
     """Gives a check to make once the path is locked: workers can't join their samples, so none may
@@ -68,4 +73,4 @@ def writing(of: Group, path: bytes) -> Iterator[Callable[[], None]]:
             )
 
     yield check
-    _written.add(path)
+    own(path)

@@ -7,6 +7,7 @@ would cut later epochs to it, so it is told how many steps are left. That takes 
 import functools
 import importlib
 import inspect
+import os
 import sys
 import weakref
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ def _callback_type(package: str) -> Any:
 
         def setup(self, trainer: Any, *_: Any, **__: Any) -> None:
             _trainers.add(trainer)
+            if trainer.world_size > 1:  # it tells the library of its processes in no other way
+                os.environ.setdefault("LOCAL_WORLD_SIZE", str(trainer.num_devices))
 
         def teardown(self, trainer: Any, *_: Any, **__: Any) -> None:
             _trainers.discard(trainer)

@@ -73,7 +73,7 @@ class Run(Resource, _core.Taker[T], Generic[T]):
 
     def _open(self, share: str | None) -> None:
         assert self._start
-        settings = {"as_rank": share, **self._settings}
+        settings, self._share = {"as_rank": share, **self._settings}, share
         options = self._callbacks.options(settings)
         try:
             handle, key = self._start(options)
@@ -84,15 +84,19 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         self._entry.before_exit = _core.sampler_request_stop  # tells ranks that go on without us
         self.spec = Spec(_core.sampler_spec(handle))
         if settings["as_rank"] and job.place_without_mpi():
-            self._start = None
+            if job.torch_distributed():
+                self._start = None
             state = self.state_dict()["shardeal"]
             self._stop, self._unmatched = Stop(state, settings), state if share else ""
 
     def _join_late_processes(self) -> None:
-        """A trainer may start its other processes after each has made its sampler, as if alone.
-        The sampler is then opened again for this process's share, at the same place."""
+        """A trainer may start its other processes after each has made its sampler, as if alone or
+        as a task. The sampler is then opened again for this process's share, at the same place."""
         share = self._start and job.torch_distributed() and self._share_without_mpi()
         if not share:
+            return
+        if share == self._share:
+            self._start = None
             return
         state, has_moved, left_epoch = self.state_dict(), self.run_step > 0, self._left_epoch
         self._close_handle()

@@ -10,7 +10,7 @@ from .. import _core
 from .._base import keywords
 from .._base.arrays import Array, is_numeric, plain
 from .._base.errors import ArgumentError, note
-from .._launching import job
+from .._launching import job, workers
 from .._launching.group import Group, Timeout
 from .._sampling.batch import Batch
 from .._sampling.sampler import Path
@@ -24,18 +24,6 @@ def _as_array(name: str, values: Any) -> Array:
     if not is_numeric(array):
         raise ArgumentError(f"result '{name}' holds {array.dtype}, not bools, integers or floats")
     return array
-
-
-def _refuse_lone_worker(group: Group) -> None:
-    """Each would replace the others' file. The first may go on, since it may have all the samples;
-    the library refuses its batches if they are only a share."""
-    place = job.place_without_mpi() if group.is_whole_job else None
-    if place and place[0] > 0:
-        raise ArgumentError(
-            f"these {place[1]} processes were not started by MPI, so their results can't be "
-            "merged; start the job with mpirun or srun, or let the worker of rank 0 alone write "
-            "all results from a sampler with as_rank=None"
-        )
 
 
 class Results(Draft):
@@ -52,12 +40,12 @@ class Results(Draft):
         levels: Mapping[str, str],
         timeout: Timeout,
     ) -> None:
-        _refuse_lone_worker(group)
-        options = keywords.make({"timeout": timeout})
+        share = job.share_without_mpi(group)
+        options = keywords.make({"timeout": timeout, "as_rank": share})
         handle = _core.results_open(dataset, os.fsencode(path), options)
         super().__init__(handle, group, collective=True)
         self.notes: list[str] = []  # of the commit
-        self._levels = dict(levels)
+        self._levels, self._path = dict(levels), os.path.abspath(os.fsencode(path))
 
     def put(self, batch: Batch, /, **fields: Any) -> None:
         """Local. Takes numpy, torch or JAX arrays that are laid out like the batch's own fields,
@@ -71,8 +59,17 @@ class Results(Draft):
         _core.results_put(self._handle, batch._capsule, arrays)
 
     def _commit(self) -> None:
-        self.notes = [text.decode(errors="replace") for text in _core.results_commit(self._handle)]
-        for text in self.notes if self._group.rank == 0 else ():
+        if _core.results_are_of_workers(self._handle):
+            notes = _core.results_commit(self._handle)
+            workers.own(self._path)
+            speaks = job.launched().rank <= 0
+        else:
+            with workers.writing(self._group, self._path) as check:
+                check()
+                notes = _core.results_commit(self._handle)
+            speaks = self._group.rank == 0
+        self.notes = [text.decode(errors="replace") for text in notes]
+        for text in self.notes if speaks else ():
             note(text)
 
     def _give_up(self, error: BaseException) -> None:
