@@ -254,6 +254,7 @@ shardeal_status shd_meeting_arrive(shd_meeting *meeting, FILE **piece, shardeal_
     *piece = open_card(meeting, meeting->own, O_CREAT | O_EXCL);
     if (!*piece && (errno != ENOENT || tries == 8)) return fail_folder(meeting, error);
   }
+  meeting->has_arrived = true;
   return SHARDEAL_OK;
 }
 
@@ -336,8 +337,8 @@ static void leave_failure(shd_meeting *meeting, shardeal_status status,
   if (!shd_signature_length(error))
     shd_in_context(&told.error, status, "rank %" PRIu64, meeting->own.worker);
   FILE *file = NULL;
-  if (access(path_of(meeting, meeting->own).text, F_OK) != 0)
-    shd_meeting_arrive(meeting, &file, NULL);
+  /* One whose card was removed belongs to an earlier job, and must not fail this one. */
+  if (!meeting->has_arrived) shd_meeting_arrive(meeting, &file, NULL);
   if (file) fclose(file);
   settle_card(meeting, meeting->own, FAILED, &told, sizeof told);
   int64_t failures = 0;

@@ -31,7 +31,8 @@ typedef struct shd_meeting {
   double timeout;
   int64_t workers; /* 0 unless this process has joined */
   shd_card own;
-  shd_card *cards; /* the folder's latest listing */
+  bool has_arrived; /* its file was made */
+  shd_card *cards;  /* the folder's latest listing */
   int64_t card_count;
   shd_buffer listing;
 } shd_meeting;
