@@ -81,7 +81,9 @@ SHARDEAL_API int64_t shardeal_batch_size(const shardeal_batch *batch);
 SHARDEAL_API int64_t shardeal_batch_filler(const shardeal_batch *batch);
 
 /* Rows of real samples on a level, without markers: in this batch, and in the step on all ranks.
- * The level "sample" counts the real samples themselves. -1 for a level that the batch lacks. */
+ * The level "sample" counts the real samples themselves. -1 for a level that the batch lacks.
+ * Under as-rank, the first call for a level's total counts that level in the data set, which the
+ * batch keeps open. If that fails it gives -1, and a note of the data set has the cause. */
 SHARDEAL_API int64_t shardeal_batch_rows(const shardeal_batch *batch, const char *level);
 SHARDEAL_API int64_t shardeal_batch_total_rows(const shardeal_batch *batch, const char *level);
 

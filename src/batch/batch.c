@@ -72,7 +72,13 @@ int64_t shardeal_batch_rows(const shardeal_batch *batch, const char *level) {
 }
 
 int64_t shardeal_batch_total_rows(const shardeal_batch *batch, const char *level) {
-  return by_level(batch, batch->totals, level);
+  int64_t total = by_level(batch, batch->totals, level);
+  if (total < 0 || !batch->totals[0] || !batch->lookup || strcmp(level, SHD_SAMPLE_LEVEL) == 0)
+    return total;
+  const int32_t *rows = batch->lookup->find(batch->lookup, level);
+  const shd_id *ids = batch->absent_ids.data;
+  for (int64_t i = 0; rows && i < batch->absent_count; i++) total += rows[ids[i]];
+  return rows ? total : -1;
 }
 
 double shardeal_batch_weight(const shardeal_batch *batch) {
@@ -80,8 +86,8 @@ double shardeal_batch_weight(const shardeal_batch *batch) {
 }
 
 double shardeal_batch_level_weight(const shardeal_batch *batch, const char *level) {
-  int64_t rows = shardeal_batch_rows(batch, level);
-  return rows < 0 ? NAN : shd_weight(rows, batch->ranks, shardeal_batch_total_rows(batch, level));
+  int64_t total = shardeal_batch_total_rows(batch, level);
+  return total < 0 ? NAN : shd_weight(shardeal_batch_rows(batch, level), batch->ranks, total);
 }
 
 int64_t shardeal_batch_epoch(const shardeal_batch *batch) {

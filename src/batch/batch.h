@@ -1,12 +1,25 @@
 /* The inside of a batch, and the pool that reuses batches. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/record.h"
 #include "base/settings.h"
 #include "batch/spec.h"
 #include "derive/tallies.h"
 
 typedef struct shd_pool shd_pool;
+
+/* Finds the rows of the samples that absent ranks have. Batches keep it alive. */
+typedef struct shd_row_lookup shd_row_lookup;
+struct shd_row_lookup {
+  atomic_long references;
+  const int32_t *(*find)(shd_row_lookup *lookup, const char *level); /* by id; NULL on failure */
+  void (*close)(shd_row_lookup *lookup);
+};
+
+static inline void shd_row_lookup_release(shd_row_lookup *lookup) {
+  if (lookup && atomic_fetch_sub(&lookup->references, 1) == 1) lookup->close(lookup);
+}
 
 struct shardeal_batch {
   atomic_long references;
@@ -30,6 +43,10 @@ struct shardeal_batch {
   shd_rank_of as_rank; /* its sampler's option */
   bool is_by_id;       /* it was fetched, and is of no step */
   int64_t totals[SHD_TIERS];
+  /* Under as-rank: the step's other real samples, whose rows are not in the totals of levels. */
+  shd_row_lookup *lookup;
+  shd_buffer absent_ids;
+  int64_t absent_count;
 
   void *attached;
   void (*release_attached)(void *data);
@@ -54,6 +71,10 @@ static inline int64_t shd_pool_largest_kept(int64_t usual) {
 shardeal_status shd_pool_take(shd_pool *pool, const void *builder, int64_t size,
                               const int64_t *extents, shardeal_batch **batch,
                               shardeal_error *error);
+
+/* At most once for a batch. */
+shardeal_status shd_batch_set_absent(shardeal_batch *batch, shd_row_lookup *lookup,
+                                     const shd_id *ids, int64_t count, shardeal_error *error);
 
 shardeal_status shd_batch_check_place(const shardeal_batch *batch, int64_t place,
                                       shardeal_error *error);

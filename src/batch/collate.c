@@ -118,6 +118,21 @@ static void write_columns(int64_t *const *drawn, shardeal_batch *batch) {
   }
 }
 
+static shardeal_status check_counted(const shd_recipe *recipe, const shd_share *share,
+                                     const int32_t *const *counted, shardeal_error *error) {
+  for (int l = 0; counted && l < recipe->spec->schema->level_count; l++)
+    for (int64_t i = 0; counted[l] && i < share->count; i++) {
+      int64_t rows = shd_record_rows(share->records[i], recipe->stored_levels[l]);
+      if (rows != counted[l][share->ids[i]])
+        return shardeal_fail(error, SHARDEAL_ERROR_MISMATCH,
+                             "sample %" PRId64 " has %" PRId64 " rows on level '%s', but was "
+                             "counted with %" PRId32,
+                             share->ids[i], rows, recipe->spec->schema->levels[l],
+                             counted[l][share->ids[i]]);
+    }
+  return SHARDEAL_OK;
+}
+
 static shardeal_status collate(shd_collator *collator, const shd_derived *derived, int threads,
                                shardeal_batch **batch, shardeal_error *error) {
   const shd_share *share = &derived->share;
@@ -150,5 +165,6 @@ shardeal_status shd_collate(shd_collator *collator, const shd_share *share, int 
   shardeal_status status = collator->deriver
                                ? shd_derive(collator->deriver, share, threads, &derived, error)
                                : SHARDEAL_OK;
+  if (!status) status = check_counted(collator->recipe, &derived.share, share->counted, error);
   return status ? status : collate(collator, &derived, threads, batch, error);
 }

@@ -24,6 +24,7 @@ static inline int64_t shd_side_by_side_bytes(const shd_delivered *delivered, int
   return threads * SHD_BYTES_PER_THREAD * (delivered->count ? 8 : 1);
 }
 
+/* SHARDEAL_ERROR_MISMATCH says that a sample's rows are not those that were counted. */
 shardeal_status shd_collate(shd_collator *collator, const shd_share *share, int threads,
                             shardeal_batch **batch, shardeal_error *error);
 

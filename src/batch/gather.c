@@ -129,7 +129,11 @@ static shardeal_status gather(shardeal_status status, shardeal_spec *spec, const
   if (status) return status;
   for (int64_t p = 0, place = 0; p < count; place += parts[p++].count)
     copy_counts(&parts[p], *batch, place);
+  const shardeal_batch *first = parts[0].batch;
   status = shd_frame_batch(*batch, error);
+  if (!status)
+    status = shd_batch_set_absent(*batch, first->lookup, first->absent_ids.data,
+                                  first->absent_count, error);
   if (status) {
     shardeal_batch_release(*batch);
     *batch = NULL;
@@ -137,7 +141,7 @@ static shardeal_status gather(shardeal_status status, shardeal_spec *spec, const
   }
   for (int64_t p = 0, place = 0; p < count; place += parts[p++].count)
     copy_values(&parts[p], *batch, place);
-  copy_step(parts[0].batch, *batch);
+  copy_step(first, *batch);
   return SHARDEAL_OK;
 }
 

@@ -51,6 +51,7 @@ static void free_memory(shardeal_batch *batch) {
 
 static void destroy_batch(shardeal_batch *batch) {
   free_memory(batch);
+  shd_buffer_free(&batch->absent_ids);
   free(batch);
 }
 
@@ -168,6 +169,18 @@ shardeal_status shd_pool_take(shd_pool *pool, const void *builder, int64_t size,
   return SHARDEAL_OK;
 }
 
+shardeal_status shd_batch_set_absent(shardeal_batch *batch, shd_row_lookup *lookup,
+                                     const shd_id *ids, int64_t count, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  if (count == 0 || !shd_buffer_reserve(&batch->absent_ids, count, sizeof *ids, &status, error))
+    return status;
+  memcpy(batch->absent_ids.data, ids, (size_t)count * sizeof *ids);
+  batch->absent_count = count;
+  batch->lookup = lookup;
+  atomic_fetch_add(&lookup->references, 1);
+  return SHARDEAL_OK;
+}
+
 shardeal_batch *shardeal_batch_retain(shardeal_batch *batch) {
   if (batch) atomic_fetch_add(&batch->references, 1);
   return batch;
@@ -176,6 +189,9 @@ shardeal_batch *shardeal_batch_retain(shardeal_batch *batch) {
 void shardeal_batch_release(shardeal_batch *batch) {
   if (!batch || atomic_fetch_sub(&batch->references, 1) > 1) return;
   shardeal_batch_attach(batch, NULL, NULL);
+  shd_row_lookup_release(batch->lookup);
+  batch->lookup = NULL;
+  batch->absent_count = 0;
   shd_pool *pool = batch->pool;
   if (batch->capacity > shd_pool_largest_kept(atomic_load(&pool->usual))) free_memory(batch);
   pthread_mutex_lock(&pool->lock);

@@ -5,11 +5,16 @@
 
 #include <pthread.h>
 
-/* A table with an entry for each sample, which is kept for whoever asks again. */
+#define SHD_COUNTED_VIEWS 32
+
+/* A table of counts.h. */
 typedef struct shd_kept_table {
   struct shd_kept_table *next;
   uint64_t key;
   shd_region region;
+  bool has_uncountable;
+  int64_t view_count;
+  uint64_t views[SHD_COUNTED_VIEWS]; /* the identities of the last ones whose samples it has */
 } shd_kept_table;
 
 struct shd_root {
@@ -26,6 +31,7 @@ struct shd_root {
   shd_layout layout;
   shd_store store; /* empty until the data set is loaded */
   shd_kept_table *tables;
+  atomic_bool has_wrong_count; /* in one of them */
   shd_digest digest;
   bool has_digest;
   shd_notes notes;

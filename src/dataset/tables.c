@@ -1,52 +1,26 @@
 #include "dataset/tables.h"
 
-#include "base/hash.h"
 #include "dataset/room.h"
 #include "dataset/root.h"
-#include "store/unpack.h"
+#include "dataset/scan.h"
 
 #define WHAT "to read through the data set"
 
 enum { CHUNK = 1024 };
 
-static bool has_all(const shardeal_schema *schema, const shardeal_schema *wanted) {
-  bool has = true;
-  for (int f = 0; f < wanted->field_count; f++)
-    has &= shardeal_schema_find_field(schema, wanted->fields[f].name) >= 0;
-  for (int l = 0; l < wanted->level_count; l++)
-    has &= shardeal_schema_find_level(schema, wanted->levels[l]) >= 0;
-  return has;
-}
-
-/* What is in memory comes from the shards of the first copy. */
-shardeal_status shd_dataset_scan_range(shardeal_dataset *dataset, shardeal_status status,
-                                       shd_range range, const shardeal_schema *wanted,
-                                       shd_visitor visitor, shardeal_error *error) {
-  shd_root *root = dataset->root;
-  shd_team *job = &root->cluster.job;
-  shd_id *bounds = shd_allocate(job->size + 1, sizeof *bounds, &status, error);
-  status = shd_agree(job, status, WHAT, error);
-  if (!status && shd_dataset_store(dataset) && !shd_store_spill(&root->store) &&
-      has_all(root->schema, wanted)) {
-    int shard = root->cluster.group.rank;
-    shd_range own = {shd_max(root->store.bounds[shard], range.first),
-                     shd_min(root->store.bounds[shard + 1], range.end)};
-    if (root->cluster.group_number == 0)
-      status = shd_store_visit(&root->store, &root->layout, shard, own, wanted, visitor, error);
-  } else if (!status) {
-    for (int r = 0; r <= job->size; r++)
-      bounds[r] = range.first + shd_run_start(range.end - range.first, job->size, r);
-    status = shd_source_read(root->source, job, bounds, wanted, visitor, error);
-  }
-  free(bounds);
-  return shd_agree(job, status, WHAT, error);
+static shardeal_status visit_all(void *context, shd_id first_id, const shardeal_samples *samples,
+                                 shd_range members, shardeal_error *error) {
+  (void)members;
+  const shd_visitor *visitor = context;
+  return visitor->visit(visitor->context, first_id, samples, error);
 }
 
 shardeal_status shd_dataset_scan(shardeal_dataset *dataset, shardeal_status status,
                                  const shardeal_schema *wanted, shd_visitor visitor,
                                  shardeal_error *error) {
-  shd_range all = {0, dataset->root->source->extent.samples};
-  return shd_dataset_scan_range(dataset, status, all, wanted, visitor, error);
+  shd_view whole = shd_view_whole(dataset->root->source->extent.samples);
+  return shd_scan_all(&(shd_member_scan){dataset, &whole, wanted, visit_all, .context = &visitor},
+                      status, error);
 }
 
 /* A scan of one field, stored or assigned. */
@@ -88,62 +62,12 @@ shardeal_status shd_dataset_open_table(shardeal_dataset *dataset, shardeal_statu
   return shd_table_open(&root->cluster, status, samples, size, table, &root->notes, error);
 }
 
-static shardeal_status complete_table(shardeal_dataset *dataset, shardeal_status status,
-                                      shd_region *table, shardeal_error *error) {
-  status = shd_table_merge(&dataset->root->cluster, status, table, error);
-  if (status) shd_region_free(table);
-  return status;
-}
-
-shardeal_status shd_dataset_tabulate(shardeal_dataset *dataset, shardeal_status status,
-                                     const shardeal_schema *wanted, size_t size, shd_region *table,
-                                     shd_visitor visitor, shardeal_error *error) {
-  status = shd_dataset_open_table(dataset, status, size, table, error);
-  if (status) return status;
-  return complete_table(dataset, shd_dataset_scan(dataset, status, wanted, visitor, error), table,
-                        error);
-}
-
-shd_region *shd_dataset_kept_table(shardeal_dataset *dataset, uint64_t key, shardeal_status *status,
-                                   shardeal_error *error) {
-  shd_kept_table **link = &dataset->root->tables;
-  while (*link && (*link)->key != key) link = &(*link)->next;
-  if (!*link) *link = shd_allocate(1, sizeof **link, status, error);
-  if (*link) (*link)->key = key;
-  return *link ? &(*link)->region : NULL;
-}
-
 int64_t shd_dataset_table_bytes(const shardeal_dataset *dataset) {
   int64_t bytes = 0;
   for (const shd_kept_table *table = dataset->root->tables; table; table = table->next)
     bytes += table->region.bytes;
   for (; dataset; dataset = dataset->parent) bytes += dataset->ids.bytes + dataset->values.bytes;
   return bytes;
-}
-
-static shardeal_status note_rows(void *table, shd_id first_id, const shardeal_samples *samples,
-                                 shardeal_error *error) {
-  return shardeal_convert(samples->rows[0], SHARDEAL_INT64,
-                          (int32_t *)(void *)((shd_region *)table)->data + first_id, SHARDEAL_INT32,
-                          samples->count, error);
-}
-
-shardeal_status shardeal_dataset_row_counts(shardeal_dataset *dataset, const char *level,
-                                            const int32_t **counts, shardeal_error *error) {
-  shd_root *root = dataset->root;
-  shardeal_schema wanted = {0};
-  int number;
-  uint64_t key = shd_hash_text(0, level);
-  shardeal_status status = shd_dataset_enter(dataset, NULL, "to count rows", error);
-  if (!status) status = shd_schema_need_level(root->source->catalog, level, &number, error);
-  if (!status) status = shardeal_schema_add_level(&wanted, level, error);
-  shd_region *table = shd_dataset_kept_table(dataset, key, &status, error);
-  status = shd_match(&root->cluster.job, status, "the level", key, error);
-  if (!status && !table->data)
-    status = shd_dataset_tabulate(dataset, status, &wanted, sizeof **counts, table,
-                                  (shd_visitor){note_rows, table}, error);
-  *counts = status ? NULL : (const int32_t *)(void *)table->data;
-  return shd_dataset_leave(dataset, status);
 }
 
 typedef struct number_column {
@@ -187,7 +111,9 @@ shardeal_status shd_dataset_numbers_of(shardeal_dataset *dataset, shardeal_statu
   if (stays_whole && *stays_whole)
     column.to = column.from == SHARDEAL_UINT64 ? SHARDEAL_UINT64 : SHARDEAL_INT64;
   status = scan_field(dataset, status, found, (shd_visitor){note_numbers, &column}, error);
-  return complete_table(dataset, status, table, error);
+  status = shd_table_merge(&dataset->root->cluster, status, table, error);
+  if (status) shd_region_free(table);
+  return status;
 }
 
 typedef struct label_scan {

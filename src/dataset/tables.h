@@ -10,11 +10,6 @@ shardeal_status shd_dataset_scan(shardeal_dataset *dataset, shardeal_status stat
                                  const shardeal_schema *wanted, shd_visitor visitor,
                                  shardeal_error *error);
 
-/* The same for a range of the ids. */
-shardeal_status shd_dataset_scan_range(shardeal_dataset *dataset, shardeal_status status,
-                                       shd_range range, const shardeal_schema *wanted,
-                                       shd_visitor visitor, shardeal_error *error);
-
 /* The same for all values of one field, by its name in the view, converted to int64. */
 typedef shardeal_status (*shd_label_visit)(void *context, const int64_t *labels, int64_t count,
                                            shardeal_error *error);
@@ -25,11 +20,6 @@ shardeal_status shd_dataset_scan_labels(shardeal_dataset *dataset, const char *f
 /* Makes a zeroed table of `size` bytes a sample, if there is room for it. */
 shardeal_status shd_dataset_open_table(shardeal_dataset *dataset, shardeal_status status,
                                        size_t size, shd_region *table, shardeal_error *error);
-
-/* Makes such a table, has a scan fill it in, and completes it on every host. */
-shardeal_status shd_dataset_tabulate(shardeal_dataset *dataset, shardeal_status status,
-                                     const shardeal_schema *wanted, size_t size, shd_region *table,
-                                     shd_visitor visitor, shardeal_error *error);
 
 /* Local. Refuses a field that doesn't have one number per sample. */
 shardeal_status shd_check_one_number(const shardeal_field *field, shardeal_error *error);
@@ -43,10 +33,6 @@ shardeal_status shd_dataset_numbers(shardeal_dataset *dataset, const char *field
 shardeal_status shd_dataset_numbers_of(shardeal_dataset *dataset, shardeal_status status,
                                        const shd_whereabouts *found, bool *stays_whole,
                                        shd_region *table, shardeal_error *error);
-
-/* Local. The table that the data set keeps under a key. It has no data until it is tabulated. */
-shd_region *shd_dataset_kept_table(shardeal_dataset *dataset, uint64_t key, shardeal_status *status,
-                                   shardeal_error *error);
 
 /* Local. The bytes on a host of the kept tables, and of the ids and values that the view and its
  * parents hold. */

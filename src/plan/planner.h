@@ -42,6 +42,7 @@ typedef struct shd_share {
   int64_t upcoming;           /* how many more samples follow, for later steps */
   uint64_t seed;              /* these three decide what is random in its batch */
   int64_t epoch, step;
+  const int32_t *const *counted; /* by level and id: the rows that the plan went by; or NULL */
 } shd_share;
 
 /* Cursors that a planner has walked past, in rising order, so that finding a step doesn't start

@@ -37,7 +37,7 @@ static shardeal_status prepare(shardeal_sampler *sampler, shardeal_dataset *data
   status = note_crowded_threads(setup, status, error);
   if (!status) status = shd_setup_labels(setup, error);
   if (!status) status = shd_setup_note_rounding(setup, error);
-  if (!status && settings->as_rank.ranks) status = shd_setup_all_row_counts(setup, error);
+  if (!status && settings->as_rank.ranks) status = shd_setup_open_lookup(setup, error);
   return status ? status : shd_supply_open(&sampler->supply, setup, error);
 }
 

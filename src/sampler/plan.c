@@ -146,8 +146,9 @@ shardeal_status shardeal_plan_row_counts(shardeal_plan *plan, const char *level,
   *counts = NULL;
   shardeal_status status =
       shd_dataset_enter(plan->setup.view, NULL, "to count a plan's rows", error);
-  return shd_dataset_leave(
-      plan->setup.view, status ? status : shd_setup_row_counts(&plan->setup, level, counts, error));
+  shd_view whole = shd_view_whole(shd_dataset_source(plan->setup.view)->extent.samples);
+  if (!status) status = shd_setup_count(&plan->setup, &whole, level, counts, error);
+  return shd_dataset_leave(plan->setup.view, status);
 }
 
 void shardeal_plan_memory(const shardeal_plan *plan, int ranks_per_host, int64_t *rank_bytes,

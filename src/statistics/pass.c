@@ -1,12 +1,10 @@
-/* The pass scans the range of ids that the view spans, and copies the view's samples out of what
- * comes by, a short run at a time. A view that can be had by rising id says which those are. For
- * any other, such as a part of a split, a table has a bit for each id. */
+/* The pass copies the view's samples out of what a scan brings, a short run at a time. */
 #include "statistics/pass.h"
 
+#include "base/hash.h"
+#include "dataset/kept.h"
 #include "dataset/tables.h"
-#include "dataset/views.h"
 
-#define WHAT "to read through a view"
 #define RUN_BYTES (SHD_MIB / 2) /* stays in the cache until it is visited */
 
 /* The numbers that an input's fields and level have in what is scanned, and its memory. */
@@ -17,14 +15,11 @@ typedef struct tap {
 
 typedef struct reader {
   const shd_pass *pass;
-  shd_team *job;
+  const shd_sums *sums;
+  shd_member_scan scan;
   shardeal_schema *wanted;
   tap *taps;
   shd_run_values *values;
-  shardeal_dataset *sorted; /* or else */
-  shd_region bits;
-  shd_range range;
-  int64_t scanned;
   /* What is being scanned, and the run that is picked from it. */
   shd_id first_id;
   const shardeal_samples *samples;
@@ -92,43 +87,7 @@ static void close_reader(reader *self) {
   free(self->rows);
   free(self->values);
   shardeal_schema_destroy(self->wanted);
-  shardeal_dataset_close(self->sorted);
-  shd_region_free(&self->bits);
   shd_buffer_free(&self->starts);
-}
-
-static shardeal_status mark_ids(reader *self, shardeal_dataset *dataset, shardeal_error *error) {
-  shd_cluster *cluster = shd_dataset_cluster(dataset);
-  shardeal_status status =
-      shd_table_open(cluster, SHARDEAL_OK, shd_dataset_source(dataset)->extent.samples / 8 + 1, 1,
-                     &self->bits, shd_dataset_notes(dataset), error);
-  if (status) return status;
-  atomic_uchar *bits = (atomic_uchar *)(void *)self->bits.data;
-  shd_view own = shd_view_portion(&dataset->view, self->job->rank, self->job->size);
-  int64_t ends[] = {-SHD_MAX_SAMPLES, 0}; /* the first is negated, so both are maxima */
-  for (shd_view_scan scan = {.view = &own}; shd_view_next(&scan);)
-    for (int64_t i = 0; i < scan.count; i++) {
-      shd_id id = scan.ids[i];
-      atomic_fetch_or_explicit(&bits[id / 8], (unsigned char)(1 << id % 8), memory_order_relaxed);
-      ends[0] = shd_max(ends[0], -id);
-      ends[1] = shd_max(ends[1], id + 1);
-    }
-  status = shd_table_merge(cluster, status, &self->bits, error);
-  status = shd_allreduce(self->job, status, WHAT, ends, 2, MPI_MAX, error);
-  self->range = (shd_range){-ends[0], ends[1]};
-  return status;
-}
-
-static shardeal_status find_members(reader *self, shardeal_dataset *dataset,
-                                    shardeal_error *error) {
-  const shd_view *view = &dataset->view;
-  if (!view->ascends && !view->lists_ids) return mark_ids(self, dataset, error);
-  shardeal_status status = shd_dataset_sorted(dataset, &self->sorted, error);
-  if (status) return status;
-  shd_view_ids(&self->sorted->view, 0, 1, &self->range.first);
-  shd_view_ids(&self->sorted->view, view->size - 1, 1, &self->range.end);
-  self->range.end++;
-  return SHARDEAL_OK;
 }
 
 /* A field's values from those of the first scanned sample on. */
@@ -169,46 +128,17 @@ static shardeal_status gather(reader *self, int input, shardeal_error *error) {
 static shardeal_status end_run(reader *self, shardeal_error *error) {
   const shd_pass *pass = self->pass;
   shardeal_status status = SHARDEAL_OK;
-  if (self->count == 0) return status;
   for (int i = 0; !status && i < pass->input_count; i++)
     if (pass->inputs[i].values.field) status = gather(self, i, error);
   for (int l = 0; l < self->level_count; l++)
     for (int64_t i = 0; i < self->count; i++)
       self->rows[l][i] = self->samples->rows[l][self->ids[i] - self->first_id];
   shd_run run = {self->count, self->ids, self->values, self->rows};
-  if (!status) status = pass->visit(pass->context, &run, error);
-  self->count = 0;
-  return status;
-}
-
-static shardeal_status pick(reader *self, shd_id id, shardeal_error *error) {
-  self->ids[self->count++] = id;
-  return self->count == self->most ? end_run(self, error) : SHARDEAL_OK;
-}
-
-static shardeal_status pick_members(reader *self, shd_id first, shd_id end, shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  if (self->sorted) {
-    const shd_view *view = &self->sorted->view;
-    int64_t place = shd_view_count_below(view, first);
-    shd_view here = shd_view_slice(view, place, shd_view_count_below(view, end) - place, 1);
-    for (shd_view_scan scan = {.view = &here}; !status && shd_view_next(&scan);)
-      for (int64_t i = 0; !status && i < scan.count; i++) status = pick(self, scan.ids[i], error);
-  } else {
-    for (shd_id id = first; !status && id < end; id++)
-      if (shd_has_bit((const uint8_t *)self->bits.data, id)) status = pick(self, id, error);
-  }
-  return status ? status : end_run(self, error);
-}
-
-static void report_progress(const reader *self, double fraction) {
-  const shd_settings *settings = self->pass->settings;
-  if (settings && settings->progress && self->job->rank == 0)
-    settings->progress(settings->progress_context, self->pass->name, fraction);
+  return status ? status : pass->visit(pass->context, &run, error);
 }
 
 static shardeal_status take_samples(void *context, shd_id first_id, const shardeal_samples *samples,
-                                    shardeal_error *error) {
+                                    shd_range members, shardeal_error *error) {
   reader *self = context;
   self->first_id = first_id;
   self->samples = samples;
@@ -219,25 +149,71 @@ static shardeal_status take_samples(void *context, shd_id first_id, const sharde
   for (int l = 0; starts && l < levels; l++)
     for (int64_t i = 0, start = 0; i < samples->count; start += samples->rows[l][i++])
       *starts++ = start;
-  if (!status) status = pick_members(self, first_id, first_id + samples->count, error);
-  self->scanned += samples->count;
-  double fraction =
-      (double)self->scanned * self->job->size / (double)(self->range.end - self->range.first);
-  if (fraction < 1) report_progress(self, fraction);
+  for (int64_t first = members.first; !status && first < members.end; first += self->most) {
+    self->count = shd_min(self->most, members.end - first);
+    shd_scan_ids(&self->scan, first, self->count, self->ids);
+    status = end_run(self, error);
+  }
   return status;
+}
+
+static shardeal_status open_reader(reader *self, shardeal_dataset *dataset, shardeal_status status,
+                                   shardeal_error *error) {
+  if (!status) status = open_taps(self, dataset, error);
+  self->scan = (shd_member_scan){dataset,
+                                 &dataset->view,
+                                 self->wanted,
+                                 take_samples,
+                                 self,
+                                 self->pass->settings,
+                                 .name = self->pass->name};
+  return shd_match(&shd_dataset_cluster(dataset)->job, status, "the view",
+                   shd_dataset_hash(dataset), error);
 }
 
 shardeal_status shd_pass_make(shardeal_dataset *dataset, shardeal_status status,
                               const shd_pass *pass, shardeal_error *error) {
-  reader self = {.pass = pass, .job = &shd_dataset_cluster(dataset)->job};
-  if (!status) status = open_taps(&self, dataset, error);
-  status = shd_match(self.job, status, "the view", shd_dataset_hash(dataset), error);
-  if (!status && dataset->view.size > 0) {
-    status = find_members(&self, dataset, error);
-    status = shd_dataset_scan_range(dataset, status, self.range, self.wanted,
-                                    (shd_visitor){take_samples, &self}, error);
+  reader self = {.pass = pass};
+  status = open_reader(&self, dataset, status, error);
+  if (!status) status = shd_scan_all(&self.scan, status, error);
+  close_reader(&self);
+  return status;
+}
+
+static shardeal_status sum_piece(void *context, shd_range members, void *result,
+                                 shardeal_error *error) {
+  reader *self = context;
+  const shd_sums *sums = self->sums;
+  memset(sums->data, 0, (size_t)sums->bytes);
+  shardeal_status status = sums->prepare ? sums->prepare(self->pass->context, error) : SHARDEAL_OK;
+  status = shd_scan_run(&self->scan, status, members, error);
+  status = sums->unite(self->pass->context, status, error);
+  memmove(result, sums->data, (size_t)sums->bytes);
+  return status;
+}
+
+static void merge_piece(void *context, void *into, const void *piece) {
+  const reader *self = context;
+  self->sums->merge(self->pass->context, into, piece);
+}
+
+shardeal_status shd_pass_keep(shardeal_dataset *dataset, shardeal_status status,
+                              const shd_pass *pass, const shd_sums *sums, shardeal_error *error) {
+  reader self = {.pass = pass, .sums = sums};
+  status = open_reader(&self, dataset, status, error);
+  shd_kept_pass kept = {sums->name,
+                        sums->key,
+                        &self.scan,
+                        {sums->data, sums->bytes, false},
+                        sum_piece,
+                        &self,
+                        .merge = sums->merge ? merge_piece : NULL};
+  if (!status) kept.key = shd_hash(kept.key, shd_schema_hash(self.wanted));
+  for (int i = 0; !status && i < pass->input_count; i++) {
+    kept.key = shd_hash_whereabouts(kept.key, dataset, &pass->inputs[i].values);
+    kept.key = shd_hash_whereabouts(kept.key, dataset, &pass->inputs[i].has);
   }
-  if (!status) report_progress(&self, 1);
+  status = shd_scan_close(&self.scan, shd_kept_pass_make(&kept, status, error));
   close_reader(&self);
   return status;
 }

@@ -50,6 +50,25 @@ typedef struct shd_pass {
 shardeal_status shd_pass_make(shardeal_dataset *dataset, shardeal_status status,
                               const shd_pass *pass, shardeal_error *error);
 
+/* What a pass adds up, as plain bytes. The functions get the pass's context. */
+typedef struct shd_sums {
+  const char *name; /* of the entry in the cache */
+  uint64_t key;     /* all that decides them, but for the view's samples and the pass's inputs */
+  void *data;
+  int64_t bytes;
+  /* These two are collective and agreed, and come before and after the visits of each piece, for
+   * which `data` is zeroed. The first may be NULL. After the second, every rank's `data` has the
+   * sums of all ranks. */
+  shardeal_status (*prepare)(void *context, shardeal_error *error);
+  shardeal_status (*unite)(void *context, shardeal_status status, shardeal_error *error);
+  void (*merge)(void *context, void *into, const void *other); /* NULL: the pass is one piece */
+} shd_sums;
+
+/* Collective and agreed. Fills in the sums: from the cache, or by such a pass, which is then kept
+ * there. See dataset/kept.h. */
+shardeal_status shd_pass_keep(shardeal_dataset *dataset, shardeal_status status,
+                              const shd_pass *pass, const shd_sums *sums, shardeal_error *error);
+
 /* Collective and agreed. Replaces each of `count` items by the merger of all ranks', in rank order,
  * so every rank gets the same bits. Their size is a multiple of 8, and a zeroed one is empty. */
 shardeal_status shd_merge_ranks(shd_team *job, shardeal_status status, void *items, int64_t count,

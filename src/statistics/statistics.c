@@ -24,9 +24,10 @@ typedef struct survey {
   int field_count, count;
   shd_input *inputs;
   tally *tallies;
+  int64_t *lonely_atoms; /* the sums, in one allocation: this, the bins and the moments */
   shd_bins *bins;
   shd_moments *moments;
-  int64_t moment_count;
+  int64_t moment_count, sums_bytes;
   shd_lonely lonely; /* open with a cutoff. Its inputs follow those of the fields */
   double block[BLOCK], scratch[BLOCK];
 } survey;
@@ -61,7 +62,6 @@ static shardeal_status plan_tallies(survey *self, const char *keep, shardeal_err
   self->inputs =
       shd_allocate(self->field_count + SHD_LONELY_INPUTS, sizeof *self->inputs, &status, error);
   self->tallies = shd_allocate(self->count, sizeof *self->tallies, &status, error);
-  self->bins = shd_allocate(self->count, sizeof *self->bins, &status, error);
   for (int t = 0; !status && t < self->count; t++) self->tallies[t] = (tally){0, 1, INT64_MAX, 0};
   for (int f = 0; !status && f < self->field_count; f++)
     status = shd_input_find(view, view->schema->fields[f].name, &self->inputs[f], error);
@@ -71,9 +71,14 @@ static shardeal_status plan_tallies(survey *self, const char *keep, shardeal_err
     self->tallies[t].first = self->moment_count;
     self->moment_count += self->tallies[t].places;
   }
-  self->moments = shd_allocate(self->moment_count, sizeof *self->moments, &status, error);
   shd_list_free(&kept);
-  return status;
+  self->sums_bytes = shd_add((int64_t)(sizeof(int64_t) + (size_t)self->count * sizeof(shd_bins)),
+                             shd_multiply(self->moment_count, sizeof(shd_moments)));
+  self->lonely_atoms = shd_allocate(self->sums_bytes, 1, &status, error);
+  if (status) return status;
+  self->bins = (shd_bins *)(self->lonely_atoms + 1);
+  self->moments = (shd_moments *)(self->bins + self->count);
+  return SHARDEAL_OK;
 }
 
 static void add_values(survey *self, int number, int64_t place, double *values, int64_t count,
@@ -148,18 +153,45 @@ static shardeal_status open_survey(survey *self, shardeal_dataset *dataset, cons
   if (!status && setup->settings->cutoff > 0)
     status = shd_lonely_open(&self->lonely, setup->view, setup->settings,
                              self->inputs + self->field_count, error);
-  status = shd_match(&setup->cluster->job, status, "the view, or the axes to keep,",
-                     status ? 0 : shd_hash_text(shd_dataset_hash(setup->view), keep), error);
+  return shd_match(&setup->cluster->job, status, "the view, or the axes to keep,",
+                   status ? 0 : shd_hash_text(shd_dataset_hash(setup->view), keep), error);
+}
+
+static shardeal_status count_derived_rows(void *context, shardeal_error *error) {
+  shd_setup *setup = &((survey *)context)->setup;
   const int32_t *counts;
+  shardeal_status status = SHARDEAL_OK;
   for (int l = 0; !status && l < setup->delivered.schema->level_count; l++)
     if (setup->delivered.levels[l].is_derived)
       status = shd_setup_row_counts(setup, setup->delivered.schema->levels[l], &counts, error);
   return status;
 }
 
+static shardeal_status unite_sums(void *context, shardeal_status status, shardeal_error *error) {
+  survey *self = context;
+  shd_team *job = &self->setup.cluster->job;
+  *self->lonely_atoms = self->lonely.count;
+  self->lonely.count = 0;
+  status = shd_merge_ranks(job, status, self->moments, self->moment_count, sizeof *self->moments,
+                           shd_moments_merge, error);
+  status = shd_merge_ranks(job, status, self->bins, self->count, sizeof *self->bins, shd_bins_merge,
+                           error);
+  return shd_allreduce(job, status, WHAT, self->lonely_atoms, 1, MPI_SUM, error);
+}
+
+static void merge_sums(void *context, void *into, const void *other) {
+  const survey *self = context;
+  char *all = into;
+  const char *more = other;
+  size_t at = sizeof *self->lonely_atoms;
+  *(int64_t *)into += *(const int64_t *)other;
+  for (int t = 0; t < self->count; t++, at += sizeof(shd_bins)) shd_bins_merge(all + at, more + at);
+  for (int64_t m = 0; m < self->moment_count; m++, at += sizeof(shd_moments))
+    shd_moments_merge(all + at, more + at);
+}
+
 static shardeal_status take_survey(survey *self, shardeal_error *error) {
   shd_setup *setup = &self->setup;
-  shd_team *job = &setup->cluster->job;
   shd_pass pass = {self->inputs,
                    self->field_count + SHD_LONELY_INPUTS,
                    add_run,
@@ -167,12 +199,13 @@ static shardeal_status take_survey(survey *self, shardeal_error *error) {
                    true,
                    setup->settings,
                    "taking statistics"};
-  shardeal_status status = shd_pass_make(setup->view, SHARDEAL_OK, &pass, error);
-  status = shd_merge_ranks(job, status, self->moments, self->moment_count, sizeof *self->moments,
-                           shd_moments_merge, error);
-  status = shd_merge_ranks(job, status, self->bins, self->count, sizeof *self->bins, shd_bins_merge,
-                           error);
-  return shd_allreduce(job, status, WHAT, &self->lonely.count, 1, MPI_SUM, error);
+  /* The key of the rows has the numbers of fields in the records. */
+  uint64_t key =
+      shd_hash(setup->delivered.rows_key, shd_schema_hash(shd_dataset_layout(setup->view)->schema));
+  for (int t = 0; t < self->count; t++) key = shd_hash(key, (uint64_t)self->tallies[t].axis);
+  shd_sums sums = {"statistics",       key,        self->lonely_atoms, self->sums_bytes,
+                   count_derived_rows, unite_sums, merge_sums};
+  return shd_pass_keep(setup->view, SHARDEAL_OK, &pass, &sums, error);
 }
 
 static void describe(const survey *self, int number, shardeal_summary *along,
@@ -204,7 +237,7 @@ static void find_neighbours(const survey *self, shardeal_statistics *made) {
   double edges = made->levels[level].summary.sum;
   double atoms = made->levels[self->lonely.atoms.level].summary.sum;
   made->mean_neighbours = edges / atoms;
-  made->mean_neighbours_of_connected = edges / (atoms - (double)self->lonely.count);
+  made->mean_neighbours_of_connected = edges / (atoms - (double)*self->lonely_atoms);
 }
 
 /* It is one allocation. */
@@ -235,8 +268,7 @@ static void close_survey(survey *self) {
   shd_lonely_free(&self->lonely);
   free(self->inputs);
   free(self->tallies);
-  free(self->bins);
-  free(self->moments);
+  free(self->lonely_atoms);
   free(self);
 }
 

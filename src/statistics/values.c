@@ -23,6 +23,13 @@ typedef struct equations {
   int64_t row[NUMBERS];               /* zeroed between samples */
 } equations;
 
+/* The equations of all ranks, as the cache keeps them, by the places of `values`. */
+typedef struct fit_sums {
+  int64_t count; /* NUMBERS if there are too many */
+  int64_t values[NUMBERS], occurrences[NUMBERS], products[NUMBERS][NUMBERS];
+  shd_wide_sum targets[NUMBERS];
+} fit_sums;
+
 typedef struct census {
   shardeal_options *options;
   shardeal_dataset *view;
@@ -31,6 +38,7 @@ typedef struct census {
   shd_buffer occurrences; /* by own number */
   shd_buffer numbers;     /* of a run's values */
   equations *fit;         /* or NULL */
+  fit_sums *sums;         /* likewise */
 } census;
 
 static shardeal_status check_count(const census *self, int64_t count, shardeal_error *error) {
@@ -101,21 +109,29 @@ static int64_t own_number(const census *self, int64_t value) {
   return number || value == 0 ? number : SHD_NONE;
 }
 
-/* The result is one allocation, which has room for references. */
+/* It is one allocation: the values, their occurrences and the references follow it. */
+static shardeal_values *allocate_values(int64_t count, bool has_references, shardeal_status *status,
+                                        shardeal_error *error) {
+  shardeal_values *made =
+      shd_allocate(1, sizeof *made + 3 * (size_t)count * sizeof(int64_t), status, error);
+  if (!made) return NULL;
+  int64_t *values = (int64_t *)(made + 1);
+  *made = (shardeal_values){0, values, values + count,
+                            has_references ? (double *)(void *)(values + 2 * count) : NULL};
+  return made;
+}
+
 static shardeal_status list_values(const census *self, shd_team *job, shardeal_status status,
                                    shardeal_values **result, shardeal_error *error) {
   shd_remap all = {0};
   status = shd_unite_remaps(job, status, &self->own, &all, error);
   int64_t count = all.count;
-  shardeal_values *made = *result =
-      shd_allocate(1, sizeof *made + 3 * (size_t)count * sizeof(int64_t), &status, error);
+  shardeal_values *made = *result = allocate_values(count, false, &status, error);
   int64_t *values = made ? (int64_t *)(made + 1) : NULL,
           *occurrences = made ? values + count : NULL;
   if (made) {
     memcpy(values, all.values.data, (size_t)count * sizeof *values);
     qsort(values, (size_t)count, sizeof *values, shd_compare_int64);
-    *made = (shardeal_values){0, values, occurrences,
-                              self->fit ? (double *)(void *)(occurrences + count) : NULL};
   }
   shd_remap_free(&all);
   for (int64_t i = 0; made && i < count; i++) {
@@ -131,44 +147,88 @@ static shardeal_status list_values(const census *self, shd_team *job, shardeal_s
   return status;
 }
 
-/* Nothing is known of a value that no sample with a target has. */
-static void drop_unlabelled(shardeal_values *result, const int64_t *products) {
-  int64_t count = result->count;
-  result->count = 0;
-  for (int64_t a = 0; a < count; a++) {
-    ((int64_t *)result->values)[result->count] = result->values[a];
-    ((int64_t *)result->occurrences)[result->count] = result->occurrences[a];
-    ((double *)result->references)[result->count] = result->references[a];
-    result->count += products[a * count + a] > 0;
+/* Leaves the census empty for the next piece. */
+static shardeal_status unite_equations(void *context, shardeal_status status,
+                                       shardeal_error *error) {
+  census *self = context;
+  shd_team *job = &shd_dataset_cluster(self->view)->job;
+  fit_sums *sums = self->sums;
+  shardeal_values *all;
+  status = list_values(self, job, status, &all, error);
+  if (!status && all) status = check_count(self, sums->count = all->count, error);
+  for (int64_t a = 0; !status && all && a < sums->count; a++) {
+    int64_t row = own_number(self, sums->values[a] = all->values[a]);
+    sums->occurrences[a] = all->occurrences[a];
+    if (row == SHD_NONE) continue;
+    sums->targets[a] = self->fit->targets[row];
+    for (int64_t b = 0, column; b < sums->count; b++)
+      if ((column = own_number(self, all->values[b])) != SHD_NONE)
+        sums->products[a][b] = self->fit->products[row][column];
+  }
+  free(all);
+  shd_remap_free(&self->own);
+  memset(self->fit, 0, sizeof *self->fit);
+  status = shd_allreduce(job, status, WHAT, (int64_t *)sums->products, sums->count * NUMBERS,
+                         MPI_SUM, error);
+  return shd_merge_ranks(job, status, sums->targets, sums->count, sizeof *sums->targets,
+                         shd_wide_merge, error);
+}
+
+static void merge_equations(void *context, void *into, const void *other) {
+  (void)context;
+  fit_sums *all = into;
+  const fit_sums *more = other;
+  int64_t places[NUMBERS];
+  for (int64_t a = 0; all->count < NUMBERS && a < more->count; a++) {
+    for (places[a] = 0; places[a] < all->count && all->values[places[a]] != more->values[a];)
+      places[a]++;
+    all->values[places[a]] = more->values[a];
+    all->count += places[a] == all->count;
+  }
+  for (int64_t a = 0; all->count < NUMBERS && a < more->count; a++) {
+    all->occurrences[places[a]] += more->occurrences[a];
+    shd_wide_merge(&all->targets[places[a]], &more->targets[a]);
+    for (int64_t b = 0; b < more->count; b++)
+      all->products[places[a]][places[b]] += more->products[a][b];
   }
 }
 
-static shardeal_status solve(const census *self, shd_team *job, shardeal_values *result,
-                             shardeal_error *error) {
-  int64_t count = result->count;
-  shardeal_status status = check_count(self, count, error);
-  int64_t *products = shd_allocate(count * count, sizeof *products, &status, error), trace = 0;
-  shd_wide_sum targets[NUMBERS] = {{0, 0}};
-  for (int64_t a = 0; !status && a < count; a++) {
-    int64_t row = own_number(self, result->values[a]);
-    if (row == SHD_NONE) continue;
-    targets[a] = self->fit->targets[row];
-    for (int64_t b = 0, column; b < count; b++)
-      if ((column = own_number(self, result->values[b])) != SHD_NONE)
-        products[a * count + b] = self->fit->products[row][column];
-  }
-  status = shd_allreduce(job, status, WHAT, products, count * count, MPI_SUM, error);
-  status = shd_merge_ranks(job, status, targets, count, sizeof *targets, shd_wide_merge, error);
-  for (int64_t a = 0; !status && a < count; a++) trace += products[a * count + a];
-  if (!status && trace == 0)
-    status = shardeal_fail(
+/* Nothing is known of a value that no sample with a target has. */
+static shardeal_status solve(const census *self, shardeal_values **result, shardeal_error *error) {
+  const fit_sums *sums = self->sums;
+  shardeal_status status = check_count(self, sums->count, error);
+  struct {
+    int64_t value, place;
+  } known[NUMBERS];
+  int64_t count = 0;
+  for (int64_t a = 0; a < sums->count; a++)
+    if (sums->products[a][a] > 0) known[count].value = sums->values[a], known[count++].place = a;
+  if (!status && count == 0)
+    return shardeal_fail(
         error, SHARDEAL_ERROR_DATA, "no sample has both '%s' and '%s', so there is nothing to fit",
         self->inputs[TARGET].values.field->name, self->inputs[LABELS].values.field->name);
-  if (!status)
-    status = shd_least_squares(count, products, targets, (double *)result->references, error);
-  if (!status) drop_unlabelled(result, products);
-  free(products);
-  return shd_agree(job, status, WHAT, error);
+  qsort(known, (size_t)count, sizeof *known, shd_compare_int64);
+  shardeal_values *made = *result = allocate_values(count, true, &status, error);
+  if (!made) return status;
+  int64_t *products = (int64_t *)self->fit->products;
+  for (int64_t a = 0; a < count; a++) {
+    ((int64_t *)made->values)[a] = known[a].value;
+    ((int64_t *)made->occurrences)[a] = sums->occurrences[known[a].place];
+    self->fit->targets[a] = sums->targets[known[a].place];
+    for (int64_t b = 0; b < count; b++)
+      products[a * count + b] = sums->products[known[a].place][known[b].place];
+  }
+  made->count = count;
+  return shd_least_squares(count, products, self->fit->targets, (double *)made->references, error);
+}
+
+static shardeal_status fit(census *self, const shd_pass *pass, shardeal_values **result,
+                           shardeal_error *error) {
+  shd_sums sums = {"references", .data = self->sums, .bytes = sizeof *self->sums,
+                   .unite = unite_equations, .merge = merge_equations};
+  shardeal_status status = shd_pass_keep(self->view, SHARDEAL_OK, pass, &sums, error);
+  if (!status) status = solve(self, result, error);
+  return shd_agree(&shd_dataset_cluster(self->view)->job, status, WHAT, error);
 }
 
 /* NULL stands for the field that fills the role, and so does the role's name if no field has it. */
@@ -198,6 +258,7 @@ static shardeal_status open_census(census *self, const shardeal_dataset *dataset
   status = name_by_role(dataset, SHARDEAL_ENERGY, &name, error);
   if (!status) status = shd_input_find_number(dataset, name, &self->inputs[TARGET], error);
   self->fit = shd_allocate(1, sizeof *self->fit, &status, error);
+  self->sums = shd_allocate(1, sizeof *self->sums, &status, error);
   return status;
 }
 
@@ -208,6 +269,7 @@ static void close_census(census *self) {
   shd_buffer_free(&self->occurrences);
   shd_buffer_free(&self->numbers);
   free(self->fit);
+  free(self->sums);
 }
 
 /* Without a target, nothing is fitted. */
@@ -230,9 +292,11 @@ static shardeal_status take_census(shardeal_dataset *dataset, const char *labels
                    false,
                    settings,
                    target ? "fitting references" : "counting values"};
-  if (!status) status = shd_pass_make(self.view, status, &pass, error);
-  status = list_values(&self, job, status, result, error);
-  if (!status && *result && target) status = solve(&self, job, *result, error);
+  *result = NULL;
+  if (!status)
+    status = target ? fit(&self, &pass, result, error)
+                    : list_values(&self, job, shd_pass_make(self.view, status, &pass, error),
+                                  result, error);
   if (status) {
     free(*result);
     *result = NULL;

@@ -93,7 +93,7 @@ def test_a_kill_leaves_nothing_that_is_trusted(shardeal, look, source, cache):
         process.communicate()
     assert not list(cache.glob("*.h5"))
     assert look(source) == (199_999.5, 1)
-    assert sorted(path.suffix for path in cache.iterdir()) == [".h5", ".stamp"]
+    assert sorted(path.suffix for path in cache.iterdir()) == [".h5", ".pass", ".stamp"]
 
 
 def test_processes_side_by_side_pack_once(shardeal, source, cache):

@@ -2,7 +2,10 @@
 #include "faults.h"
 #include "support/handles.h"
 
+#include <glob.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SIZE 14
 
@@ -112,6 +115,57 @@ static void sweep_call(const char *name, shardeal_status (*call)(shardeal_datase
   sweep(name, run_with_faults, &s);
 }
 
+/* A pass is kept and cut by the data's mean sample, so the view can be small and quick. */
+static int64_t huge_at_the_end(const synthetic *data, int level, int64_t id) {
+  (void)data, (void)level;
+  return id == SIZE - 1 ? 1 << 20 : 1 + id % 4;
+}
+
+typedef struct kept_scenario {
+  MPI_Comm comm;
+  const char *path, *entries;
+  double expected;
+} kept_scenario;
+
+/* The first call finds the cache empty, and the second finds what the first has left. */
+static shardeal_status run_kept(void *context) {
+  kept_scenario *s = context;
+  glob_t entries = {0};
+  glob(s->entries, 0, NULL, &entries);
+  for (size_t i = 0; i < entries.gl_pathc; i++) unlink(entries.gl_pathv[i]);
+  globfree(&entries);
+  shardeal_dataset *data, *view;
+  assert_ok(shardeal_dataset_open(s->comm, &s->path, 1, NULL, &data, &failure));
+  assert_ok(shardeal_dataset_slice(data, 8, 9, -1, &view, &failure));
+  shardeal_dataset_close(data);
+  double digests[2] = {0};
+  begin_faults();
+  shardeal_status status = take_statistics(view, &digests[0]);
+  if (!status) status = take_statistics(view, &digests[1]);
+  shardeal_dataset_close(view);
+  end_faults();
+  if (s->expected == 0) s->expected = digests[0];
+  assert_true(status || (digests[0] == s->expected && digests[1] == s->expected));
+  return shardeal_agree(job.comm, status, NULL, &failure);
+}
+
+static void kept_passes_of_ranks_and_of_workers_survive_every_fault(void) {
+  synthetic *data = blank_data(22, SIZE);
+  add_field(data, "pos", SHARDEAL_FLOAT32, "node", 3, NULL, 5);
+  data->rows = huge_at_the_end;
+  with_cutoff = options_of("cutoff=1.5");
+  setenv("SHARDEAL_CACHE", scratch_path(job.rank ? "other" : "first"), 1);
+  kept_scenario s = {job.comm, files_of(data, 1)[0], scratch_path(job.rank ? "other/*" : "first/*"),
+                     0};
+  sweep("kept by ranks", run_kept, &s);
+  glob_t entries = {0};
+  glob(s.entries, 0, NULL, &entries);
+  assert_equal((int64_t)entries.gl_pathc, job.rank ? 0 : 2);
+  globfree(&entries);
+  s = (kept_scenario){MPI_COMM_SELF, s.path, s.entries, 0};
+  sweep("kept by workers", run_kept, &s);
+}
+
 static void statistics_survive_every_fault(void) {
   sweep_call("statistics", take_statistics, IN_MEMORY);
 }
@@ -129,6 +183,7 @@ int main(int argc, char **argv) {
   const job_test tests[] = {
       TEST(statistics_survive_every_fault, EXCHANGED),
       TEST(references_from_files_survive_every_fault, EXCHANGED),
+      TEST(kept_passes_of_ranks_and_of_workers_survive_every_fault, SHARED),
       TEST(columns_and_splits_survive_every_fault, SHARED),
   };
   return run_job(argc, argv, tests, COUNT(tests));

@@ -100,8 +100,11 @@ size_t cache_entry_stem(const char *name) {
   const char *key = strrchr(name, '-');
   if (!key || strspn(++key, "0123456789abcdef") != KEY_DIGITS) return 0;
   const char *end = key + KEY_DIGITS;
-  bool is_ours = !strcmp(end, ".h5") || !strcmp(end, ".h5.partial") || !strcmp(end, ".stamp");
-  return is_ours ? (size_t)(end - name) : 0;
+  static const char *const endings[] = {".h5",   ".h5.partial",   ".stamp",
+                                        ".pass", ".pass.partial", ".pieces"};
+  for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+    if (strcmp(end, endings[i]) == 0) return (size_t)(end - name);
+  return 0;
 }
 
 cache_text cache_entry_describe(const cache_entry *entry) {

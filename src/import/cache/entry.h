@@ -33,5 +33,6 @@ shardeal_status cache_entry_lock(const cache_entry *entry, int *stamp, shardeal_
 shardeal_status cache_entry_write_stamp(const cache_entry *entry, int stamp, cache_text text,
                                         shardeal_error *error);
 
-/* The length of a file's name up to the end of its key, if it is part of an entry; else 0. */
+/* The length of a file's name up to the end of its key, if it is part of an entry, an input's or
+ * a pass's; else 0. */
 size_t cache_entry_stem(const char *name);

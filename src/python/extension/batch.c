@@ -84,9 +84,17 @@ SHP_FUNCTION(batch_rows) {
   shardeal_batch *batch;
   const char *level;
   if (!shp_parse(call, "O&s", shp_to_batch, &batch, &level)) return NULL;
-  return Py_BuildValue("LLd", (long long)shardeal_batch_rows(batch, level),
-                       (long long)shardeal_batch_total_rows(batch, level),
-                       shardeal_batch_level_weight(batch, level));
+  return PyLong_FromLongLong(shardeal_batch_rows(batch, level));
+}
+
+/* It may take a pass over the data. */
+SHP_FUNCTION(batch_total) {
+  shardeal_batch *batch;
+  const char *level;
+  if (!shp_begin(call, "O&s", shp_to_batch, &batch, &level)) return NULL;
+  int64_t total = shardeal_batch_total_rows(batch, level);
+  double weight = total < 0 ? 0 : shardeal_batch_level_weight(batch, level);
+  return shp_leave(call, SHARDEAL_OK) ? Py_BuildValue("Ld", (long long)total, weight) : NULL;
 }
 
 SHP_FUNCTION(batch_join) {

@@ -14,7 +14,7 @@ shardeal_status shd_bundle_add(shd_bundle *bundle, const shd_step *step, const s
   if (status) return status;
   if (share->ids) memcpy(ids + first, share->ids, (size_t)share->count * sizeof *ids);
   steps[bundle->step_count++] =
-      (shd_bundled_step){*step, first, share->count, share->filler, share->cost, false};
+      (shd_bundled_step){*step, first, share->count, share->filler, .cost = share->cost};
   bundle->sample_count = end;
   return SHARDEAL_OK;
 }
@@ -43,5 +43,5 @@ void shd_bundle_free(shd_bundle *bundle) {
   shd_buffer_free(&bundle->ids);
   shd_buffer_free(&bundle->records);
   shd_buffer_free(&bundle->inbox);
-  shd_buffer_free(&bundle->absent_rows);
+  shd_buffer_free(&bundle->absent_ids);
 }

@@ -9,6 +9,7 @@ typedef struct shd_bundled_step {
   int64_t first, count, filler; /* its share, among the bundle's samples */
   int64_t cost;
   bool is_by_id; /* each rank asked for its own samples, so no plan has this step */
+  int64_t first_absent, absent_count; /* among the bundle's absent ids */
 } shd_bundled_step;
 
 /* Starts out zeroed but for the reach, and keeps its buffers from one filling to the next. */
@@ -19,8 +20,7 @@ typedef struct shd_bundle {
   shd_buffer ids;     /* shd_id, by sample */
   shd_buffer records; /* const char *, by sample and offset: into the store, or into the inbox */
   shd_buffer inbox;
-  /* Under the option as-rank, by step and tier: the rows of the ranks that are not there. */
-  shd_buffer absent_rows;
+  shd_buffer absent_ids; /* under the option as-rank: the real samples of the other ranks */
 } shd_bundle;
 
 static inline shd_bundled_step *shd_bundle_step(const shd_bundle *bundle, int64_t number) {

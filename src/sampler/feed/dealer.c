@@ -2,42 +2,35 @@
 
 enum { MOST_STEPS = 1024 };
 
-/* Under as-rank nobody else votes, so this rank adds up the others' rows for them. */
-static shardeal_status count_absent_rows(shd_dealer *dealer, shd_bundle *bundle,
-                                         shardeal_error *error) {
-  const shd_setup *setup = dealer->config.setup;
-  int levels = setup->delivered.schema->level_count;
-  int64_t kept = bundle->step_count * (1 + levels);
+/* Under as-rank nobody else votes, so the last step gets the others' samples, for its totals. */
+static shardeal_status list_absent(shd_dealer *dealer, shd_bundle *bundle, shardeal_error *error) {
+  shd_bundled_step *step = shd_bundle_step(bundle, bundle->step_count - 1);
+  int64_t end = step->first_absent =
+      bundle->step_count > 1 ? step[-1].first_absent + step[-1].absent_count : 0;
   shardeal_status status = SHARDEAL_OK;
-  int64_t *rows =
-      shd_buffer_grow(&bundle->absent_rows, kept + 1 + levels, kept, sizeof *rows, &status, error);
-  if (!rows) return status;
-  rows = memset(rows + kept, 0, (size_t)(1 + levels) * sizeof *rows);
-  for (int rank = 0; !status && rank < setup->rules.ranks; rank++) {
+  shd_id *ids = shd_buffer_grow(&bundle->absent_ids, end + step->step.samples, end, sizeof *ids,
+                                &status, error);
+  for (int rank = 0; !status && rank < dealer->planner.rules->ranks; rank++) {
     shd_share share = {0};
     if (rank != dealer->config.rank) status = shd_plan_share(&dealer->planner, rank, &share, error);
-    rows[0] += share.count - share.filler;
-    for (int l = 0; l < levels; l++)
-      for (int64_t i = 0; i < share.count - share.filler; i++)
-        rows[shd_tier(l)] += setup->row_counts[l][share.ids[i]];
+    for (int64_t i = 0; !status && i < share.count - share.filler; i++) ids[end++] = share.ids[i];
   }
+  step->absent_count = end - step->first_absent;
   return status;
 }
 
 static shardeal_status add_step(shd_dealer *dealer, shd_bundle *bundle, shardeal_error *error) {
   shd_share share = {0};
   int64_t first = bundle->sample_count;
-  shardeal_status status = dealer->config.setup->settings->as_rank.ranks
-                               ? count_absent_rows(dealer, bundle, error)
-                               : SHARDEAL_OK;
-  if (!status) status = shd_plan_share(&dealer->planner, dealer->config.rank, &share, error);
+  shardeal_status status = shd_plan_share(&dealer->planner, dealer->config.rank, &share, error);
   shd_position *positions = dealer->positions
                                 ? shd_buffer_grow(dealer->positions, first + share.count, first,
                                                   sizeof *positions, &status, error)
                                 : NULL;
   if (positions && share.count)
     memcpy(positions + first, share.positions, (size_t)share.count * sizeof *positions);
-  return status ? status : shd_bundle_add(bundle, &dealer->planner.step, &share, error);
+  if (!status) status = shd_bundle_add(bundle, &dealer->planner.step, &share, error);
+  return status || !dealer->config.setup->lookup ? status : list_absent(dealer, bundle, error);
 }
 
 /* Where a bundle ends depends on nothing but the steps, so it is the same on all ranks. A step that

@@ -5,6 +5,7 @@
 #include "sampler/pipeline/state.h"
 
 #include "base/clock.h"
+#include "dataset/counts.h"
 
 #include <omp.h>
 
@@ -38,10 +39,18 @@ static void collate_step(shd_pipeline *p, const claim *own, int64_t place, shd_c
   int64_t number = own->step + place;
   const shd_bundled_step *step = shd_bundle_step(own->bundle, number);
   shd_share share = shd_bundle_share(own->bundle, number, setup->rules.order.seed);
+  if (!step->is_by_id) share.counted = setup->row_counts;
   shardeal_batch *batch;
   shd_failure outcome;
   outcome.status = shd_collate(collator, &share, threads, &batch, &outcome.error);
+  if (outcome.status == SHARDEAL_ERROR_MISMATCH)
+    outcome.status = shd_distrust_counts(setup->view, &outcome.error);
+  if (!outcome.status && step->absent_count)
+    outcome.status = shd_batch_set_absent(
+        batch, setup->lookup, (const shd_id *)own->bundle->absent_ids.data + step->first_absent,
+        step->absent_count, &outcome.error);
   if (outcome.status) {
+    shardeal_batch_release(batch);
     pthread_mutex_lock(&p->lock);
     fail_step(p, own->number + place, &outcome);
     pthread_mutex_unlock(&p->lock);
@@ -54,9 +63,6 @@ static void collate_step(shd_pipeline *p, const claim *own, int64_t place, shd_c
   batch->is_replica = p->config.is_replica;
   batch->as_rank = setup->settings->as_rank;
   batch->is_by_id = step->is_by_id;
-  int64_t tiers = 1 + batch->spec->schema->level_count;
-  for (int t = 0; setup->settings->as_rank.ranks && !step->is_by_id && t < tiers; t++)
-    batch->totals[t] = ((const int64_t *)own->bundle->absent_rows.data)[number * tiers + t];
   shd_queued_step *queued = shd_queued(p, own->number + place);
   queued->delivery = (shd_delivery){.batch = batch, .next = step->step.next};
   queued->cut = cut_of(&step->step);

@@ -39,7 +39,8 @@ static bool fill_in_ballot(shd_pipeline *p, shd_ballot *ballot) {
     const shardeal_batch *batch = step->delivery.batch;
     ballot->tallies[s] = (shd_tally){step->cut, step->cut, counts * step->load, step->load};
     for (int t = 0; t < tiers_of(p); t++)
-      ballot->rows[s * tiers_of(p) + t] = counts * batch->rows[t] + batch->totals[t];
+      ballot->rows[s * tiers_of(p) + t] = counts * batch->rows[t];
+    ballot->rows[s * tiers_of(p)] += batch->absent_count;
   }
   return true;
 }

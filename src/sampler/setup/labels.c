@@ -1,4 +1,5 @@
 /* What the options remap and one-hot need to know about a whole field. */
+#include "dataset/kept.h"
 #include "dataset/tables.h"
 #include "sampler/setup/setup.h"
 
@@ -18,12 +19,37 @@ static shardeal_status note_largest(void *largest, const int64_t *labels, int64_
   return SHARDEAL_OK;
 }
 
+typedef struct labelled {
+  shd_setup *setup;
+  const char *field;
+} labelled;
+
+static shardeal_status find_largest(void *context, shd_range members, void *largest,
+                                    shardeal_error *error) {
+  (void)members;
+  const labelled *self = context;
+  shardeal_status status =
+      shd_dataset_scan_labels(self->setup->view, self->field, note_largest, largest, error);
+  return shd_allreduce(&self->setup->cluster->job, status, WHAT, largest, 1, MPI_MAX, error);
+}
+
 static shardeal_status count_classes(shd_setup *setup, const char *field, int64_t *classes,
                                      shardeal_error *error) {
+  shd_view whole = shd_view_whole(shd_dataset_source(setup->view)->extent.samples);
+  shardeal_schema *wanted = NULL;
+  shd_whereabouts found = {0};
+  shardeal_status status = shd_dataset_find(setup->view, field, &found, error);
+  if (!status)
+    status = shd_schema_choose(found.schema, &(const char *){found.field->name}, 1, &wanted, error);
   int64_t largest = 0;
-  shardeal_status status =
-      shd_dataset_scan_labels(setup->view, field, note_largest, &largest, error);
-  status = shd_allreduce(&setup->cluster->job, status, WHAT, &largest, 1, MPI_MAX, error);
+  shd_kept_pass pass = {"classes",
+                        shd_hash_whereabouts(0, setup->view, &found),
+                        &(shd_member_scan){setup->view, &whole, .wanted = wanted},
+                        {(char *)&largest, sizeof largest, false},
+                        find_largest,
+                        .context = &(labelled){setup, field}};
+  status = shd_kept_pass_make(&pass, status, error);
+  shardeal_schema_destroy(wanted);
   *classes = shd_add(largest, 1);
   return status;
 }

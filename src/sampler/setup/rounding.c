@@ -1,6 +1,6 @@
 /* Total energies are so large that float32 loses their last meV. A cast of all floats does that
  * without naming them, so it gets a note. */
-#include "dataset/tables.h"
+#include "dataset/scan.h"
 #include "sampler/setup/setup.h"
 
 #include <math.h>
@@ -8,18 +8,23 @@
 #define WHAT "to look at what a cast rounds"
 #define TOLERANCE 1e-4
 
+/* A larger view is judged by some samples from all over it, so that its run starts at once. */
+enum { MOST_SAMPLES = 65536, PROBES = 64 };
+
 typedef struct rounding {
+  shd_member_scan scan;
   double factor, worst;
 } rounding;
 
 static shardeal_status round_values(void *context, shd_id first_id, const shardeal_samples *samples,
-                                    shardeal_error *error) {
-  (void)first_id;
+                                    shd_range members, shardeal_error *error) {
   (void)error;
   rounding *self = context;
-  for (int64_t i = 0; i < samples->count; i++) {
+  for (int64_t member = members.first, id; member < members.end; member++) {
     double value;
-    memcpy(&value, (const char *)samples->fields[0] + (size_t)i * sizeof value, sizeof value);
+    shd_scan_ids(&self->scan, member, 1, &id);
+    memcpy(&value, (const char *)samples->fields[0] + (size_t)(id - first_id) * sizeof value,
+           sizeof value);
     value *= self->factor;
     double lost = fabs(value - (double)(float)value);
     if (isfinite(lost) && lost > self->worst) self->worst = lost;
@@ -39,15 +44,17 @@ static bool is_rounded_unasked(const shd_setup *setup, int number) {
 
 shardeal_status shd_setup_note_rounding(shd_setup *setup, shardeal_error *error) {
   const shardeal_dataset *view = setup->view;
+  int64_t size = view->view.size, count = size > MOST_SAMPLES ? PROBES : size;
+  shd_view probes = shd_view_slice(&view->view, 0, count, size / count);
   shardeal_status status = SHARDEAL_OK;
   for (int f = 0; !status && f < view->schema->field_count; f++) {
     if (!is_rounded_unasked(setup, f)) continue;
     const char *stored = shd_dataset_layout(view)->schema->fields[view->from[f].stored].name;
     shardeal_schema *wanted;
-    rounding found = {view->from[f].factor != 0 ? view->from[f].factor : 1, 0};
     status = shd_schema_choose(shd_dataset_source(view)->catalog, &stored, 1, &wanted, error);
-    status =
-        shd_dataset_scan(setup->view, status, wanted, (shd_visitor){round_values, &found}, error);
+    rounding found = {{setup->view, &probes, wanted, round_values, .context = &found},
+                      .factor = view->from[f].factor != 0 ? view->from[f].factor : 1};
+    status = shd_scan_all(&found.scan, status, error);
     status =
         shd_reduce(&setup->cluster->job, status, WHAT, &found.worst, MPI_DOUBLE, 1, MPI_MAX, error);
     shardeal_schema_destroy(wanted);

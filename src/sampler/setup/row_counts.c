@@ -1,14 +1,13 @@
 /* The rows that each sample has once it is derived. Those of a derived level take a pass that
- * derives every sample, and the data set keeps them for its other samplers. */
+ * derives the view's samples. */
 #include "base/hash.h"
-#include "dataset/tables.h"
+#include "dataset/counts.h"
 #include "derive/derive.h"
 #include "sampler/setup/setup.h"
 
 #define WHAT "to count the derived rows"
 
-enum { RUN = 256 };            /* samples that the threads share at a time */
-#define CANNOT_BE_DERIVED (-1) /* in the table. It matters only to a view that has the sample */
+enum { RUN = 256 }; /* samples that the threads share at a time */
 
 /* The pass reads only the fields that decide the rows, so it has a delivered schema of its own. */
 typedef struct counter {
@@ -20,9 +19,8 @@ typedef struct counter {
   shd_deriver *deriver;
   int threads;
   shd_buffer records, starts;
-  shd_region *table; /* a column for each derived level; NULL while a failure's cause is sought */
-  shd_id culprit;    /* then */
-  int64_t done;
+  shd_counting counting; /* a column for each derived level */
+  bool seeks_cause;      /* of a sample's failure, and doesn't count */
 } counter;
 
 static int64_t sample_count(const shd_setup *setup) {
@@ -54,8 +52,6 @@ static shardeal_status open_counter(counter *self, shardeal_error *error) {
                         origin.settings, origin.notes, .counts_only = true};
   if (!status) status = shd_delivered_open(&self->delivered, origin, error);
   self->threads = shd_cluster_threads(self->setup->cluster, origin.settings);
-  if (!status)
-    status = shd_deriver_open(&self->delivered, NULL, self->threads, &self->deriver, error);
   free(names);
   return status;
 }
@@ -71,144 +67,120 @@ static void close_counter(counter *self) {
   shd_buffer_free(&self->starts);
 }
 
-/* `records` is NULL for samples that can't be derived. Derived levels come in the same order in
- * both schemas. */
-static void note_rows(counter *self, const shd_id *ids, const char *const *records, int64_t count) {
-  int32_t *column = (int32_t *)(void *)self->table->data;
-  for (int l = 0; l < self->delivered.schema->level_count; l++) {
-    if (!self->delivered.levels[l].is_derived) continue;
-    for (int64_t i = 0; i < count; i++)
-      column[ids[i]] = records ? (int32_t)shd_record_rows(records[i], l) : CANNOT_BE_DERIVED;
-    column += sample_count(self->setup);
-  }
+/* It doesn't depend on the fields that the pass leaves alone, so samplers and statistics share. */
+static uint64_t key_of(const counter *self) {
+  uint64_t key = shd_hash(self->delivered.rows_key, shd_schema_hash(self->wanted));
+  for (int f = 0; f < self->view->field_count; f++)
+    if (self->from[f].assigned)
+      key =
+          shd_hash(shd_hash(key, shd_dataset_hash(self->setup->view)), self->view->fields[f].role);
+  return key;
 }
 
-static shardeal_status count_run(counter *self, const shd_id *ids, const char *const *records,
-                                 int64_t count, shardeal_error *error) {
+/* Derived levels come in the same order in both schemas. */
+static shardeal_status count_run(counter *self, int64_t member, const shd_id *ids,
+                                 const char *const *records, int64_t count, shardeal_error *error) {
   shd_share share = {.count = count, .ids = ids, .records = records};
   shd_derived derived;
   shardeal_status status = shd_derive(self->deriver, &share, self->threads, &derived, error);
-  if (!self->table || (status && status != SHARDEAL_ERROR_DATA)) return status;
-  if (!status || count == 1) note_rows(self, ids, status ? NULL : derived.share.records, count);
-  return count == 1 ? SHARDEAL_OK : status;
-}
-
-static void report_progress(const counter *self, double fraction) {
-  const shd_settings *settings = self->setup->settings;
-  if (settings->progress && self->table && self->setup->cluster->job.rank == 0)
-    settings->progress(settings->progress_context, "counting edges", fraction);
+  if (self->seeks_cause || (status && (status != SHARDEAL_ERROR_DATA || count > 1))) return status;
+  int32_t *counts = shd_counts_of(&self->counting, member);
+  for (int64_t i = 0; i < count; i++)
+    for (int l = 0; l < self->delivered.schema->level_count; l++)
+      if (self->delivered.levels[l].is_derived)
+        *counts++ =
+            status ? SHD_UNCOUNTABLE : (int32_t)shd_record_rows(derived.share.records[i], l);
+  return SHARDEAL_OK;
 }
 
 static shardeal_status count_samples(void *context, shd_id first_id,
-                                     const shardeal_samples *samples, shardeal_error *error) {
+                                     const shardeal_samples *samples, shd_range members,
+                                     shardeal_error *error) {
   counter *self = context;
-  shardeal_status status = SHARDEAL_OK;
+  shardeal_status status = self->deriver ? SHARDEAL_OK
+                                         : shd_deriver_open(&self->delivered, NULL, self->threads,
+                                                            &self->deriver, error);
   char *packed = shd_buffer_reserve(&self->records, shd_packed_bytes(&self->layout, samples), 1,
                                     &status, error);
   int64_t *starts =
       shd_buffer_reserve(&self->starts, samples->count, sizeof *starts, &status, error);
   if (status) return status;
   shd_pack_records(&self->layout, samples, packed, 0, starts);
-  for (int64_t first = 0; !status && first < samples->count; first += RUN) {
-    shd_id ids[RUN];
+  for (int64_t first = members.first; !status && first < members.end; first += RUN) {
+    int64_t ids[RUN], count = shd_min(RUN, members.end - first);
     const char *records[RUN];
-    int64_t count = 0;
-    for (int64_t i = first; i < shd_min(first + RUN, samples->count); i++) {
-      ids[count] = first_id + i;
-      records[count] = packed + starts[i];
-      count += self->table || first_id + i == self->culprit;
-    }
-    status = count_run(self, ids, records, count, error);
-    if (status == SHARDEAL_ERROR_DATA && self->table)
+    shd_scan_ids(&self->counting.scan, first, count, ids);
+    for (int64_t i = 0; i < count; i++) records[i] = packed + starts[ids[i] - first_id];
+    status = count_run(self, first, ids, records, count, error);
+    if (status == SHARDEAL_ERROR_DATA && !self->seeks_cause)
       for (int64_t i = status = 0; !status && i < count; i++)
-        status = count_run(self, ids + i, records + i, 1, error);
-    self->done += count;
-    double fraction =
-        (double)self->done * self->setup->cluster->job.size / (double)sample_count(self->setup);
-    if (fraction < 1) report_progress(self, fraction);
+        status = count_run(self, first + i, ids + i, records + i, 1, error);
   }
   return status;
 }
 
-/* With a table, fills it in. Without, fails as the culprit does. */
-static shardeal_status run_pass(shd_setup *setup, shardeal_status status, int columns,
-                                shd_region *table, shd_id culprit, shardeal_error *error) {
-  counter self = {.setup = setup, .table = table, .culprit = culprit};
-  shd_visitor visitor = {count_samples, &self};
-  if (!status) status = open_counter(&self, error);
-  status = table ? shd_dataset_tabulate(setup->view, status, self.wanted,
-                                        (size_t)columns * sizeof(int32_t), table, visitor, error)
-                 : shd_dataset_scan(setup->view, status, self.wanted, visitor, error);
-  if (!status) report_progress(&self, 1);
+static shd_member_scan scan_of(counter *self, const shd_view *view) {
+  return (shd_member_scan){self->setup->view, view, self->wanted, count_samples, .context = self};
+}
+
+/* Fails as the view's first sample does that can't be derived. */
+static shardeal_status check_view(counter *self, shardeal_error *error) {
+  shd_team *job = &self->setup->cluster->job;
+  shd_view own = shd_view_portion(&self->setup->view->view, job->rank, job->size);
+  shd_id culprit = INT64_MAX;
+  for (shd_view_scan scan = {.view = &own}; shd_view_next(&scan);)
+    for (int64_t i = 0; i < scan.count; i++)
+      if (self->counting.table[scan.ids[i]] < 0) culprit = shd_min(culprit, scan.ids[i]);
+  shardeal_status status = shd_allreduce(job, SHARDEAL_OK, WHAT, &culprit, 1, MPI_MIN, error);
+  if (status || culprit == INT64_MAX) return status;
+  shd_view alone = shd_view_list(&culprit, 1);
+  self->seeks_cause = true;
+  self->counting.scan = scan_of(self, &alone);
+  status = shd_scan_all(&self->counting.scan, status, error);
+  if (status) return status;
+  shardeal_fail(error, SHARDEAL_OK, "sample %" PRId64 " is sound, but was counted as faulty",
+                culprit);
+  return shd_distrust_counts(self->setup->view, error);
+}
+
+static shardeal_status count_derived_levels(shd_setup *setup, const shd_view *view,
+                                            shardeal_error *error) {
+  const shd_delivered *delivered = &setup->delivered;
+  counter self = {.setup = setup};
+  shardeal_status status = open_counter(&self, error);
+  shd_counting *counting = &self.counting;
+  *counting = (shd_counting){scan_of(&self, view), "edges", .key = status ? 0 : key_of(&self)};
+  counting->scan.settings = setup->settings;
+  counting->scan.name = "counting edges";
+  for (int l = 0; l < delivered->schema->level_count; l++)
+    counting->columns += delivered->levels[l].is_derived;
+  status = shd_count(counting, status, error);
+  if (!status && counting->has_uncountable) status = check_view(&self, error);
+  for (int l = 0, column = 0; !status && l < delivered->schema->level_count; l++)
+    if (delivered->levels[l].is_derived)
+      setup->row_counts[l] = counting->table + column++ * sample_count(setup);
   close_counter(&self);
   return status;
 }
 
-static shardeal_status check_view(shd_setup *setup, const int32_t *counts, shardeal_error *error) {
-  shd_team *job = &setup->cluster->job;
-  shd_view own = shd_view_portion(&setup->view->view, job->rank, job->size);
-  shd_id culprit = INT64_MAX;
-  for (shd_view_scan scan = {.view = &own}; shd_view_next(&scan);)
-    for (int64_t i = 0; i < scan.count; i++)
-      if (counts[scan.ids[i]] == CANNOT_BE_DERIVED) culprit = shd_min(culprit, scan.ids[i]);
-  shardeal_status status = shd_allreduce(job, SHARDEAL_OK, WHAT, &culprit, 1, MPI_MIN, error);
-  return status || culprit == INT64_MAX ? status : run_pass(setup, status, 0, NULL, culprit, error);
-}
-
-static shardeal_status count_derived_levels(shd_setup *setup, shardeal_error *error) {
-  const shd_delivered *delivered = &setup->delivered;
-  int columns = 0;
-  for (int l = 0; l < delivered->schema->level_count; l++)
-    columns += delivered->levels[l].is_derived;
-  shardeal_status status = SHARDEAL_OK;
-  uint64_t key = delivered->rows_key;
-  for (int f = 0; f < setup->view->schema->field_count; f++)
-    if (delivered->fields[f].decides_rows && setup->view->from[f].assigned)
-      key = shd_hash(key, shd_dataset_hash(setup->view));
-  shd_region *table = shd_dataset_kept_table(setup->view, key, &status, error);
-  status = shd_agree(&setup->cluster->job, status, WHAT, error);
-  if (!status && !table->data) status = run_pass(setup, status, columns, table, 0, error);
-  if (!status) status = check_view(setup, (const int32_t *)(void *)table->data, error);
-  for (int l = 0, column = 0; !status && l < delivered->schema->level_count; l++)
-    if (delivered->levels[l].is_derived)
-      setup->row_counts[l] = (const int32_t *)(void *)table->data + column++ * sample_count(setup);
-  return status;
-}
-
-static shardeal_status crop_counts(shd_setup *setup, const shd_delivered_level *level,
-                                   const int32_t **counts, shardeal_error *error) {
-  shardeal_status status = SHARDEAL_OK;
-  uint64_t key = shd_hash(shd_hash(shd_hash_text(0, "crop"), (uint64_t)level->stored),
-                          (uint64_t)level->most_rows);
-  shd_region *table = shd_dataset_kept_table(setup->view, key, &status, error);
-  status = shd_agree(&setup->cluster->job, status, WHAT, error);
-  if (!status && !table->data) {
-    status = shd_dataset_open_table(setup->view, status, sizeof(int32_t), table, error);
-    for (shd_id id = 0;
-         !status && shd_table_is_mine(setup->cluster, table) && id < sample_count(setup); id++)
-      ((int32_t *)(void *)table->data)[id] = (int32_t)shd_cropped_rows(level, (*counts)[id]);
-    status = shd_region_publish(setup->cluster, status, WHAT, error);
-    if (status) shd_region_free(table);
-  }
-  *counts = status ? NULL : (const int32_t *)(void *)table->data;
+shardeal_status shd_setup_count(shd_setup *setup, const shd_view *view, const char *level,
+                                const int32_t **counts, shardeal_error *error) {
+  int number = shardeal_schema_find_level(setup->delivered.schema, level);
+  if (number < 0) return shd_count_stored(setup->view, view, level, 0, counts, error);
+  const shd_delivered_level *delivered = &setup->delivered.levels[number];
+  shardeal_status status = delivered->is_derived
+                               ? count_derived_levels(setup, view, error)
+                               : shd_count_stored(setup->view, view, level, delivered->most_rows,
+                                                  &setup->row_counts[number], error);
+  *counts = status ? NULL : setup->row_counts[number];
   return status;
 }
 
 shardeal_status shd_setup_row_counts(shd_setup *setup, const char *level, const int32_t **counts,
                                      shardeal_error *error) {
   int number = shardeal_schema_find_level(setup->delivered.schema, level);
-  if (number < 0) return shardeal_dataset_row_counts(setup->view, level, counts, error);
-  shardeal_status status = SHARDEAL_OK;
-  const shd_delivered_level *delivered = &setup->delivered.levels[number];
-  if (!setup->row_counts[number]) {
-    status = delivered->is_derived ? count_derived_levels(setup, error)
-                                   : shardeal_dataset_row_counts(setup->view, level,
-                                                                 &setup->row_counts[number], error);
-    if (!status && delivered->most_rows)
-      status = crop_counts(setup, delivered, &setup->row_counts[number], error);
-  }
-  *counts = setup->row_counts[number];
-  return status;
+  *counts = number < 0 ? NULL : setup->row_counts[number];
+  return *counts ? SHARDEAL_OK : shd_setup_count(setup, &setup->view->view, level, counts, error);
 }
 
 shardeal_status shd_setup_all_row_counts(shd_setup *setup, shardeal_error *error) {

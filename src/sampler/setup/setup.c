@@ -1,6 +1,7 @@
 #include "sampler/setup/setup.h"
 
 #include "base/hash.h"
+#include "batch/batch.h"
 #include "dataset/views.h"
 #include "dataset/windows.h"
 
@@ -208,6 +209,7 @@ shardeal_status shd_setup_resume(const shd_setup *setup, const void *bytes, size
 }
 
 void shd_setup_free(shd_setup *setup) {
+  shd_row_lookup_release(setup->lookup);
   shd_recipe_free(&setup->recipe);
   shd_delivered_free(&setup->delivered);
   for (int f = 0; setup->labels && f < setup->view->schema->field_count; f++)

@@ -21,6 +21,7 @@ typedef struct shd_setup {
   shd_labels *labels;        /* by field of the view, if any were surveyed */
   shd_delivered delivered;
   const int32_t *row_counts[SHARDEAL_MAX_LEVELS]; /* by delivered level and id, once asked for */
+  struct shd_row_lookup *lookup;                  /* under as-rank */
   shd_recipe recipe;
   shd_digest digest;
   shd_rules rules;
@@ -61,11 +62,17 @@ void shd_setup_free(shd_setup *setup);
 shardeal_status shd_setup_order(shd_setup *setup, shardeal_error *error);
 shardeal_status shd_setup_work(shd_setup *setup, shardeal_error *error);
 
-/* row_counts.c. Each sample's rows, by id: on a delivered level, or else on any stored one. */
+/* row_counts.c. The rows of the view's samples, by id: on a delivered level, or else on any stored
+ * one. The second can count the whole data set instead. */
 shardeal_status shd_setup_row_counts(shd_setup *setup, const char *level, const int32_t **counts,
                                      shardeal_error *error);
+shardeal_status shd_setup_count(shd_setup *setup, const shd_view *view, const char *level,
+                                const int32_t **counts, shardeal_error *error);
 /* Fills in all of setup->row_counts. */
 shardeal_status shd_setup_all_row_counts(shd_setup *setup, shardeal_error *error);
+
+/* lookup.c. Local. Lets batches find the rows of other ranks' samples. */
+shardeal_status shd_setup_open_lookup(shd_setup *setup, shardeal_error *error);
 
 /* labels.c. Surveys the labels that derivations have asked for, and describes the samples anew. */
 shardeal_status shd_setup_labels(shd_setup *setup, shardeal_error *error);

@@ -1,13 +1,45 @@
 """What a batch holds. The adapters read this, and Batch adds the operations."""
 
-from collections.abc import ItemsView, KeysView
+from collections.abc import ItemsView, Iterator, KeysView, Mapping
 from typing import Any
 
 from .. import _core
 from .._base.arrays import Array
-from .._base.errors import ArgumentError
+from .._base.errors import ArgumentError, DataError
 from .._base.schema import COLUMNS, COUNTS, FIELD, IDS, MASK, OWNER, POSITIONS, PTR, Spec
 from .devices import Copy
+
+
+def _total(capsule: "_core.Batch", level: str) -> tuple[int, float]:
+    """A level's rows in the whole step, and its weight."""
+    total, weight = _core.batch_total(capsule, level)
+    if total < 0:
+        raise DataError(
+            f"the other workers' rows on level {level!r} can't be counted; data.notes has the cause"
+        )
+    return total, weight
+
+
+class _Weights(Mapping[str, float]):
+    """A worker counts a level's rows only when its weight is read."""
+
+    def __init__(self, capsule: "_core.Batch", levels: tuple[str, ...]) -> None:
+        self._capsule = capsule
+        self._levels = levels
+
+    def __getitem__(self, level: str) -> float:
+        if level not in self._levels:
+            raise KeyError(level)
+        return _total(self._capsule, level)[1]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._levels)
+
+    def __len__(self) -> int:
+        return len(self._levels)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 class Contents:
@@ -78,24 +110,20 @@ class Contents:
         """By field: the columns that were drawn for the step."""
         return self._arrays(COLUMNS)
 
-    def _rows(self, which: int) -> dict[str, int]:
-        levels = ("sample", *self.spec.schema.levels)
-        return {level: int(_core.batch_rows(self._capsule, level)[which]) for level in levels}
-
     @property
     def rows(self) -> dict[str, int]:
         """By level: the rows of real samples. "sample" counts those samples."""
-        return self._rows(0)
+        levels = ("sample", *self.spec.schema.levels)
+        return {level: _core.batch_rows(self._capsule, level) for level in levels}
 
     @property
     def total_rows(self) -> dict[str, int]:
         """As `rows`, over all ranks."""
         self._check_totals()
-        return self._rows(1)
+        return {level: _total(self._capsule, level)[0] for level in self.rows}
 
     def _check_totals(self) -> None:
-        own, total, _ = _core.batch_rows(self._capsule, "sample")
-        if own and not total:
+        if _core.batch_rows(self._capsule, "sample") and not _core.batch_facts(self._capsule)[2]:
             raise ArgumentError(
                 "the weight and the totals are not known in a hook, nor to a batch that was made "
                 "there; return the batch too, and read them from it after delivery"
@@ -115,10 +143,10 @@ class Contents:
         return _core.batch_facts(self._capsule)[2]
 
     @property
-    def weights(self) -> dict[str, float]:
+    def weights(self) -> Mapping[str, float]:
         """By level: what `weight` is to a mean over samples, for a mean over that level's rows."""
         self._check_totals()
-        return {level: _core.batch_rows(self._capsule, level)[2] for level in self.rows}
+        return _Weights(self._capsule, tuple(self.rows))
 
     @property
     def source_names(self) -> tuple[str, ...]:
