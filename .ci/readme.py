@@ -69,6 +69,7 @@ def main(page: Path, build: Path) -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
+        os.environ["SHARDEAL_CACHE"] = f"{scratch}/cache"
         Path("build").symlink_to(build)
         for name in ("examples", "include", "scripts", "slurm"):
             Path(name).symlink_to(ROOT / name)

@@ -1,4 +1,5 @@
-/* The cache holds what can be made again, such as the packed forms of other formats' files. */
+/* The cache holds what can be made again: the packed forms of other formats' files, and what
+ * passes over a data set have worked out. */
 #ifndef SHARDEAL_CACHE_H
 #define SHARDEAL_CACHE_H
 

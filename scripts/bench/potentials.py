@@ -114,7 +114,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.update(OMP_NUM_THREADS="1", SHARDEAL_CACHE="off")
     sys.path[0] = str(arguments.build / "python")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "crystals.h5")

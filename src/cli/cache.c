@@ -70,10 +70,11 @@ static const cli_option options[] = {
 const cli_command cli_cache = {
     .name = "cache",
     .operands = "",
-    .summary = "list or clear the inputs that were packed to be opened",
-    .description = "Other formats than HDF5 are packed when they are first opened, and kept in the "
-                   "folder SHARDEAL_CACHE, or else in ~/.cache/shardeal. Clear it while no job "
-                   "reads from it.",
+    .summary = "list or clear the packed inputs and the kept passes",
+    .description =
+        "Other formats than HDF5 are packed when they are first opened. They are kept in "
+        "the folder SHARDEAL_CACHE, or else in ~/.cache/shardeal, and so are counts of "
+        "edges, statistics and references. Clear it while no job reads a packed input.",
     .examples = "shardeal cache\nshardeal cache --clear",
     .options = options,
     .run = run,

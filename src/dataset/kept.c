@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define WHAT "to look into the cache"
-#define TINY_BYTES SHD_MIB /* a pass that reads less is not worth an entry */
+#define TINY_BYTES SHD_MIB        /* a pass that reads less is not worth an entry */
 #define PIECE_BYTES (4 * SHD_MIB) /* that a piece reads at least */
 #define SUMS_BYTES (8 * SHD_MIB)  /* that the results of all pieces take at most, if they merge */
 

@@ -3,6 +3,8 @@
 #include "clock.h"
 #include "sampling.h"
 
+#include <stdlib.h>
+
 static const bench_settings ALONE = {{{"copies", NULL}}};
 
 shardeal_status bench_time_defaults(void *context, bench_trial *trial, shardeal_error *error) {
@@ -17,6 +19,7 @@ shardeal_status bench_time_defaults(void *context, bench_trial *trial, shardeal_
 
 shardeal_status bench_time_counting(void *context, bench_trial *trial, shardeal_error *error) {
   (void)context;
+  setenv("SHARDEAL_CACHE", "off", 1); /* or only the first trial would count */
   const char *level = shardeal_options_get(trial->session->call->options, "edge-level");
   bench_settings settings = {{{"prefetch", "0"}, {"cost", level ? level : "edge"}}};
   shardeal_dataset *dataset = NULL;

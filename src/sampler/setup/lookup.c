@@ -4,27 +4,40 @@
 #include "batch/batch.h"
 #include "sampler/setup/setup.h"
 
+#include <unistd.h>
+
 typedef struct lookup {
   shd_row_lookup shared;
   shd_setup setup;
+  pid_t process; /* a forked child may inherit batches, but not MPI, HDF5 or OpenMP */
 } lookup;
 
 /* The job has one rank, so nothing here waits for another. */
+static shardeal_status count(shd_setup *setup, const char *level, const int32_t **counts,
+                             shardeal_error *error) {
+  shardeal_status status = shd_dataset_enter(setup->view, NULL, "to count rows", error);
+  if (!status) status = shd_setup_row_counts(setup, level, counts, error);
+  return shd_dataset_leave(setup->view, status);
+}
+
 static const int32_t *find_rows(shd_row_lookup *shared, const char *level) {
-  shd_setup *setup = &((lookup *)shared)->setup;
+  lookup *self = (lookup *)shared;
+  shd_setup *setup = &self->setup;
   const int32_t *counts = NULL;
-  shardeal_error error;
-  shardeal_status status = shd_dataset_enter(setup->view, NULL, "to count rows", &error);
-  if (!status) status = shd_setup_row_counts(setup, level, &counts, &error);
-  if (status)
+  shardeal_error error = {.message = "it was not read before the fork"};
+  if (self->process != getpid())
+    counts = setup->row_counts[shardeal_schema_find_level(setup->delivered.schema, level)];
+  else if (count(setup, level, &counts, &error))
+    counts = NULL;
+  if (!counts)
     shd_note(shd_dataset_notes(setup->view), "the total of level '%s' is not known: %s", level,
              error.message);
-  shd_dataset_leave(setup->view, status);
   return counts;
 }
 
 static void close_lookup(shd_row_lookup *shared) {
   shd_setup *setup = &((lookup *)shared)->setup;
+  if (((lookup *)shared)->process != getpid()) return;
   shd_delivered_free(&setup->delivered);
   shardeal_dataset_close(setup->view);
   shardeal_options_destroy(setup->options);
@@ -36,6 +49,7 @@ shardeal_status shd_setup_open_lookup(shd_setup *setup, shardeal_error *error) {
   lookup *self = shd_allocate(1, sizeof *self, &status, error);
   if (!self) return status;
   self->shared = (shd_row_lookup){1, find_rows, close_lookup};
+  self->process = getpid();
   setup->lookup = &self->shared;
   shd_setup *own = &self->setup;
   own->view = shd_dataset_retain(setup->view);

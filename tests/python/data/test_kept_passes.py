@@ -1,6 +1,7 @@
 """Passes are kept in the cache, shared by workers, and cost what their view holds. What a call
 has read tells whether it made a pass."""
 
+import contextlib
 import fcntl
 import itertools
 import json
@@ -220,6 +221,12 @@ def test_a_worker_counts_only_for_a_total_that_is_read(frames, path, cache):
     assert kinds(cache) == []
     assert batch.weights["node"] == 3 * batch.rows["node"] / frames.atoms[ids].sum()
     assert kinds(cache) == ["rows.pass"]
+    if os.fork() == 0:  # the child has what was read before, and fails for the rest
+        seen = []
+        with contextlib.suppress(Exception):
+            seen.extend(batch.weights[level] for level in ("node", "edge"))
+        os._exit(len(seen))
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == 1
     totals = {"sample": 24, "node": frames.atoms[ids].sum(), "edge": frames.edges[ids].sum()}
     assert batch[:2].total_rows == step[0].total_rows == totals
 

@@ -15,7 +15,8 @@ def _total(capsule: "_core.Batch", level: str) -> tuple[int, float]:
     total, weight = _core.batch_total(capsule, level)
     if total < 0:
         raise DataError(
-            f"the other workers' rows on level {level!r} can't be counted; data.notes has the cause"
+            f"the other workers' rows on level {level!r} can't be counted; data.notes has "
+            "the cause. A forked child has only the totals that were read before the fork"
         )
     return total, weight
 
