@@ -138,9 +138,10 @@ static shardeal_status read_members(shd_member_scan *scan, shd_range ids, sharde
   int64_t gap = GAP_BYTES / shd_source_mean_bytes(shd_dataset_source(scan->dataset), scan->wanted);
   gap = scan->reading ? shd_max(gap, scan->reading->grain(scan->reading)) : 0;
   stretch.end = stretch.first;
+  shd_id next[CHUNK] = {0};
   shardeal_status status = SHARDEAL_OK;
   for (int64_t first = members.first; !status && first < members.end; first += CHUNK) {
-    int64_t next[CHUNK], count = shd_min(CHUNK, members.end - first);
+    int64_t count = shd_min(CHUNK, members.end - first);
     shd_scan_ids(scan, first, count, next);
     for (int64_t i = 0; !status && i < count; stretch.end = next[i++] + 1) {
       if (next[i] - stretch.end <= gap) continue;

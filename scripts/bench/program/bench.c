@@ -234,7 +234,7 @@ const cli_command cli_bench = {
                 "srun --mpi=pmix shardeal bench data.h5 --batch-size 32 --parts exchange,overlap",
     .options = options,
     .takes_sampler_options = true,
-    .shares_samples = true,
+    .among_workers = CLI_FIRST_WRITES,
     .thread_level = thread_level,
     .run = bench,
 };

@@ -261,9 +261,14 @@ static shardeal_status set_budget(shd_setup *setup, shardeal_error *error) {
   if (!status)
     status = shd_in_context(error, add_limits(setup, &settings->max_padded_rows, true, error),
                             "option max-padded-rows");
-  return status ? status
-                : shd_budget_survey(&setup->rules.budget, &setup->ordered->view,
-                                    settings->skip_oversized, error);
+  if (status) return status;
+  /* Going through the tables in order is many times faster than through a shuffled part. */
+  const shd_view *view = &setup->ordered->view;
+  shd_view whole = shd_view_whole(shd_dataset_source(setup->view)->extent.samples);
+  if (!view->ascends && view->size > whole.size / 8 &&
+      !shd_budget_survey(&setup->rules.budget, &whole, false, NULL))
+    return SHARDEAL_OK;
+  return shd_budget_survey(&setup->rules.budget, view, settings->skip_oversized, error);
 }
 
 static uint64_t hash_level(const shd_setup *setup, const char *name) {
