@@ -33,10 +33,16 @@ int64_t shd_layout_bytes(const shd_layout *layout, int64_t samples, const int64_
   return bytes;
 }
 
-int64_t shd_packed_bytes(const shd_layout *layout, const shardeal_samples *samples) {
-  int64_t rows[SHARDEAL_MAX_LEVELS];
-  for (int l = 0; l < layout->level_count; l++) rows[l] = shd_samples_rows(samples, l);
-  return shd_layout_bytes(layout, samples->count, rows);
+int64_t shd_packed_bytes(const shd_layout *layout, const shardeal_samples *samples,
+                         const bool *chosen) {
+  int64_t count = chosen ? 0 : samples->count, rows[SHARDEAL_MAX_LEVELS];
+  for (int64_t i = 0; chosen && i < samples->count; i++) count += chosen[i];
+  for (int l = 0; l < layout->level_count; l++) {
+    rows[l] = chosen ? 0 : shd_samples_rows(samples, l);
+    for (int64_t i = 0; chosen && i < samples->count; i++)
+      rows[l] += chosen[i] * samples->rows[l][i];
+  }
+  return shd_layout_bytes(layout, count, rows);
 }
 
 const char *shd_record_field(const shd_layout *layout, const char *record, int field,
@@ -69,11 +75,17 @@ static void pack_index(const char *restrict from, size_t size, int64_t rows, int
   }
 }
 
-int64_t shd_pack_records(const shd_layout *layout, const shardeal_samples *samples, char *records,
-                         int64_t start, int64_t *starts) {
+int64_t shd_pack_records(const shd_layout *layout, const shardeal_samples *samples,
+                         const bool *chosen, char *records, int64_t start, int64_t *starts) {
   const shardeal_schema *schema = layout->schema;
   int64_t rows[SHD_TIERS] = {1}, rows_before[SHD_TIERS] = {0}, parts[SHD_TIERS];
   for (int64_t i = 0; i < samples->count; i++) {
+    if (chosen && !chosen[i]) {
+      for (int tier = 0; tier <= layout->level_count; tier++)
+        rows_before[tier] += shd_sample_rows(samples, tier - 1, i);
+      if (!starts) start += layout->row_bytes[0];
+      continue;
+    }
     if (starts) starts[i] = start;
     for (int l = 0; l < layout->level_count; l++) {
       uint32_t count = (uint32_t)(rows[shd_tier(l)] = samples->rows[l][i]);

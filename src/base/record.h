@@ -38,8 +38,9 @@ void shd_layout_free(shd_layout *layout);
 /* The bytes in the records of `samples` samples that have rows[level] rows in all. */
 int64_t shd_layout_bytes(const shd_layout *layout, int64_t samples, const int64_t *rows);
 
-/* The same for samples in memory. */
-int64_t shd_packed_bytes(const shd_layout *layout, const shardeal_samples *samples);
+/* The same for samples in memory: the `chosen` ones, or all for NULL. */
+int64_t shd_packed_bytes(const shd_layout *layout, const shardeal_samples *samples,
+                         const bool *chosen);
 
 static inline int64_t shd_record_rows(const char *record, int level) {
   uint32_t rows;
@@ -62,6 +63,7 @@ const char *shd_record_field(const shd_layout *layout, const char *record, int f
 void shd_unpack_field(const shd_layout *layout, const char *record, int number, char *to);
 
 /* Packs checked samples into consecutive records from `records + start` on, and returns where they
- * end. `starts`, which may be NULL, gets each record's start. */
-int64_t shd_pack_records(const shd_layout *layout, const shardeal_samples *samples, char *records,
-                         int64_t start, int64_t *starts);
+ * end. `starts`, which may be NULL, gets each record's start. Only the `chosen` ones are packed,
+ * unless that is NULL. Records of one size that have no `starts` keep their places all the same. */
+int64_t shd_pack_records(const shd_layout *layout, const shardeal_samples *samples,
+                         const bool *chosen, char *records, int64_t start, int64_t *starts);

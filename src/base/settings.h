@@ -12,6 +12,8 @@
 /* The option decode is on by default, but seeded orders then weigh samples as they are stored. */
 enum { SHD_DECODE_OFF, SHD_DECODE_ON, SHD_DECODE_AUTO };
 
+enum { SHD_HOLD_AUTO, SHD_HOLD_MEMORY, SHD_HOLD_FILES };
+
 /* Saved states hold these numbers. */
 enum { SHD_SHUFFLE_GLOBAL, SHD_SHUFFLE_LOCAL, SHD_SHUFFLE_BLOCK, SHD_SHUFFLE_NONE };
 enum { SHD_TAIL_BALANCE, SHD_TAIL_KEEP, SHD_TAIL_DROP, SHD_TAIL_PAD };
@@ -30,7 +32,7 @@ typedef struct shd_rank_of {
 typedef struct shd_settings {
   shd_list fields, roles, units;
   const char *sample_axis, *spill;
-  int64_t decode, fills_unwritten, fills_missing, shared_memory, copies, memory;
+  int64_t decode, fills_unwritten, fills_missing, shared_memory, copies, memory, hold;
   double timeout;
 
   int64_t batch_size, global_batch;

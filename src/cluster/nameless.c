@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define WHAT "to share a file"
@@ -41,6 +44,44 @@ shardeal_status shd_nameless_open(shd_team *host, const char *folder, int64_t by
     *opened = (shd_nameless){-1, code};
   }
   return status;
+}
+
+/* Replaces *own by the file behind another process's descriptor, if that is an older one with the
+ * same label. Only the kernel's own check lets one through /proc, and root passes that, so the
+ * owner is checked too. */
+static void adopt_if_older(const char *path, const char *label, int *own) {
+  char target[96] = "";
+  struct stat ours, theirs;
+  if (readlink(path, target, sizeof target - 1) < 0 || strcmp(target, label) != 0) return;
+  int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return;
+  bool is_older = fstat(file, &theirs) == 0 && fstat(*own, &ours) == 0 &&
+                  theirs.st_uid == ours.st_uid && theirs.st_mode == ours.st_mode &&
+                  theirs.st_dev == ours.st_dev && theirs.st_size == ours.st_size &&
+                  theirs.st_ino < ours.st_ino;
+  close(is_older ? *own : file);
+  if (is_older) *own = file;
+}
+
+/* Each process makes a file, which takes no memory yet, and then keeps the oldest that it can see.
+ * A file gets its size last, and is passed over until then. So two that are made at one moment may
+ * both stay, which the second look makes rare, and which only costs memory. */
+int shd_nameless_meet(uint64_t key, int64_t bytes) {
+  char name[32], label[64];
+  snprintf(name, sizeof name, "shardeal-%016" PRIx64, key);
+  snprintf(label, sizeof label, "/memfd:%s (deleted)", name);
+  int own = memfd_create(name, MFD_CLOEXEC);
+  if (own >= 0 && (fchmod(own, 0600) != 0 || ftruncate(own, bytes) != 0)) {
+    close(own);
+    return -1;
+  }
+  for (int look = 0; own >= 0 && look < 2; look++) {
+    glob_t found;
+    if (glob("/proc/[1-9]*/fd/*", GLOB_NOSORT, NULL, &found) != 0) break;
+    for (size_t i = 0; i < found.gl_pathc; i++) adopt_if_older(found.gl_pathv[i], label, &own);
+    globfree(&found);
+  }
+  return own;
 }
 
 int shd_nameless_reserve(int file, int64_t first, int64_t bytes) {

@@ -15,5 +15,9 @@ typedef struct shd_nameless {
 shardeal_status shd_nameless_open(shd_team *host, const char *folder, int64_t bytes,
                                   shd_nameless *opened, shardeal_error *error);
 
+/* Local. Opens the file of `bytes` in memory that this user's processes on this host have under a
+ * key, or makes it. It lasts while any of them has it open. Returns -1 if it can't. */
+int shd_nameless_meet(uint64_t key, int64_t bytes);
+
 /* Takes the room for a run of the file. Returns 0 or an errno. */
 int shd_nameless_reserve(int file, int64_t first, int64_t bytes);

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #if defined(__linux__) && !defined(MADV_COLLAPSE)
@@ -24,7 +25,7 @@ static char *map_aligned(int64_t bytes, int file) {
   char *room = mmap(NULL, length + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (room == MAP_FAILED) return NULL;
   size_t lead = (slack - (uintptr_t)room % slack) % slack;
-  int flags = MAP_FIXED | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+  int flags = MAP_FIXED | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED);
   char *data = mmap(room + lead, length, PROT_READ | PROT_WRITE, flags, file, 0);
   if (data == MAP_FAILED) {
     munmap(room, length + slack);
@@ -39,12 +40,13 @@ static char *map_aligned(int64_t bytes, int file) {
 }
 
 shardeal_status shd_region_allocate(int64_t bytes, shd_region *region, shardeal_error *error) {
-  *region = (shd_region){map_aligned(bytes, -1), bytes, false};
+  *region = (shd_region){map_aligned(bytes, -1), bytes, .is_shared = false};
   return region->data ? SHARDEAL_OK : shd_fail_memory(error, bytes);
 }
 
 void shd_region_free(shd_region *region) {
   if (region->data) munmap(region->data, mapped_bytes(region->bytes));
+  if (region->is_sparse) close(region->file);
   *region = (shd_region){0};
 }
 
@@ -62,9 +64,28 @@ static bool reserve(int file, char *data, int64_t first, int64_t end) {
   return true;
 }
 
-shardeal_status shd_region_share(shd_cluster *cluster, shardeal_status status, int64_t bytes,
-                                 int64_t own_first, int64_t own_end, shd_region *region,
-                                 shd_notes *notes, shardeal_error *error) {
+bool shd_region_take(const shd_region *region, int64_t first, int64_t end) {
+  return !region->is_sparse ||
+         reserve(region->file, region->data, first, shd_min(end, region->bytes));
+}
+
+void shd_region_meet(uint64_t key, int64_t bytes, shd_region *region) {
+  int file = shd_nameless_meet(key, bytes);
+  *region = (shd_region){0};
+  if (file >= 0) *region = (shd_region){map_aligned(bytes, file), bytes, true, true, file};
+  if (!region->data) shd_region_free(region);
+}
+
+static bool has_room(int file, int64_t bytes) {
+  struct statvfs about;
+  return fstatvfs(file, &about) == 0 &&
+         (about.f_blocks == 0 || about.f_bavail >= (uint64_t)bytes / about.f_frsize);
+}
+
+/* It is sparse if any bytes are `expected`. */
+static shardeal_status share(shd_cluster *cluster, shardeal_status status, int64_t bytes,
+                             int64_t own_first, int64_t own_end, int64_t expected,
+                             shd_region *region, shd_notes *notes, shardeal_error *error) {
   *region = (shd_region){0};
   status = shd_agree(&cluster->job, status, WHAT, error);
   int64_t lacking = 0;
@@ -72,10 +93,12 @@ shardeal_status shd_region_share(shd_cluster *cluster, shardeal_status status, i
     shd_nameless opened;
     status = shd_nameless_open(&cluster->machine, NULL, bytes, &opened, error);
     int file = opened.file;
-    if (file >= 0) *region = (shd_region){map_aligned(bytes, file), bytes, true};
-    if (!region->data || !reserve(file, region->data, own_first, own_end))
-      lacking = shd_max(bytes, 1);
-    if (file >= 0) close(file);
+    if (file >= 0)
+      *region = (shd_region){map_aligned(bytes, file), bytes, true, expected > 0, file};
+    if (!region->data || !reserve(file, region->data, own_first, own_end) ||
+        (expected && !has_room(file, expected)))
+      lacking = shd_max(expected ? expected : bytes, 1);
+    if (file >= 0 && !expected) close(file);
   }
   status = shd_allreduce(&cluster->job, status, WHAT, &lacking, 1, MPI_MAX, error);
   if (status || lacking) shd_region_free(region);
@@ -85,6 +108,18 @@ shardeal_status shd_region_share(shd_cluster *cluster, shardeal_status status, i
              "fall back to the exchange",
              shd_format_size(lacking).text);
   return status;
+}
+
+shardeal_status shd_region_share(shd_cluster *cluster, shardeal_status status, int64_t bytes,
+                                 int64_t own_first, int64_t own_end, shd_region *region,
+                                 shd_notes *notes, shardeal_error *error) {
+  return share(cluster, status, bytes, own_first, own_end, 0, region, notes, error);
+}
+
+shardeal_status shd_region_share_sparse(shd_cluster *cluster, shardeal_status status, int64_t bytes,
+                                        int64_t expected, shd_region *region, shd_notes *notes,
+                                        shardeal_error *error) {
+  return share(cluster, status, bytes, 0, 0, shd_max(expected, 1), region, notes, error);
 }
 
 shardeal_status shd_region_publish(shd_cluster *cluster, shardeal_status status, const char *what,

@@ -12,6 +12,8 @@ typedef struct shd_region {
   char *data; /* zeroed at first */
   int64_t bytes;
   bool is_shared;
+  bool is_sparse; /* it is shared, and has no room until that is taken */
+  int file;       /* of a sparse one */
 } shd_region;
 
 /* Collective over the job. The ranks of a host pass the same `bytes`, and each the run of them that
@@ -21,7 +23,20 @@ shardeal_status shd_region_share(shd_cluster *cluster, shardeal_status status, i
                                  int64_t own_first, int64_t own_end, shd_region *region,
                                  shd_notes *notes, shardeal_error *error);
 
-/* Local. A region for this rank alone. */
+/* The same for a sparse region, of which about `expected` bytes will be taken. */
+shardeal_status shd_region_share_sparse(shd_cluster *cluster, shardeal_status status, int64_t bytes,
+                                        int64_t expected, shd_region *region, shd_notes *notes,
+                                        shardeal_error *error);
+
+/* Local. The sparse region that this user's processes on this host have under a key, whoever asks
+ * first. If there can be none, the region stays empty. */
+void shd_region_meet(uint64_t key, int64_t bytes, shd_region *region);
+
+/* Local. Takes the room for a run of a region before that is written. Says whether there was any.
+ */
+bool shd_region_take(const shd_region *region, int64_t first, int64_t end);
+
+/* Local. A region for this rank alone. Pages that are never written cost nothing. */
 shardeal_status shd_region_allocate(int64_t bytes, shd_region *region, shardeal_error *error);
 
 /* Collective over the job. Afterwards each rank sees what the others of its host have written. */

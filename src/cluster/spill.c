@@ -1,5 +1,6 @@
 #include "cluster/spill.h"
 
+#include "base/bytes.h"
 #include "cluster/nameless.h"
 
 #include <errno.h>
@@ -68,9 +69,6 @@ shardeal_status shd_spill_finish(const shd_spill *spill, shardeal_error *error) 
   return SHARDEAL_OK;
 }
 
-/* Linux reads only so much ahead for one call, by default 128 KiB or more. */
 void shd_spill_announce(const shd_spill *spill, int64_t first, int64_t bytes) {
-  enum { PIECE = 131072 };
-  for (int64_t done = 0; done < bytes; done += PIECE)
-    posix_fadvise(spill->file, first + done, shd_min(PIECE, bytes - done), POSIX_FADV_WILLNEED);
+  shd_announce_piece(spill->file, first, bytes);
 }

@@ -62,6 +62,7 @@ static shardeal_status fill_store(shd_root *root, const shardeal_samples *sample
                              own.rows, &writer, &root->notes, error);
   if (!status) status = shd_shard_write(&writer, writer.first_id, samples, error);
   status = shd_region_publish(&root->cluster, status, WHAT, error);
+  root->is_loaded = true;
   return status ? status : take_fingerprint(root, samples, writer.first_id, error);
 }
 

@@ -35,7 +35,7 @@ const shd_layout *shd_dataset_layout(const shardeal_dataset *dataset) {
 }
 
 const shd_store *shd_dataset_store(const shardeal_dataset *dataset) {
-  return dataset->root->store.count > 0 ? &dataset->root->store : NULL;
+  return dataset->root->is_loaded ? &dataset->root->store : NULL;
 }
 
 shardeal_status shd_dataset_digest(shardeal_dataset *dataset, shd_digest *digest,

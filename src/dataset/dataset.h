@@ -40,7 +40,7 @@ shd_notes *shd_dataset_notes(const shardeal_dataset *dataset);
 const shardeal_options *shd_dataset_options(const shardeal_dataset *dataset);
 const shd_source *shd_dataset_source(const shardeal_dataset *dataset);
 const shd_layout *shd_dataset_layout(const shardeal_dataset *dataset); /* of its records */
-const shd_store *shd_dataset_store(const shardeal_dataset *dataset);   /* NULL until it is loaded */
+const shd_store *shd_dataset_store(const shardeal_dataset *dataset);   /* NULL until it has all */
 
 static inline bool shd_dataset_spills(const shardeal_dataset *dataset) {
   return shd_settings_of(shd_dataset_options(dataset))->spill;

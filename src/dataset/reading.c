@@ -46,7 +46,7 @@ shardeal_status shardeal_reading_visit(shardeal_reading *reading, int64_t first,
                          count, first, reading->samples);
   reading->visitor = visitor;
   reading->context = context;
-  return reading->inner->read(reading->inner, (shd_range){first, first + count},
+  return reading->inner->read(reading->inner, &(shd_range){first, first + count}, 1,
                               (shd_visitor){pass_on, reading}, error);
 }
 

@@ -17,13 +17,12 @@ static int64_t less_what_is_held(int64_t bytes, int64_t held) {
   return shd_max(less_the_process(bytes) - shd_max(held - SHD_PROCESS_BYTES / 4, 0), 0);
 }
 
-/* Workers that MPI doesn't know of get equal parts of the total. Parts of what is free would leave
- * too little to those that come last. */
+/* Workers get equal parts, as ranks do. */
 static int64_t room_under(shd_memory_limit limit, const shd_cluster *cluster,
                           int64_t machine_holds) {
   int64_t ranks = cluster->machine.size, workers = cluster->job.size == 1 ? shd_local_workers() : 1;
   return shd_min(less_what_is_held(limit.total / workers / ranks, machine_holds / ranks),
-                 less_the_process(limit.free / ranks));
+                 less_the_process(limit.free / workers / ranks));
 }
 
 /* A cap that leaves a process no room, or that is hardly larger than a bare one, can't be meant to
@@ -55,18 +54,4 @@ shardeal_status shd_find_room(shardeal_dataset *dataset, shd_room *room, shardea
     if (rooms[source] < room->bytes)
       *room = (shd_room){rooms[source], shd_limit_source_name(source)};
   return status;
-}
-
-shardeal_status shd_check_store_fits(const shardeal_dataset *dataset, int64_t need, shd_room room,
-                                     shardeal_error *error) {
-  if (need <= room.bytes) return SHARDEAL_OK;
-  return shardeal_fail(
-      error, SHARDEAL_ERROR_MEMORY,
-      "the data doesn't fit in memory: each rank would need %s, and %s leaves it "
-      "%s; %sread it window by window with the option shuffle=block, or take more hosts or "
-      "fewer fields",
-      shd_format_size(need).text, room.source, shd_format_size(room.bytes).text,
-      shd_dataset_spills(dataset)
-          ? "leave out the option spill and "
-          : "keep it on each host's own disk with the option spill=DIR, or ");
 }

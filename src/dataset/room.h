@@ -21,7 +21,3 @@ typedef struct shd_room {
 
 /* Collective and agreed. The least that the option and the machines leave to any rank. */
 shardeal_status shd_find_room(shardeal_dataset *dataset, shd_room *room, shardeal_error *error);
-
-/* Whether a loaded data set's `need` fits. If not, the message says what to do. */
-shardeal_status shd_check_store_fits(const shardeal_dataset *dataset, int64_t need, shd_room room,
-                                     shardeal_error *error);

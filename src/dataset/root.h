@@ -29,7 +29,8 @@ struct shd_root {
   shd_source **files;
   shardeal_schema *schema; /* the fields chosen at opening: those that records hold */
   shd_layout layout;
-  shd_store store; /* empty until the data set is loaded */
+  shd_store store;
+  bool is_loaded; /* all ranks know that the store has all samples */
   shd_kept_table *tables;
   atomic_bool has_wrong_count; /* in one of them */
   shd_digest digest;

@@ -122,7 +122,7 @@ static shardeal_status pass_on(void *context, shd_id first_id, const shardeal_sa
 
 static shardeal_status read_stretch(shd_member_scan *scan, shd_range ids, shardeal_error *error) {
   shd_visitor visitor = {pass_on, scan};
-  if (scan->reading) return scan->reading->read(scan->reading, ids, visitor, error);
+  if (scan->reading) return scan->reading->read(scan->reading, &ids, 1, visitor, error);
   return shd_store_visit(shd_dataset_store(scan->dataset), shd_dataset_layout(scan->dataset),
                          shd_dataset_cluster(scan->dataset)->group.rank, ids, scan->wanted, visitor,
                          error);

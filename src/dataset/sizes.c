@@ -61,29 +61,70 @@ shardeal_status shd_dataset_survey_rows(shardeal_dataset *dataset, int64_t run,
   return shd_survey_finish(survey, &shd_dataset_cluster(dataset)->job, status, error);
 }
 
-static int64_t largest_sample(const shardeal_dataset *dataset, const shd_row_survey *survey) {
+/* Some runs of a view's places, and the rows that they have. */
+typedef struct probe {
+  shd_row_survey *survey;
+  int64_t sums[SHARDEAL_MAX_LEVELS];
+} probe;
+
+static shardeal_status add_probed(void *context, shd_id first_id, const shardeal_samples *samples,
+                                  shardeal_error *error) {
+  probe *self = context;
+  for (int l = 0; l < self->survey->level_count; l++) self->sums[l] += shd_samples_rows(samples, l);
+  return add_samples(self->survey, first_id, samples, error);
+}
+
+enum { RUNS = 32, PROBED = RUNS * 32 };
+
+/* Lists this rank's share of the probed samples, and returns how many ranges they make. */
+static int64_t list_probed(const shd_view *view, const shd_team *job, shd_range *ranges) {
+  int64_t all = shd_min(view->size, PROBED), count = 0, found = 0;
+  shd_id ids[PROBED];
+  for (int run = job->rank; run < RUNS; run += job->size) {
+    int64_t before = shd_portion(all, run, RUNS), length = shd_portion(all, run + 1, RUNS) - before;
+    shd_view_ids(view, before + shd_portion(view->size - all, run, RUNS - 1), length, ids + count);
+    count += length;
+  }
+  qsort(ids, (size_t)count, sizeof *ids, shd_compare_int64);
+  for (int64_t i = 0; i < count; i++) {
+    if (found == 0 || ranges[found - 1].end != ids[i]) ranges[found++].first = ids[i];
+    ranges[found - 1].end = ids[i] + 1;
+  }
+  return found;
+}
+
+shardeal_status shd_dataset_sample_rows(shardeal_dataset *dataset, shd_row_survey *survey,
+                                        int64_t *mean_rows, shardeal_error *error) {
+  const shd_source *source = shd_dataset_source(dataset);
+  shd_team *job = &shd_dataset_cluster(dataset)->job;
+  shardeal_schema levels = *shd_dataset_layout(dataset)->schema;
+  levels.field_count = 0;
+  probe own = {.survey = survey};
+  shd_range ranges[PROBED];
+  int64_t count = levels.level_count ? list_probed(&dataset->view, job, ranges) : 0;
+  shd_reading *reading = NULL;
+  shardeal_status status = shd_survey_start(survey, levels.level_count, 1, error);
+  if (!status && count) status = source->start_reading(source, &levels, &reading, error);
+  if (reading)
+    status = reading->read(reading, ranges, count, (shd_visitor){add_probed, &own}, error);
+  if (reading) reading->close(reading);
+  status = shd_survey_finish(survey, job, status, error);
+  status = shd_allreduce(job, status, WHAT, own.sums, levels.level_count, MPI_SUM, error);
+  int64_t probed = shd_clamp(dataset->view.size, 1, PROBED);
+  for (int l = 0; !status && l < levels.level_count; l++) {
+    mean_rows[l] = shd_divide_up(own.sums[l], probed);
+    for (int b = 0; b < SHD_BUCKETS; b++)
+      survey->levels[l].buckets[b].samples *= (double)dataset->view.size / (double)probed;
+  }
+  return status;
+}
+
+int64_t shd_largest_sample(const shardeal_dataset *dataset, const shd_row_survey *survey) {
   int64_t rows[SHARDEAL_MAX_LEVELS];
   for (int l = 0; l < survey->level_count; l++) rows[l] = survey->levels[l].largest;
   return shd_stored_bytes(shd_dataset_layout(dataset)->schema, 1, rows);
 }
 
 int64_t shd_slab_estimate(const shardeal_dataset *dataset, const shd_row_survey *survey) {
-  return shd_max(shd_dataset_source(dataset)->slab_bytes, largest_sample(dataset, survey));
-}
-
-/* A sample is not cut, so a shard may pass the mean by the largest one. */
-int64_t shd_store_estimate(const shardeal_dataset *dataset, const shd_row_survey *survey,
-                           int shards, int64_t buffers) {
-  const shd_source *source = shd_dataset_source(dataset);
-  const shd_layout *layout = shd_dataset_layout(dataset);
-  int64_t rows[SHARDEAL_MAX_LEVELS];
-  shd_rows_by_name(source->catalog, source->extent.rows, layout->schema, rows);
-  int64_t samples = source->extent.samples, all = shd_shard_bytes(layout, samples, rows, false);
-  int64_t shard =
-      shd_min(all, shd_add(shd_divide_up(all, shards), largest_sample(dataset, survey)));
-  int64_t slab = shd_min(shard, shd_slab_estimate(dataset, survey));
-  if (!shd_dataset_spills(dataset)) return shd_add(shard, shd_max(buffers, slab));
-  /* A slab is read, and packed beside that. */
-  return shd_add(shd_divide_up(shd_shard_bytes(layout, samples, rows, true), shards),
-                 shd_max(buffers, shd_multiply(2, slab)));
+  return shd_max(shd_dataset_source(dataset)->slab_bytes, shd_largest_sample(dataset, survey));
 }

@@ -1,4 +1,4 @@
-/* How large a data set's samples are, and so how much memory its shards take. */
+/* How large a data set's samples are. */
 #pragma once
 
 #include "dataset/room.h"
@@ -26,9 +26,11 @@ shardeal_status shd_survey_finish(shd_row_survey *survey, shd_team *job, shardea
 shardeal_status shd_dataset_survey_rows(shardeal_dataset *dataset, int64_t run,
                                         shd_row_survey *survey, shardeal_error *error);
 
-/* What reading takes at a time, by a survey of single samples. */
-int64_t shd_slab_estimate(const shardeal_dataset *dataset, const shd_row_survey *survey);
+/* Collective and agreed. The same from a thousand samples of a view, whatever its size, and their
+ * mean rows. It needs a source that a rank can read alone. */
+shardeal_status shd_dataset_sample_rows(shardeal_dataset *dataset, shd_row_survey *survey,
+                                        int64_t *mean_rows, shardeal_error *error);
 
-/* What a rank needs to load one of `shards` shards, and later to hold it beside `buffers`. */
-int64_t shd_store_estimate(const shardeal_dataset *dataset, const shd_row_survey *survey,
-                           int shards, int64_t buffers);
+/* By a survey of single samples: the bytes of the largest, and what reading takes at a time. */
+int64_t shd_largest_sample(const shardeal_dataset *dataset, const shd_row_survey *survey);
+int64_t shd_slab_estimate(const shardeal_dataset *dataset, const shd_row_survey *survey);

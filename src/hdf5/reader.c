@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define READING "to read a file"
@@ -36,8 +37,7 @@ struct shd_reader {
   array_source *sources; /* the fields, then the levels' offsets; each is opened on first use */
 };
 
-/* The size and a few stretches tell most other versions of a file from this one. */
-static shardeal_status hash_version(int descriptor, uint64_t *hash, shardeal_error *error) {
+shardeal_status shd_file_version(int descriptor, uint64_t *hash, shardeal_error *error) {
   enum { STRETCHES = 4, BYTES = 8192 };
   struct stat info;
   if (fstat(descriptor, &info) != 0) return shd_fail_errno(error, errno, "can't read it");
@@ -52,16 +52,8 @@ static shardeal_status hash_version(int descriptor, uint64_t *hash, shardeal_err
   return SHARDEAL_OK;
 }
 
-shardeal_status shd_reader_version(const shd_reader *reader, uint64_t *hash,
-                                   shardeal_error *error) {
-  return shd_in_context(error, hash_version(reader->descriptor, hash, error), "%s", reader->path);
-}
-
-shardeal_status shd_reader_status(const shd_reader *reader, struct stat *info,
-                                  shardeal_error *error) {
-  return fstat(reader->descriptor, info) == 0
-             ? SHARDEAL_OK
-             : shd_fail_errno(error, errno, "%s: can't read it", reader->path);
+int shd_reader_descriptor(const shd_reader *reader) {
+  return reader->descriptor;
 }
 
 static shardeal_status open_alone(shd_reader *reader, const char *path, shardeal_error *error) {
@@ -79,7 +71,7 @@ static shardeal_status open_alone(shd_reader *reader, const char *path, shardeal
 static shardeal_status open_together(shd_reader *reader, shardeal_status status, const char *path,
                                      shd_team *team, shardeal_error *error) {
   uint64_t version = 0;
-  if (reader && !status) status = hash_version(reader->descriptor, &version, error);
+  if (reader && !status) status = shd_file_version(reader->descriptor, &version, error);
   if (reader && !status) reader->transfer = shd_collective_transfer(&status, error);
   /* HDF5 can hang in opening a file that differs between ranks. */
   status = shd_match(team, status, "the file's content", version, error);
@@ -210,6 +202,48 @@ shardeal_status shd_reader_visit_places(shd_reader *reader, int number, shd_plac
   shd_hdf5_leave(entry);
   if (status == SHARDEAL_ERROR_DATA) return SHARDEAL_OK; /* the catalog judges absent sources */
   return shd_in_context(error, status, "%s", reader->path);
+}
+
+static bool find_address(const shd_reader *reader, const shd_array *array, shd_place *place) {
+  if (array->storage.chunk.ndim == 0) {
+    haddr_t start = H5Dget_offset(array->handle); /* which counts the user block */
+    place->address = (int64_t)(start & INT64_MAX);
+    return start != HADDR_UNDEF;
+  }
+  size_t widths[2] = {0};
+  hsize_t base = 0;
+  shd_identity header;
+  hid_t creation = H5Fget_create_plist(reader->file);
+  bool is_known = H5Pget_sizes(creation, widths, widths + 1) >= 0 &&
+                  H5Pget_userblock(creation, &base) >= 0 &&
+                  !shd_hdf5_identify(array->handle, &header, NULL);
+  shd_hdf5_release(creation);
+  if (!is_known || widths[0] != 8 || widths[1] != 8) return false;
+  int64_t address;
+  memcpy(&address, header.place, sizeof address);
+  place->base = (int64_t)base;
+  place->chunk_rows = (int64_t)array->storage.chunk.length[0];
+  return shd_find_chunk_index(reader->descriptor, address, place) &&
+         !shd_storage_lacks_chunks(array->handle, &array->storage);
+}
+
+shd_place shd_reader_place(shd_reader *reader, int number, shardeal_decoding *decoding) {
+  shd_hdf5_entry entry = shd_hdf5_enter(NULL);
+  const array_source *source = &reader->sources[number];
+  const shd_array *array = &source->array;
+  bool is_open = !open_source(reader, number, NULL);
+  shd_place place = {.type = (uint8_t)array->member.element.type,
+                     .is_swapped = array->member.element.swapped,
+                     .rows = (int64_t)array->shape.length[0]};
+  bool is_empty = place.rows == 0 || shd_shape_row_bytes(&array->shape) == 0;
+  if (!is_open || (!is_empty && (array->is_member || !source->is_in_this_file ||
+                                 !shd_storage_is_plain(&array->storage) ||
+                                 !find_address(reader, array, &place))))
+    place = (shd_place){.access = array->storage.is_filtered ? SHD_INFLATED : SHD_THROUGH_HDF5};
+  else if (source->decoding.stored && shd_decoding_acts(&source->decoding))
+    *decoding = source->decoding;
+  shd_hdf5_leave(entry);
+  return place;
 }
 
 int64_t shd_reader_inflated_rows(shd_reader *reader, int field) {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "cluster/team.h"
+#include "hdf5/place.h"
 #include "hdf5/virtual.h"
 
-#include <sys/stat.h>
+#include <shardeal/foreign.h>
 
 typedef struct shd_reader shd_reader;
 
@@ -18,17 +19,19 @@ void shd_reader_close(shd_reader *reader);
 /* Local, before any read. Rows then come decoded, in the schema's types. */
 void shd_reader_decode(shd_reader *reader, bool fills_unwritten);
 
-/* Local. A hash of the file's size and of a few stretches, which tells most versions apart. */
-shardeal_status shd_reader_version(const shd_reader *reader, uint64_t *hash, shardeal_error *error);
+/* Of the file, until the reader is closed. */
+int shd_reader_descriptor(const shd_reader *reader);
 
-/* Local. As fstat. */
-shardeal_status shd_reader_status(const shd_reader *reader, struct stat *info,
-                                  shardeal_error *error);
+/* Local. A hash of a file's size and of a few stretches, which tells most versions apart. */
+shardeal_status shd_file_version(int descriptor, uint64_t *hash, shardeal_error *error);
 
 /* Local. `number` counts the fields, and then the levels for their offsets. An array that can't be
  * opened has no places, and reading it fails. */
 shardeal_status shd_reader_visit_places(shd_reader *reader, int number, shd_place_visitor visitor,
                                         shardeal_error *error);
+
+/* Local. `number` is as above. `decoding` is set only if it would change a value. */
+shd_place shd_reader_place(shd_reader *reader, int number, shardeal_decoding *decoding);
 
 /* Local. The rows that are inflated together to read one of them; 0 if a field isn't compressed. */
 int64_t shd_reader_inflated_rows(shd_reader *reader, int field);

@@ -79,7 +79,7 @@ static int64_t chunks_across(const shd_storage *storage) {
 }
 
 /* Its size doesn't tell: chunks may be compressed, or reach past the array's end. */
-static bool lacks_chunks(hid_t array, const shd_storage *storage) {
+bool shd_storage_lacks_chunks(hid_t array, const shd_storage *storage) {
 #if H5_VERSION_GE(1, 10, 5)
   if (storage->chunk.ndim == 0) return false;
   int64_t bands =
@@ -133,7 +133,8 @@ shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool 
                          "it claims %s but stores %s; the limit is %d times what is stored",
                          shd_format_size(cost).text, shd_format_size(stored).text,
                          LARGEST_INFLATION);
-  *has_holes = (!storage->is_filtered && stored < claimed) || lacks_chunks(array, storage);
+  *has_holes =
+      (!storage->is_filtered && stored < claimed) || shd_storage_lacks_chunks(array, storage);
   return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;
 }
 

@@ -2,8 +2,6 @@
 
 #include "plan/random.h"
 
-#include <string.h>
-
 shd_view shd_view_whole(int64_t size) {
   return (shd_view){.size = size, .ascends = true, .stride = 1};
 }
@@ -53,23 +51,36 @@ shd_view shd_view_joined(const shd_view_piece *pieces, int count, int64_t sample
   return are_whole ? shd_view_whole(samples) : view;
 }
 
-/* A piece maps its places together, since long runs are much cheaper to permute. */
+static const shd_view_piece *piece_at(const shd_view *view, int64_t place) {
+  const shd_view_piece *found = view->pieces;
+  for (int count = view->piece_count; count > 1; count -= count / 2)
+    found += found[count / 2].first_place <= place ? count / 2 : 0;
+  return found;
+}
+
+/* A piece maps its places together, since long runs are much cheaper to permute. So each place is
+ * chained to the one before it of the same piece, which a small hash table finds. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as concatenations are nested
 static void map_pieces(const shd_view *view, int64_t *values, int64_t count) {
-  enum { RUN = 256 };
-  for (int64_t first = 0; first < count; first += RUN) {
-    int64_t places[RUN], own[RUN], at[RUN], length = shd_min(RUN, count - first);
-    memcpy(places, values + first, (size_t)length * sizeof *places);
-    for (const shd_view_piece *piece = view->pieces; piece < view->pieces + view->piece_count;
-         piece++) {
-      int64_t found = 0;
-      for (int64_t i = 0; i < length; i++) {
-        own[found] = places[i] - piece->first_place;
-        at[found] = first + i;
-        found += own[found] >= 0 && own[found] < piece->view->size;
-      }
+  enum { RUN = 256, SLOTS = 2 * RUN };
+  for (; count > 0; values += shd_min(RUN, count), count -= RUN) {
+    const shd_view_piece *pieces[RUN];
+    int16_t lasts[SLOTS] = {0}, earlier[RUN]; /* each a place in the run + 1, or 0 */
+    for (int i = 0; i < shd_min(RUN, count); i++) {
+      pieces[i] = piece_at(view, values[i]);
+      int64_t slot = (pieces[i] - view->pieces) % SLOTS;
+      while (lasts[slot] && pieces[lasts[slot] - 1] != pieces[i]) slot = (slot + 1) % SLOTS;
+      earlier[i] = lasts[slot];
+      lasts[slot] = (int16_t)(i + 1);
+    }
+    for (const int16_t *last = lasts; last < lasts + SLOTS; last++) {
+      if (!*last) continue;
+      const shd_view_piece *piece = pieces[*last - 1];
+      int64_t own[RUN], found = 0;
+      for (int i = *last; i; i = earlier[i - 1]) own[found++] = values[i - 1] - piece->first_place;
       shd_view_map(piece->view, own, found);
-      for (int64_t i = 0; i < found; i++) values[at[i]] = piece->first_id + own[i];
+      found = 0;
+      for (int i = *last; i; i = earlier[i - 1]) values[i - 1] = piece->first_id + own[found++];
     }
   }
 }

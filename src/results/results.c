@@ -159,7 +159,8 @@ static shardeal_status add_samples(shardeal_results *results, const shardeal_bat
     status = shd_sorter_add(results->sorter, shd_result_key(shardeal_batch_ids(batch)[place]),
                             shd_layout_bytes(&results->layout, 1, counts), &record, error);
     if (!status)
-      shd_pack_records(&results->layout, &(shardeal_samples){1, rows, values}, record, 0, NULL);
+      shd_pack_records(&results->layout, &(shardeal_samples){1, rows, values}, NULL, record, 0,
+                       NULL);
   }
   free(values);
   return status;

@@ -33,7 +33,7 @@ static void destroy(shardeal_sampler *sampler) {
   bool has_timed_out = sampler->control.timed_out;
   shd_sampler_drop_due(sampler);
   shd_planner_free(&sampler->planner);
-  shd_footprint_free(&sampler->supply.footprint);
+  shd_supply_close(&sampler->supply);
   shd_team_close(&sampler->group);
   shd_team_close(&sampler->control);
   if (!has_timed_out)

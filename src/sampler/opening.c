@@ -30,7 +30,8 @@ static shardeal_status prepare(shardeal_sampler *sampler, shardeal_dataset *data
                                      &sampler->meters};
   sampler->is_first = own.rank == 0;
   sampler->is_replica = own.rank % settings->replicas > 0;
-  shardeal_status status = shd_setup_bind(setup, dataset, (int)own.ranks, error);
+  shardeal_status status = shd_dataset_notice_store(dataset, error);
+  if (!status) status = shd_setup_bind(setup, dataset, (int)own.ranks, error);
   if (status) return status;
   if (settings->state && sampler->is_first && !shd_run_is_over(&setup->rules, setup->rules.origin))
     status = shd_state_file_check(settings->state, error);

@@ -1,5 +1,5 @@
 /* The public planner: a sampler's setup without a pipeline. */
-#include "sampler/setup/footprint.h"
+#include "sampler/setup/supply.h"
 
 #include <shardeal/plan.h>
 
@@ -37,7 +37,9 @@ static shardeal_status complete(shardeal_plan *plan, shardeal_error *error) {
   shardeal_status status = shd_plan_step(&plan->explorer, plan->next, error);
   status = shd_agree(&setup->cluster->job, status, WHAT, error);
   if (!status) status = shd_footprint_open(footprint, setup, error);
-  if (!status && setup->rules.order.shuffle == SHD_SHUFFLE_BLOCK)
+  if (!status) status = shd_footprint_survey(footprint, error);
+  footprint->holding.is_held = footprint->holding.is_shared = false; /* in the planned job */
+  if (!status && shd_way_if_it_fits(footprint) == SHD_FROM_WINDOWS)
     status = shd_footprint_survey_blocks(footprint, error);
   if (!status && shd_footprint_is_rough(footprint)) status = shd_footprint_refine(footprint, error);
   plan->table_bytes = shd_table_bytes(setup);
@@ -159,14 +161,8 @@ void shardeal_plan_memory(const shardeal_plan *plan, int ranks_per_host, int64_t
   int ranks = ranks_of(plan), on_host = (int)shd_clamp(ranks_per_host, 1, ranks);
   int shards = (int)shd_max(ranks / opened->copies, 1),
       sharers = opened->shared_memory ? on_host : 1;
-  int64_t bytes;
-  if (setup->rules.order.shuffle == SHD_SHUFFLE_BLOCK && !opened->spill)
-    bytes = shd_add(shd_window_estimate(footprint, setup->rules.order.window, shards),
-                    shd_bytes_beside_window(footprint, shards));
-  else
-    bytes = shd_store_estimate(
-        setup->view, &footprint->whole, shards,
-        shd_buffer_estimate(footprint, shards <= sharers && !opened->spill ? 0 : shards, false));
+  int64_t bytes = shd_way_estimate(footprint, shd_way_if_it_fits(footprint), shards,
+                                   shards <= sharers && !opened->spill);
   *rank_bytes = shd_add(bytes, SHD_PROCESS_BYTES + plan->table_bytes / sharers);
   *host_bytes = shd_multiply(*rank_bytes, on_host);
 }

@@ -95,7 +95,7 @@ static shardeal_status resume(shardeal_sampler *sampler, const void *bytes, size
                               shardeal_error *error) {
   shd_rules rules;
   shardeal_status status = shd_setup_resume(&sampler->setup, bytes, size, &rules, error);
-  if (!status && !sampler->supply.store)
+  if (!status && sampler->supply.way == SHD_FROM_WINDOWS)
     status = shd_check_window_fits(&sampler->supply, rules.order.window, error);
   status = shd_match(&sampler->control, status, "the state", shd_hash_bytes(0, bytes, size), error);
   return status ? status : restart(sampler, &rules, rules.origin, error);

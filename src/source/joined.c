@@ -173,6 +173,7 @@ typedef struct joined_reading {
   shd_reading reading;
   adapter adapter;
   shd_reading *inner;
+  shd_buffer ranges; /* of that part */
 } joined_reading;
 
 static shardeal_status enter_part(joined_reading *self, int part, shardeal_error *error) {
@@ -184,31 +185,46 @@ static shardeal_status enter_part(joined_reading *self, int part, shardeal_error
   return status ? status : source->start_reading(source, self->adapter.own, &self->inner, error);
 }
 
-/* Without a visitor it only announces the range. */
-static shardeal_status read_range(shd_reading *reading, shd_range range, shd_visitor visitor,
-                                  shardeal_error *error) {
-  joined_reading *self = (joined_reading *)reading;
-  const shd_source *source = &self->adapter.all->source;
-  shardeal_status status = SHARDEAL_OK;
-  self->adapter.visitor = visitor;
-  for (shd_id id = range.first; !status && id < range.end;) {
-    int part = (int)shd_find_run(source->part_starts, source->part_count, id);
-    shd_range own = {id_in_part(source, part, id), id_in_part(source, part, range.end)};
-    id = source->part_starts[part + 1];
-    status = enter_part(self, part, error);
-    if (status) break;
-    if (visitor.visit)
-      status = self->inner->read(self->inner, own, (shd_visitor){adapt, &self->adapter}, error);
-    else
-      self->inner->announce(self->inner, own);
-    reading->bytes_read += self->inner->bytes_read;
-    self->inner->bytes_read = 0;
-  }
+/* Without a visitor it only announces them. */
+static shardeal_status read_part(joined_reading *self, int part, int64_t count,
+                                 shardeal_error *error) {
+  const shd_range *ranges = self->ranges.data;
+  shardeal_status status = count ? enter_part(self, part, error) : SHARDEAL_OK;
+  if (status || !count) return status;
+  if (self->adapter.visitor.visit)
+    status =
+        self->inner->read(self->inner, ranges, count, (shd_visitor){adapt, &self->adapter}, error);
+  else
+    self->inner->announce(self->inner, *ranges);
+  self->reading.bytes_read += self->inner->bytes_read;
+  self->inner->bytes_read = 0;
   return status;
 }
 
+static shardeal_status read_ranges(shd_reading *reading, const shd_range *ranges, int64_t count,
+                                   shd_visitor visitor, shardeal_error *error) {
+  joined_reading *self = (joined_reading *)reading;
+  const shd_source *source = &self->adapter.all->source;
+  shardeal_status status = SHARDEAL_OK;
+  shd_range *own = shd_buffer_reserve(&self->ranges, count, sizeof *own, &status, error);
+  self->adapter.visitor = visitor;
+  int part = 0;
+  int64_t listed = 0;
+  for (const shd_range *range = ranges; own && range < ranges + count; range++)
+    for (shd_id id = range->first; id < range->end; id = source->part_starts[part + 1]) {
+      int next = (int)shd_find_run(source->part_starts, source->part_count, id);
+      if (next != part) status = read_part(self, part, listed, error);
+      if (status) return status;
+      if (next != part) listed = 0;
+      part = next;
+      own[listed++] =
+          (shd_range){id_in_part(source, part, id), id_in_part(source, part, range->end)};
+    }
+  return status ? status : read_part(self, part, listed, error);
+}
+
 static void announce(shd_reading *reading, shd_range range) {
-  read_range(reading, range, (shd_visitor){0}, NULL);
+  read_ranges(reading, &range, 1, (shd_visitor){0}, NULL);
 }
 
 /* The part with the middle sample stands for all. */
@@ -223,6 +239,7 @@ static void close_reading(shd_reading *reading) {
   joined_reading *self = (joined_reading *)reading;
   if (self->inner) self->inner->close(self->inner);
   free_adapter(&self->adapter);
+  shd_buffer_free(&self->ranges);
   free(self);
 }
 
@@ -231,9 +248,25 @@ static shardeal_status start_reading(const shd_source *source, const shardeal_sc
   shardeal_status status = SHARDEAL_OK;
   joined_reading *self = shd_allocate(1, sizeof *self, &status, error);
   if (self)
-    *self = (joined_reading){{read_range, announce, grain, close_reading, 0},
+    *self = (joined_reading){{read_ranges, announce, grain, close_reading, 0},
                              .adapter = {.all = (const joined *)source, .wanted = wanted}};
   *reading = (shd_reading *)self;
+  return status;
+}
+
+static shardeal_status find_access(const shd_source *source, const shardeal_schema *wanted,
+                                   shd_access *access, shardeal_error *error) {
+  adapter at = {.all = (const joined *)source, .wanted = wanted};
+  shardeal_status status = SHARDEAL_OK;
+  *access = SHD_DIRECT;
+  for (int part = 0; !status && part < source->part_count; part++) {
+    shd_access own = SHD_DIRECT;
+    status = turn_to_part(&at, part, error);
+    if (!status)
+      status = source->inner[part]->find_access(source->inner[part], at.own, &own, error);
+    if (own > *access) *access = own;
+  }
+  free_adapter(&at);
   return status;
 }
 
@@ -365,6 +398,7 @@ shd_part *shd_joined_open(int count, int64_t slab_bytes, shd_source **source,
                           shardeal_status *status, shardeal_error *error) {
   const shd_source kind = {.slab_bytes = slab_bytes,
                            .start_reading = start_reading,
+                           .find_access = find_access,
                            .read_together = read_together,
                            .find_shard = find_shard,
                            .digest = digest,

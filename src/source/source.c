@@ -29,8 +29,8 @@ shardeal_status shd_source_read(const shd_source *source, shd_team *team, const 
   shd_reading *reading;
   shardeal_status status = source->start_reading(source, wanted, &reading, error);
   if (status) return status;
-  status = reading->read(reading, (shd_range){bounds[team->rank], bounds[team->rank + 1]}, visitor,
-                         error);
+  status = reading->read(reading, &(shd_range){bounds[team->rank], bounds[team->rank + 1]}, 1,
+                         visitor, error);
   reading->close(reading);
   return status;
 }

@@ -5,6 +5,7 @@
 #include "base/samples.h"
 #include "cluster/team.h"
 #include "hdf5/catalog.h"
+#include "hdf5/place.h"
 
 #define SHD_MAX_SAMPLES ((int64_t)1 << 56)
 
@@ -24,9 +25,10 @@ typedef struct shd_visitor {
 /* A source that one thread of one rank has open. All of it is local. */
 typedef struct shd_reading shd_reading;
 struct shd_reading {
-  /* Visits the range in order, a bounded run at a time. */
-  shardeal_status (*read)(shd_reading *reading, shd_range range, shd_visitor visitor,
-                          shardeal_error *error);
+  /* Visits the ranges in turn, each in order and a bounded run at a time. Many small ones cost less
+   * in one call, and least if they ascend. */
+  shardeal_status (*read)(shd_reading *reading, const shd_range *ranges, int64_t count,
+                          shd_visitor visitor, shardeal_error *error);
   /* Says that the range will be read soon. It doesn't wait, and can't fail. */
   void (*announce)(shd_reading *reading, shd_range range);
   /* About how many samples' worth a read inflates beyond what it asks for. */
@@ -64,6 +66,10 @@ struct shd_source {
   /* Local. NULL if a rank can't read any range by itself. */
   shardeal_status (*start_reading)(const shd_source *source, const shardeal_schema *wanted,
                                    shd_reading **reading, shardeal_error *error);
+  /* Local, and the same on all ranks, for a source with start_reading. Only a direct reading may be
+   * used beside a host program that calls HDF5. */
+  shardeal_status (*find_access)(const shd_source *source, const shardeal_schema *wanted,
+                                 shd_access *access, shardeal_error *error);
   /* Collective; the result is this rank's own. Rank r visits the ids bounds[r] .. bounds[r + 1],
    * with the runs in any order. */
   shardeal_status (*read_together)(const shd_source *source, shd_team *team, const shd_id *bounds,
@@ -96,3 +102,9 @@ void shd_rows_by_name(const shardeal_schema *catalog, const int64_t *catalog_row
 
 /* The stored bytes of `schema`, a part of the catalog, in the mean sample. At least 1. */
 int64_t shd_source_mean_bytes(const shd_source *source, const shardeal_schema *schema);
+
+/* Reading through a gap of so many samples costs less than another range. */
+static inline int64_t shd_cheap_gap(const shd_source *source, const shardeal_schema *wanted,
+                                    shd_access access) {
+  return (access == SHD_DIRECT ? 8192 : 65536) / shd_source_mean_bytes(source, wanted);
+}

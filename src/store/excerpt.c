@@ -1,8 +1,5 @@
 #include "store/excerpt.h"
 
-/* Reading through a gap of this size costs less than another call to HDF5 for each field. */
-#define CHEAP_GAP_BYTES 65536
-
 /* The ids from the place `first` on, which ascend through a range. */
 typedef struct run {
   shd_range ids;
@@ -12,10 +9,14 @@ typedef struct run {
 shardeal_status shd_excerpt_open(shd_excerpt *excerpt, const shd_source *source,
                                  const shd_layout *layout, shd_offsets reach, int64_t usual_bytes,
                                  int64_t most_bytes, shardeal_error *error) {
+  shd_access access;
+  shardeal_status status = source->find_access(source, layout->schema, &access, error);
+  if (status) return status;
   *excerpt = (shd_excerpt){.layout = layout,
+                           .is_direct = access == SHD_DIRECT,
                            .reach = reach,
-                           .mean_bytes = shd_source_mean_bytes(source, layout->schema),
-                           .usual_bytes = shd_add(usual_bytes, source->slab_bytes),
+                           .cheap_gap = shd_cheap_gap(source, layout->schema, access),
+                           .usual_bytes = usual_bytes,
                            .most_bytes = most_bytes};
   return source->start_reading(source, layout->schema, &excerpt->reading, error);
 }
@@ -26,15 +27,19 @@ void shd_excerpt_free(shd_excerpt *excerpt) {
   shd_buffer_free(&excerpt->starts);
   shd_buffer_free(&excerpt->runs);
   shd_buffer_free(&excerpt->reached);
+  shd_buffer_free(&excerpt->ranges);
+  shd_buffer_free(&excerpt->picked);
+  excerpt->reading = NULL;
 }
 
 /* Cuts the ids into runs, in the order of the files. Returns how many there are. */
 static int64_t find_runs(shd_excerpt *excerpt, const shd_id *ids, int64_t count,
                          shardeal_status *status, shardeal_error *error) {
-  int64_t found = 0, cheap_gap = CHEAP_GAP_BYTES / excerpt->mean_bytes;
+  int64_t found = 0;
   for (int64_t first = 0, end; first < count; first = end) {
     end = first + 1;
-    while (end < count && ids[end] > ids[end - 1] && ids[end] - ids[end - 1] <= 1 + cheap_gap)
+    while (end < count && ids[end] > ids[end - 1] &&
+           ids[end] - ids[end - 1] <= 1 + excerpt->cheap_gap)
       end++;
     run *runs = shd_buffer_grow(&excerpt->runs, found + 1, found, sizeof *runs, status, error);
     if (!runs) return 0;
@@ -47,7 +52,8 @@ static int64_t find_runs(shd_excerpt *excerpt, const shd_id *ids, int64_t count,
 typedef struct picker {
   shd_excerpt *excerpt;
   const shd_id *ids;
-  int64_t next, end; /* the places of the run that are still to come */
+  const run *run;
+  int64_t next; /* the place of its next id */
   int64_t used;
 } picker;
 
@@ -63,25 +69,25 @@ static shardeal_status make_room(picker *pick, int64_t bytes, shardeal_error *er
   return status;
 }
 
-/* Packs all the samples, and then closes up over those in the gaps. */
 static shardeal_status pick_samples(void *context, int64_t first_id,
                                     const shardeal_samples *samples, shardeal_error *error) {
   picker *pick = context;
-  const shd_layout *layout = pick->excerpt->layout;
-  shardeal_status status = make_room(pick, shd_packed_bytes(layout, samples), error);
+  shd_excerpt *excerpt = pick->excerpt;
+  shardeal_status status = SHARDEAL_OK;
+  int64_t *starts = shd_buffer_reserve(&excerpt->picked, samples->count,
+                                       sizeof *starts + sizeof(bool), &status, error);
+  if (!starts) return status;
+  if (pick->next == pick->run->first + pick->run->count) pick->next = (++pick->run)->first;
+  bool *chosen = memset(starts + samples->count, 0, (size_t)samples->count);
+  int64_t first = pick->next, end = pick->run->first + pick->run->count;
+  for (; pick->next < end && pick->ids[pick->next] < first_id + samples->count; pick->next++)
+    chosen[pick->ids[pick->next] - first_id] = true;
+  status = make_room(pick, shd_packed_bytes(excerpt->layout, samples, chosen), error);
   if (status) return status;
-  char *records = pick->excerpt->records.data;
-  int64_t *starts = pick->excerpt->starts.data, at = pick->used;
-  shd_pack_records(layout, samples, records, at, NULL);
-  for (shd_id id = first_id; id < first_id + samples->count && pick->next < pick->end; id++) {
-    int64_t bytes = shd_record_bytes(layout, records + at);
-    if (pick->ids[pick->next] == id) {
-      if (at != pick->used) memmove(records + pick->used, records + at, (size_t)bytes);
-      starts[pick->next++] = pick->used;
-      pick->used += bytes;
-    }
-    at += bytes;
-  }
+  pick->used =
+      shd_pack_records(excerpt->layout, samples, chosen, excerpt->records.data, pick->used, starts);
+  for (int64_t i = first; i < pick->next; i++)
+    ((int64_t *)excerpt->starts.data)[i] = starts[pick->ids[i] - first_id];
   return SHARDEAL_OK;
 }
 
@@ -93,15 +99,14 @@ static shardeal_status read_ids(shd_excerpt *excerpt, const shd_id *ids, int64_t
                      &status, error);
   shd_buffer_reserve(&excerpt->starts, count, sizeof(int64_t), &status, error);
   int64_t run_count = find_runs(excerpt, ids, count, &status, error);
-  picker pick = {.excerpt = excerpt, .ids = ids};
-  for (int64_t r = 0; !status && r < run_count; r++) {
-    const run *next = (const run *)excerpt->runs.data + r;
-    pick.next = next->first;
-    pick.end = next->first + next->count;
-    status = excerpt->reading->read(excerpt->reading, next->ids, (shd_visitor){pick_samples, &pick},
-                                    error);
-  }
-  return status;
+  shd_range *ranges =
+      shd_buffer_reserve(&excerpt->ranges, run_count, sizeof *ranges, &status, error);
+  if (status || run_count == 0) return status;
+  const run *runs = excerpt->runs.data;
+  for (int64_t r = 0; r < run_count; r++) ranges[r] = runs[r].ids;
+  picker pick = {excerpt, ids, runs, runs->first, 0};
+  return excerpt->reading->read(excerpt->reading, ranges, run_count,
+                                (shd_visitor){pick_samples, &pick}, error);
 }
 
 /* Replaces the count of anchors by that of the distinct ids that they reach, and returns those,

@@ -10,12 +10,13 @@
 typedef struct shd_excerpt {
   const shd_layout *layout;
   shd_reading *reading;
-  int64_t mean_bytes;
+  bool is_direct;
+  int64_t cheap_gap;
   int64_t usual_bytes, most_bytes; /* of records */
   shd_buffer records;
   shd_buffer starts; /* int64_t: where the record of each of the ids lies */
   shd_offsets reach; /* with one, ids are anchors, and each has a start for each offset */
-  shd_buffer runs, reached;
+  shd_buffer runs, ranges, picked, reached;
 } shd_excerpt;
 
 shardeal_status shd_excerpt_open(shd_excerpt *excerpt, const shd_source *source,

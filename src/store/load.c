@@ -17,19 +17,24 @@ static shardeal_status add_rows(void *context, shd_id first_id, const shardeal_s
   return SHARDEAL_OK;
 }
 
+shardeal_status shd_find_shards(shd_team *group, const shd_source *source, const shd_layout *layout,
+                                shd_id **bounds, shardeal_error *error) {
+  shd_id start = 0;
+  shardeal_status status =
+      source->find_shard(source, layout->schema, group->rank, group->size, &start, error);
+  *bounds = shd_allocate(group->size + 1, sizeof **bounds, &status, error);
+  if (*bounds) (*bounds)[group->size] = source->extent.samples;
+  return shd_allgather(group, status, WHAT, &start, 1, *bounds, error);
+}
+
 /* The row counts are read first, so that bad ones are refused before any memory is taken on their
  * word. */
 shardeal_status shd_store_load(shd_store *store, shd_cluster *cluster, const char *folder,
                                const shd_source *source, const shd_layout *layout, shd_notes *notes,
                                shardeal_error *error) {
   shd_team *group = &cluster->group;
-  shd_id start = 0;
-  shardeal_status status =
-      source->find_shard(source, layout->schema, group->rank, group->size, &start, error);
-  shd_id *bounds = shd_allocate(group->size + 1, sizeof *bounds, &status, error);
-  status = shd_allgather(group, status, WHAT, &start, 1, bounds, error);
-  if (bounds) bounds[group->size] = source->extent.samples;
-
+  shd_id *bounds;
+  shardeal_status status = shd_find_shards(group, source, layout, &bounds, error);
   shardeal_schema levels = *layout->schema;
   levels.field_count = 0;
   row_totals totals = {.level_count = levels.level_count};
@@ -38,8 +43,8 @@ shardeal_status shd_store_load(shd_store *store, shd_cluster *cluster, const cha
         shd_source_read(source, group, bounds, &levels, (shd_visitor){add_rows, &totals}, error);
   shd_shard_writer writer;
   status = shd_store_reserve(store, cluster, status, folder, layout,
-                             bounds ? bounds[group->rank + 1] - start : 0, totals.rows, &writer,
-                             notes, error);
+                             status ? 0 : bounds[group->rank + 1] - bounds[group->rank],
+                             totals.rows, &writer, notes, error);
   if (!status)
     status = source->read_together(source, group, bounds, layout->schema,
                                    (shd_visitor){shd_shard_write, &writer}, error);

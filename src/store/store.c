@@ -1,5 +1,7 @@
 #include "store/store.h"
 
+#include "cluster/limits.h"
+
 #define WHAT "to make room for the shards"
 
 shardeal_status shd_store_init(shd_store *store, int count, shardeal_error *error) {
@@ -54,7 +56,7 @@ static void place_shard(shd_store *store, const shd_layout *layout, neighbour at
   char *rest = table + table_bytes(layout, store->bounds[at.shard + 1] - store->bounds[at.shard]);
   store->shards[at.shard] =
       (shd_shard){spills ? NULL : rest, layout->level_count ? (int64_t *)(void *)table : NULL,
-                  at.on_disk, spills ? (int64_t *)(void *)rest : NULL};
+                  at.on_disk, spills ? (int64_t *)(void *)rest : NULL, NULL};
 }
 
 /* Without shared memory, a rank counts as a host of its own. */
@@ -126,6 +128,73 @@ shardeal_status shd_store_reserve(shd_store *store, shd_cluster *cluster, sharde
   return status;
 }
 
+/* A shard that grows is its ledger, its table, and room for its records. */
+static int64_t ledger_bytes(int64_t samples) {
+  return shd_round_up((int64_t)sizeof(shd_ledger) + samples / 8 + 1, SHD_ALIGNMENT);
+}
+
+static int64_t growing_bytes(const shd_store *store, int64_t shard, bool has_table) {
+  int64_t samples = store->bounds[shard + 1] - store->bounds[shard];
+  int64_t rest = has_table ? shd_add(shd_round_up(samples * 8, SHD_ALIGNMENT), store->capacity)
+                           : shd_multiply(samples, store->stride);
+  return shd_round_up(shd_add(ledger_bytes(samples), rest), SHD_HUGE_PAGE);
+}
+
+/* The ranks of the host in `shards` follow one another in the region. */
+static shardeal_status place_growing(shd_store *store, const int64_t *shards, int count,
+                                     bool has_table, shardeal_error *error) {
+  int64_t at = 0;
+  for (const int64_t *shard = shards; shard < shards + count; shard++) {
+    int64_t samples = store->bounds[*shard + 1] - store->bounds[*shard];
+    char *table = store->region.data + at + ledger_bytes(samples);
+    if (!shd_region_take(&store->region, at, at + ledger_bytes(samples)))
+      return shd_fail_memory(error, ledger_bytes(samples));
+    store->shards[*shard] =
+        (shd_shard){has_table ? table + shd_round_up(samples * 8, SHD_ALIGNMENT) : table,
+                    has_table ? (int64_t *)(void *)table : NULL,
+                    .ledger = (shd_ledger *)(void *)(store->region.data + at)};
+    at += growing_bytes(store, *shard, has_table);
+  }
+  return SHARDEAL_OK;
+}
+
+/* Addresses are cheap, so a shard has room for all records, or for twice a rank's part of the host.
+ * Workers may write some twice. */
+shardeal_status shd_store_open_growing(shd_store *store, shd_cluster *cluster,
+                                       const shd_layout *layout, const shd_id *bounds,
+                                       int64_t all_bytes, bool is_dense, uint64_t key,
+                                       shd_notes *notes, shardeal_error *error) {
+  shd_team *machine = &cluster->machine, *group = &cluster->group;
+  bool has_table = layout->level_count > 0 || !is_dense;
+  int64_t own = group->rank, bytes = 0, memory = shd_memory_limit_of(SHD_AVAILABLE).total;
+  shardeal_status status = shd_store_init(store, group->size, error);
+  int64_t *shards = shd_allocate(machine->size, sizeof *shards, &status, error);
+  if (!status) memcpy(store->bounds, bounds, (size_t)(group->size + 1) * sizeof *bounds);
+  store->stride = layout->row_bytes[0];
+  store->capacity = shd_min(shd_add(all_bytes, shd_max(all_bytes / 8, 64 * SHD_MIB)),
+                            shd_multiply(memory / machine->size, 2));
+  status = shd_allreduce(machine, status, WHAT, &store->capacity, 1, MPI_MIN, error);
+  status = shd_allgather(machine, status, WHAT, &own, 1, shards, error);
+  for (int r = 0; !status && r < machine->size; r++)
+    bytes = shd_add(bytes, growing_bytes(store, shards[r], has_table));
+  status = shd_region_share_sparse(cluster, status, bytes,
+                                   shd_min(all_bytes / group->size * machine->size, memory / 2),
+                                   &store->region, notes, error);
+  int count = store->region.is_shared ? machine->size : 1;
+  if (!status && !store->region.is_shared) {
+    shards[0] = own;
+    bytes = growing_bytes(store, own, has_table);
+    if (key) shd_region_meet(key + has_table, bytes, &store->region);
+    if (!store->region.data) status = shd_region_allocate(bytes, &store->region, error);
+  }
+  if (!status) status = place_growing(store, shards, count, has_table, error);
+  status = find_routes(store, group, status, status ? 0 : shards[0], error);
+  free(shards);
+  status = shd_agree(&cluster->job, status, WHAT, error);
+  if (status) shd_store_free(store);
+  return status;
+}
+
 static shardeal_status write_to_spill(shd_shard_writer *writer, const shardeal_samples *samples,
                                       int64_t place, int64_t start, int64_t bytes,
                                       shardeal_error *error) {
@@ -133,7 +202,7 @@ static shardeal_status write_to_spill(shd_shard_writer *writer, const shardeal_s
   shardeal_status status = SHARDEAL_OK;
   char *records = shd_buffer_reserve(&writer->packed, bytes, 1, &status, error);
   if (status) return status;
-  shd_pack_records(writer->layout, samples, records, 0,
+  shd_pack_records(writer->layout, samples, NULL, records, 0,
                    shard->starts ? shard->starts + place : NULL);
   for (int64_t i = place; shard->starts && i < place + samples->count; i++) {
     shard->sizes[i] = shd_record_bytes(writer->layout, records + shard->starts[i]);
@@ -147,12 +216,12 @@ shardeal_status shd_shard_write(void *context, shd_id first_id, const shardeal_s
   shd_shard_writer *writer = context;
   int64_t place = first_id - writer->first_id, *starts = writer->shard.starts;
   int64_t start = starts ? writer->used : place * writer->layout->row_bytes[0];
-  int64_t bytes = shd_packed_bytes(writer->layout, samples);
+  int64_t bytes = shd_packed_bytes(writer->layout, samples, NULL);
   if (bytes > writer->room - start)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA, "the data changed while it was being read");
   writer->used = start + bytes;
   if (writer->spill) return write_to_spill(writer, samples, place, start, bytes, error);
-  shd_pack_records(writer->layout, samples, writer->shard.records, start,
+  shd_pack_records(writer->layout, samples, NULL, writer->shard.records, start,
                    starts ? starts + place : NULL);
   return SHARDEAL_OK;
 }

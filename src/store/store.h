@@ -1,5 +1,6 @@
 /* The store: the records that a group of ranks holds, a shard each, and which of them this rank can
- * read directly. It never changes once it is filled. */
+ * read directly. It is filled whole at once, or it *grows* view by view: see filling.h. A record
+ * never changes or moves. */
 #pragma once
 
 #include "base/arithmetic.h"
@@ -9,12 +10,21 @@
 #include "cluster/transfer.h"
 #include "source/source.h"
 
+/* What a shard that grows holds so far. */
+typedef struct shd_ledger {
+  atomic_llong used;       /* bytes of records */
+  atomic_ullong completed; /* views, of which the latest have their keys here: */
+  atomic_ullong views[62];
+  atomic_uchar has[]; /* a bit for each sample */
+} shd_ledger;
+
 typedef struct shd_shard {
   char *records;   /* NULL if it is on another host, or in the spill */
   int64_t *starts; /* of each record; NULL if all have the size `stride` */
   /* In the spill: */
-  int64_t first;  /* byte */
-  int64_t *sizes; /* beside the starts, since a record is read before it can say its own */
+  int64_t first;      /* byte */
+  int64_t *sizes;     /* beside the starts, since a record is read before it can say its own */
+  shd_ledger *ledger; /* if it grows, and is on this host */
 } shd_shard;
 
 /* Starts out zeroed. Its keys are ids, except in a window of the block shuffle. */
@@ -27,6 +37,8 @@ typedef struct shd_store {
   shd_routes routes;
   shd_region region;
   shd_spill spill;
+  int64_t capacity;       /* of a shard's records, if it grows; else 0 */
+  atomic_bool is_claimed; /* a thread of this process is adding to it */
 } shd_store;
 
 static inline int shd_store_owner(const shd_store *store, int64_t key) {
@@ -68,7 +80,16 @@ void shd_store_free(shd_store *store);
 int64_t shd_shard_bytes(const shd_layout *layout, int64_t samples, const int64_t *rows,
                         bool spills);
 
-/* Fills this rank's shard. */
+/* Collective and agreed. Makes an empty store that grows, with shards between these bounds. It
+ * takes memory only as it is filled. Records of one size need no table, but then take their pages
+ * with them, which suits a store that will hold most of them: `is_dense`. A lone process shares it
+ * with the others of its host that pass the same `key`, unless that is 0. */
+shardeal_status shd_store_open_growing(shd_store *store, shd_cluster *cluster,
+                                       const shd_layout *layout, const shd_id *bounds,
+                                       int64_t all_bytes, bool is_dense, uint64_t key,
+                                       shd_notes *notes, shardeal_error *error);
+
+/* Fills this rank's shard at once. */
 typedef struct shd_shard_writer {
   const shd_layout *layout;
   shd_shard shard;

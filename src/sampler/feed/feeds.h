@@ -8,21 +8,21 @@
 /* All of it outlives the feed. */
 typedef struct shd_feed_config {
   const shd_setup *setup;
-  const shd_supply *supply;
+  shd_supply *supply;
   int rank; /* in the plan, which under as-rank is not the job's */
   shd_meters *meters;
 } shd_feed_config;
 
-/* The run's steps from `start` on: out of the loaded data set, or out of its source's windows. */
-shardeal_status shd_store_feed_open(shd_feed_config config, shd_cursor start, shd_feed **feed,
-                                    shardeal_error *error);
+/* The run's steps from `start` on: found by id, or out of the source's windows. */
+shardeal_status shd_step_feed_open(shd_feed_config config, shd_cursor start, shd_feed **feed,
+                                   shardeal_error *error);
 shardeal_status shd_window_feed_open(shd_feed_config config, shd_cursor start, shd_feed **feed,
                                      shardeal_error *error);
 
 static inline shardeal_status shd_run_feed_open(shd_feed_config config, shd_cursor start,
                                                 shd_feed **feed, shardeal_error *error) {
-  return (config.supply->store ? shd_store_feed_open : shd_window_feed_open)(config, start, feed,
-                                                                             error);
+  return (config.supply->way == SHD_FROM_WINDOWS ? shd_window_feed_open
+                                                 : shd_step_feed_open)(config, start, feed, error);
 }
 
 /* One step out of turn: the plan's step at a cursor, or the samples with these ids. */

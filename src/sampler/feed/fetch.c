@@ -207,7 +207,9 @@ static int64_t as_many_as_fit(const shd_fetch *fetch, int64_t count) {
 shardeal_status shd_fetch_resume(shd_fetch *fetch, const int64_t *keys, shd_bundle *bundle,
                                  shd_transfer *transfer, shardeal_error *error) {
   if (fetch->store->is_at_hand) {
-    point_at_all(*fetch->store, keys, bundle);
+    const shd_store *store = fetch->store;
+    point_at_all((shd_store){store->count, store->bounds, store->shards, .stride = store->stride},
+                 keys, bundle);
     return SHARDEAL_OK;
   }
   if (fetch->phase == SHD_FETCH_IDLE) return ask(fetch, keys, bundle, transfer, error);

@@ -218,11 +218,11 @@ shardeal_status shd_stream_push(shd_feed *feed, const shardeal_samples *samples,
     self->tail -= self->head;
     self->head = 0;
   }
-  char *queue =
-      shd_buffer_grow(&self->queue, shd_add(self->tail, shd_packed_bytes(self->layout, samples)),
-                      self->tail, 1, &status, error);
+  char *queue = shd_buffer_grow(&self->queue,
+                                shd_add(self->tail, shd_packed_bytes(self->layout, samples, NULL)),
+                                self->tail, 1, &status, error);
   if (!queue) return status;
-  self->tail = shd_pack_records(self->layout, samples, queue, self->tail, NULL);
+  self->tail = shd_pack_records(self->layout, samples, NULL, queue, self->tail, NULL);
   self->own.held += samples->count;
   return SHARDEAL_OK;
 }

@@ -161,7 +161,7 @@ shardeal_status shd_window_feed_open(shd_feed_config config, shd_cursor start, s
   window_feed *self = shd_allocate(1, sizeof *self, &status, error);
   *feed = (shd_feed *)self;
   if (!self) return status;
-  *self = (window_feed){{resume, close_feed, shd_outbox_bytes(setup, shards), .needs_caller = true},
+  *self = (window_feed){{resume, close_feed, .outbox_bytes = shd_outbox_bytes(setup, shards)},
                         &setup->rules.order,
                         shd_dealer_of(config),
                         shd_fetch_of(setup, &self->store),
@@ -170,10 +170,12 @@ shardeal_status shd_window_feed_open(shd_feed_config config, shd_cursor start, s
   const shd_team *group = &setup->cluster->group;
   status = shd_store_init(&self->store, group->size, error);
   if (!status) status = shd_routes_init(&self->store.routes, NULL, group->size, group->rank, error);
-  return status ? status
-                : shd_excerpt_open(&self->excerpt, shd_dataset_source(setup->view),
-                                   shd_dataset_layout(setup->view), setup->delivered.origin.reach,
-                                   shd_window_estimate(&config.supply->footprint,
-                                                       setup->rules.order.window, shards),
-                                   shd_room_for_window(config.supply), error);
+  if (!status)
+    status = shd_excerpt_open(
+        &self->excerpt, shd_dataset_source(setup->view), shd_dataset_layout(setup->view),
+        setup->delivered.origin.reach,
+        shd_window_estimate(&config.supply->footprint, setup->rules.order.window, shards),
+        shd_room_for_window(config.supply), error);
+  self->feed.needs_caller = !self->excerpt.is_direct;
+  return status;
 }

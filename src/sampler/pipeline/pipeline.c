@@ -2,9 +2,9 @@
 #include "sampler/pipeline/state.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <math.h>
-#include <signal.h>
 
 /* How long to poll without a pause. While the trainer waits the core is free; otherwise it isn't.
  */
@@ -67,20 +67,13 @@ static void *work(void *context) {
   return NULL;
 }
 
-/* Signals are for the host program's threads, except those that a thread brings on itself. */
 static shardeal_status start_worker(shd_pipeline *p, shardeal_error *error) {
   bool may_drive =
       !p->feed->needs_caller && (p->vote_team.is_thread_safe || p->vote_team.size == 1);
   p->worker_job = may_drive ? SHD_WORKER_DOES_ALL : SHD_WORKER_BUILDS;
-  sigset_t all, before;
-  sigfillset(&all);
-  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&all, faults[i]);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  int code = pthread_create(&p->worker, NULL, work, p);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (code) p->worker_job = SHD_NO_WORKER;
-  return code ? shd_fail_errno(error, code, "can't start the background thread") : SHARDEAL_OK;
+  shardeal_status status = shd_start_thread(&p->worker, work, p, error);
+  if (status) p->worker_job = SHD_NO_WORKER;
+  return status;
 }
 
 static void begin_closing(shd_pipeline *p) {

@@ -47,7 +47,17 @@ int64_t shd_table_bytes(const shd_setup *setup) {
 shardeal_status shd_footprint_open(shd_footprint *footprint, shd_setup *setup,
                                    shardeal_error *error) {
   footprint->setup = setup;
-  return shd_dataset_survey_rows(setup->view, 1, &footprint->whole, error);
+  shardeal_status status =
+      shd_holding_open(&footprint->holding, setup->view, setup->settings->as_rank.ranks > 1, error);
+  footprint->whole = footprint->holding.sample;
+  footprint->holding.sample.levels = NULL;
+  footprint->is_guess = footprint->whole.levels;
+  return status;
+}
+
+shardeal_status shd_footprint_survey(shd_footprint *footprint, shardeal_error *error) {
+  footprint->is_guess = false;
+  return shd_dataset_survey_rows(footprint->setup->view, 1, &footprint->whole, error);
 }
 
 static bool has_each_once(const shd_view *view, const shd_source *source) {
@@ -101,6 +111,7 @@ static shardeal_status survey_stored(const shd_setup *setup, shardeal_status sta
 shardeal_status shd_footprint_survey_blocks(shd_footprint *footprint, shardeal_error *error) {
   const shd_setup *setup = footprint->setup;
   int64_t block = shd_min(setup->rules.order.block, setup->rules.order.window);
+  if (footprint->is_guess) return SHARDEAL_OK;
   return is_refined(footprint)
              ? survey_stored(setup, SHARDEAL_OK, block, &footprint->blocks, error)
              : shd_dataset_survey_rows(setup->view, block, &footprint->blocks, error);
@@ -152,6 +163,7 @@ static double largest_rows(level_sizes sizes) {
 typedef struct shares {
   const shd_footprint *footprint;
   double samples; /* in one, at most */
+  double usual;
   double steps;
 } shares;
 
@@ -185,7 +197,7 @@ static shares shares_of(const shd_footprint *footprint) {
   }
   double steps =
       (double)rules->epochs * ceil((double)rules->order.length / fmax(usual * rules->ranks, 1));
-  return (shares){footprint, ceil(most), fmin(steps, (double)rules->steps)};
+  return (shares){footprint, ceil(most), fmax(usual, 1), fmin(steps, (double)rules->steps)};
 }
 
 /* The rows on a level in `count` shares that follow one another. */
@@ -298,6 +310,25 @@ int64_t shd_buffer_estimate(const shd_footprint *footprint, int shards, bool is_
   return whole_bytes(bytes + bundle + (double)(shd_outbox_bytes(setup, shards) + LISTS * listed));
 }
 
+/* Enough to keep a disk busy, as far as a bundle's bytes allow. */
+int64_t shd_samples_from_files(const shd_footprint *footprint) {
+  enum { ENOUGH = 1024 };
+  const shd_setup *setup = footprint->setup;
+  const shd_layout *layout = shd_dataset_layout(setup->view);
+  shares of = shares_of(footprint);
+  double records = (double)shd_records_per_sample(setup->delivered.origin.reach),
+         rows[SHARDEAL_MAX_LEVELS];
+  int64_t steps = shd_divide_up(ENOUGH, (int64_t)of.usual);
+  for (; steps > 1; steps /= 2) {
+    for (int l = 0; l < layout->level_count; l++)
+      rows[l] = most_rows(of, stored_sizes(footprint, l), (double)steps);
+    if (records * record_bytes(layout, of.samples * (double)steps, rows) <=
+        (double)shd_bundle_bytes(setup, setup->cluster->fewest_shards))
+      break;
+  }
+  return shd_multiply(steps * (int64_t)of.usual, setup->rules.ranks);
+}
+
 /* How many records a block of anchors reaches, for each of them. */
 static double records_per_anchor(const shd_setup *setup) {
   shd_offsets reach = setup->delivered.origin.reach;
@@ -318,13 +349,14 @@ int64_t shd_window_estimate(const shd_footprint *footprint, int64_t window, int 
   const shd_row_survey *blocks = &footprint->blocks;
   double samples = (double)shd_divide_up(shd_min(window, shd_order_slot_count(order)), shards),
          rows[SHARDEAL_MAX_LEVELS] = {0};
-  double count = ceil(samples / (double)blocks->run) + 1;
   double repeats = order->view->lists_ids || order->repeats ? samples : 1;
   bool knows_blocks =
-      is_refined(footprint) || has_each_once(order->view, shd_dataset_source(setup->view));
-  for (int l = 0; l < blocks->level_count; l++) {
+      !footprint->is_guess &&
+      (is_refined(footprint) || has_each_once(order->view, shd_dataset_source(setup->view)));
+  for (int l = 0; l < footprint->whole.level_count; l++) {
     rows[l] = shd_histogram_most(&footprint->whole.levels[l], samples, repeats);
     if (!knows_blocks) continue;
+    double count = ceil(samples / (double)blocks->run) + 1;
     rows[l] =
         fmin(rows[l], shd_histogram_most(&blocks->levels[l], count, order->repeats ? count : 1));
     if (order->shuffle == SHD_SHUFFLE_BLOCK && !order->repeats)
@@ -335,7 +367,7 @@ int64_t shd_window_estimate(const shd_footprint *footprint, int64_t window, int 
       samples * sizeof(int64_t) * (double)(2 + 3 * setup->delivered.origin.reach.count));
 }
 
-/* A slab is read, and then packed before the samples that aren't wanted are passed over. */
+/* A slab is read, and as much again is left for samples that turn out larger. */
 int64_t shd_bytes_beside_window(const shd_footprint *footprint, int shards) {
   return shd_add(shd_buffer_estimate(footprint, shards, true),
                  shd_multiply(2, shd_slab_estimate(footprint->setup->view, &footprint->whole)));

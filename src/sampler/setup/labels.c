@@ -45,7 +45,7 @@ static shardeal_status count_classes(shd_setup *setup, const char *field, int64_
   shd_kept_pass pass = {"classes",
                         shd_hash_whereabouts(0, setup->view, &found),
                         &(shd_member_scan){setup->view, &whole, .wanted = wanted},
-                        {(char *)&largest, sizeof largest, false},
+                        {(char *)&largest, sizeof largest, .is_shared = false},
                         find_largest,
                         .context = &(labelled){setup, field}};
   status = shd_kept_pass_make(&pass, status, error);

@@ -100,12 +100,12 @@ static shardeal_status count_samples(void *context, shd_id first_id,
   shardeal_status status = self->deriver ? SHARDEAL_OK
                                          : shd_deriver_open(&self->delivered, NULL, self->threads,
                                                             &self->deriver, error);
-  char *packed = shd_buffer_reserve(&self->records, shd_packed_bytes(&self->layout, samples), 1,
+  char *packed = shd_buffer_reserve(&self->records, shd_packed_bytes(&self->layout, samples, NULL), 1,
                                     &status, error);
   int64_t *starts =
       shd_buffer_reserve(&self->starts, samples->count, sizeof *starts, &status, error);
   if (status) return status;
-  shd_pack_records(&self->layout, samples, packed, 0, starts);
+  shd_pack_records(&self->layout, samples, NULL, packed, 0, starts);
   for (int64_t first = members.first; !status && first < members.end; first += RUN) {
     int64_t ids[RUN], count = shd_min(RUN, members.end - first);
     const char *records[RUN];

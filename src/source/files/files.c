@@ -9,15 +9,28 @@ static void close_files(shd_source *source) {
   free(files->versions);
   free(files->stamps);
   free(files->rows);
+  free((void *)files->checked);
+  shd_places_free(&files->places);
   free(files->links.starts);
   shd_buffer_free(&files->links.words);
+}
+
+static shardeal_status start_reading(const shd_source *source, const shardeal_schema *wanted,
+                                     shd_reading **reading, shardeal_error *error) {
+  shd_access access;
+  shardeal_status status = shd_files_find_access(source, wanted, &access, error);
+  if (status) return status;
+  return access == SHD_DIRECT
+             ? shd_direct_start_reading((const shd_files *)source, wanted, reading, error)
+             : shd_slab_start_reading(source, wanted, reading, error);
 }
 
 static shardeal_status create(const char *const *paths, int count, int64_t slab_bytes,
                               shd_source **source, uint64_t *hash, shardeal_error *error) {
   if (count < 1) return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "there is no file to open");
   const shd_source kind = {.slab_bytes = slab_bytes,
-                           .start_reading = shd_slab_start_reading,
+                           .start_reading = start_reading,
+                           .find_access = shd_files_find_access,
                            .read_together = shd_files_read_together,
                            .find_shard = shd_files_find_shard,
                            .digest = shd_files_digest,

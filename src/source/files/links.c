@@ -1,7 +1,6 @@
 /* Watching the other files that a data set's files lead to, through external links, virtual arrays
  * and external storage. A *link* says that some rows of an array depend on such a file. */
 
-#include "base/hash.h"
 #include "source/files/list.h"
 
 #include <string.h>
@@ -19,12 +18,6 @@ typedef struct link_record {
 
 static link_record *link_at(const shd_links *links, int64_t word) {
   return (link_record *)((int64_t *)links->words.data + word);
-}
-
-/* By name, since numbers differ between schemas. */
-static uint64_t array_key(const shardeal_schema *schema, int number) {
-  int level = number - schema->field_count;
-  return shd_hash_text(level < 0, level < 0 ? schema->fields[number].name : schema->levels[level]);
 }
 
 typedef struct finder {
@@ -54,7 +47,7 @@ shardeal_status shd_links_find(shd_files *files, int file, shd_reader *reader,
                                const shardeal_schema *catalog, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   for (int number = 0; !status && number < catalog->field_count + catalog->level_count; number++) {
-    finder from = {files, file, array_key(catalog, number)};
+    finder from = {files, file, shd_array_key(catalog, number)};
     status = shd_reader_visit_places(reader, number, (shd_place_visitor){add_link, &from}, error);
   }
   return status;
@@ -105,7 +98,7 @@ shardeal_status shd_links_check(const shd_files *files, int file, const shardeal
                                 int number, shd_range rows, shardeal_error *error) {
   const shd_links *links = &files->links;
   if (links->starts[file] == links->starts[file + 1]) return SHARDEAL_OK;
-  uint64_t array = array_key(schema, number);
+  uint64_t array = shd_array_key(schema, number);
   for (int64_t at = links->starts[file]; at < links->starts[file + 1];) {
     const link_record *link = link_at(links, at);
     struct stat info;

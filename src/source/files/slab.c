@@ -2,8 +2,6 @@
 
 #include "source/files/list.h"
 
-#include <string.h>
-
 #define WHAT "to read a file"
 
 /* One slab's samples, by their numbers in the file. */
@@ -26,23 +24,9 @@ void shd_slab_close(shd_slab *slab) {
   shd_buffer_free(&slab->pointers);
 }
 
-/* A new status may be a chmod, or an edit whose time was set back. The version tells them apart. */
 shardeal_status shd_slab_check_file(shd_slab *slab, shardeal_status status, shardeal_error *error) {
-  struct stat info;
-  shardeal_status checked = shd_reader_status(slab->reader, &info, error);
-  if (checked) return checked;
-  int64_t version = slab->files->versions[slab->file];
-  if (memcmp(&info.st_ctim, &slab->touched, sizeof info.st_ctim) != 0)
-    checked = shd_reader_version(slab->reader, (uint64_t *)&version, error);
-  if (checked) return checked;
-  if (version != slab->files->versions[slab->file] ||
-      shd_stamp_of(&info) != slab->files->stamps[slab->file])
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
-                         "%s: it is not the file that was opened: it has changed since, or this "
-                         "host has another version of it",
-                         shd_file_path(slab->files, slab->file));
-  slab->touched = info.st_ctim;
-  return status;
+  return shd_check_file(slab->files, slab->file, shd_reader_descriptor(slab->reader), status,
+                        error);
 }
 
 shardeal_status shd_slab_enter(shd_slab *slab, int file, shd_team *team, shardeal_error *error) {
@@ -54,16 +38,15 @@ shardeal_status shd_slab_enter(shd_slab *slab, int file, shd_team *team, shardea
   if (slab->files->decodes) shd_reader_decode(slab->reader, slab->files->fills_unwritten);
   slab->file = file;
   slab->team = team;
-  slab->touched = (struct timespec){0};
   status = shd_slab_check_file(slab, status, error);
   if (team) status = shd_agree(team, status, WHAT, error);
   if (status) shd_slab_leave(slab);
   return status;
 }
 
-static shardeal_status check_offsets(const shd_slab *slab, int level, const int64_t *offsets,
-                                     int64_t first, int64_t count, int64_t total,
-                                     shardeal_error *error) {
+shardeal_status shd_check_offsets(const shd_files *files, int file, const char *level,
+                                  const int64_t *offsets, int64_t first, int64_t count,
+                                  int64_t total, shardeal_error *error) {
   for (int64_t i = 0; i < count; i++) {
     int64_t from = offsets[i], to = offsets[i + 1];
     if (from >= 0 && from <= to && to <= total && to - from <= SHARDEAL_MAX_ROWS) continue;
@@ -74,8 +57,7 @@ static shardeal_status check_offsets(const shd_slab *slab, int level, const int6
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                          "%s: the offsets of level '%s' %s at sample %" PRId64 ": from %" PRId64
                          " to %" PRId64,
-                         shd_file_path(slab->files, slab->file), slab->wanted->levels[level], fault,
-                         first + i, from, to);
+                         shd_file_path(files, file), level, fault, first + i, from, to);
   }
   return SHARDEAL_OK;
 }
@@ -109,7 +91,8 @@ static shardeal_status measure(shd_slab *slab, extent *run, shardeal_error *erro
     status = shd_reader_offsets(slab->reader, l, run->first, run->count + 1, run->counts[l], error);
     status = check_links(slab, status, wanted->field_count + l, run->first, run->count + 1, error);
     if (!status)
-      status = check_offsets(slab, l, run->counts[l], run->first, run->count, totals[l], error);
+      status = shd_check_offsets(slab->files, slab->file, wanted->levels[l], run->counts[l],
+                                 run->first, run->count, totals[l], error);
   }
   if (status) return status;
   while (bytes_of(wanted, levels, run) > room && run->count > 1)
@@ -194,16 +177,17 @@ shardeal_status shd_slab_visit_file(shd_slab *slab, shd_range range, shd_visitor
   }
 }
 
-static shardeal_status read_range(shd_reading *reading, shd_range range, shd_visitor visitor,
-                                  shardeal_error *error) {
+static shardeal_status read_ranges(shd_reading *reading, const shd_range *ranges, int64_t count,
+                                   shd_visitor visitor, shardeal_error *error) {
   shd_slab *slab = (shd_slab *)reading;
   shardeal_status status = SHARDEAL_OK;
-  while (!status && range.first < range.end) {
-    int file = shd_file_of(slab->files, range.first);
-    status = shd_slab_enter(slab, file, NULL, error);
-    if (!status) status = shd_slab_visit_file(slab, range, visitor, error);
-    range.first = shd_file_range(slab->files, file).end;
-  }
+  for (int64_t r = 0; r < count; r++)
+    for (shd_range range = ranges[r]; !status && range.first < range.end;) {
+      int file = shd_file_of(slab->files, range.first);
+      status = shd_slab_enter(slab, file, NULL, error);
+      if (!status) status = shd_slab_visit_file(slab, range, visitor, error);
+      range.first = shd_file_range(slab->files, file).end;
+    }
   return status;
 }
 
@@ -260,7 +244,7 @@ shardeal_status shd_slab_start_reading(const shd_source *source, const shardeal_
   shardeal_status status = SHARDEAL_OK;
   shd_slab *slab = shd_allocate(1, sizeof *slab, &status, error);
   if (slab)
-    *slab = (shd_slab){{read_range, announce, grain, close_reading, 0},
+    *slab = (shd_slab){{read_ranges, announce, grain, close_reading, 0},
                        .files = (const shd_files *)source,
                        .wanted = wanted};
   *reading = (shd_reading *)slab;

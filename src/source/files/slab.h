@@ -1,11 +1,9 @@
-/* Reading ranges of samples from files, a bounded slab at a time. Offsets and indices are checked,
- * and so is that the file is still the one that was opened. */
+/* Reading ranges of samples from files through HDF5, a bounded slab at a time. Offsets and indices
+ * are checked, and so is that the file is still the one that was opened. */
 #pragma once
 
 #include "hdf5/reader.h"
 #include "source/files/list.h"
-
-#include <time.h>
 
 /* Zeroed but for `files` and `wanted` at the start. It keeps its last file open. */
 typedef struct shd_slab {
@@ -15,7 +13,6 @@ typedef struct shd_slab {
   int file;
   shd_reader *reader;
   shd_team *team;
-  struct timespec touched; /* the file's time of status change when its version was last checked */
   shd_buffer rows, values, pointers;
 } shd_slab;
 
@@ -28,7 +25,7 @@ shardeal_status shd_slab_enter(shd_slab *slab, int file, shd_team *team, shardea
 void shd_slab_leave(shd_slab *slab);
 void shd_slab_close(shd_slab *slab);
 
-/* Follows reads of the open file, and passes their status through unless the file has changed. */
+/* As shd_check_file, for the open file. */
 shardeal_status shd_slab_check_file(shd_slab *slab, shardeal_status status, shardeal_error *error);
 
 /* Visits the part of a range that lies in the open file. */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
+#include <errno.h>
 #include <time.h>
 
 #define WHAT "to look at the files"
@@ -13,6 +14,28 @@ int64_t shd_stamp_of(const struct stat *info) {
   uint64_t stamp = shd_hash(shd_hash(0, info->st_ino), (uint64_t)info->st_size);
   return (int64_t)shd_hash(shd_hash(stamp, (uint64_t)info->st_mtim.tv_sec),
                            (uint64_t)info->st_mtim.tv_nsec);
+}
+
+/* A new status may be a chmod, or an edit whose time was set back. The version tells them apart. */
+shardeal_status shd_check_file(const shd_files *files, int file, int descriptor,
+                               shardeal_status status, shardeal_error *error) {
+  const char *path = shd_file_path(files, file);
+  struct stat info;
+  if (fstat(descriptor, &info) != 0) return shd_fail_errno(error, errno, "%s: can't read it", path);
+  int64_t version = files->versions[file];
+  int64_t touched =
+      (int64_t)shd_hash((uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec);
+  shardeal_status checked = touched == files->checked[file]
+                                ? SHARDEAL_OK
+                                : shd_file_version(descriptor, (uint64_t *)&version, error);
+  if (checked) return shd_in_context(error, checked, "%s", path);
+  if (version != files->versions[file] || shd_stamp_of(&info) != files->stamps[file])
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                         "%s: it is not the file that was opened: it has changed since, or this "
+                         "host has another version of it",
+                         path);
+  files->checked[file] = touched;
+  return status;
 }
 
 /* A file's time moves in ticks: of a second on Lustre, and elsewhere of some milliseconds. A change
@@ -54,6 +77,7 @@ shardeal_status shd_stamp_files(shd_cluster *cluster, shd_files *files, shardeal
   int count = files->source.part_count;
   shardeal_status status = SHARDEAL_OK;
   files->stamps = shd_allocate(count, sizeof *files->stamps, &status, error);
+  files->checked = shd_allocate(count, sizeof *files->checked, &status, error);
   struct stat folder = {0};
   stat(".", &folder);
   int64_t folders[] = {(int64_t)folder.st_ino, ~(int64_t)folder.st_ino};

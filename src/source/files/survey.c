@@ -75,14 +75,19 @@ static shardeal_status check_has_all(const survey *found, const shardeal_schema 
   return SHARDEAL_OK;
 }
 
-/* What it takes to notice a change later. */
+/* What it takes to read the file later, and to notice a change. */
 static shardeal_status remember(shd_files *files, int file, const shardeal_schema *catalog,
                                 shardeal_error *error) {
+  const char *path = shd_file_path(files, file);
   shd_reader *reader;
-  shardeal_status status =
-      shd_reader_open(shd_file_path(files, file), catalog, NULL, &reader, error);
-  if (!status) status = shd_reader_version(reader, (uint64_t *)&files->versions[file], error);
+  shardeal_status status = shd_reader_open(path, catalog, NULL, &reader, error);
+  if (status) return status;
+  if (files->decodes) shd_reader_decode(reader, files->fills_unwritten);
+  status =
+      shd_file_version(shd_reader_descriptor(reader), (uint64_t *)&files->versions[file], error);
+  shd_in_context(error, status, "%s", path);
   if (!status) status = shd_links_find(files, file, reader, catalog, error);
+  if (!status) status = shd_places_find(files, file, reader, catalog, error);
   shd_reader_close(reader);
   return status;
 }
@@ -203,6 +208,7 @@ static shardeal_status take_survey(survey *found, shardeal_error *error) {
   found->samples = shd_allocate(found->count, sizeof(int64_t), &status, error);
   found->rows = shd_allocate(rows, sizeof(int64_t), &status, error);
   found->files->versions = shd_allocate(found->count, sizeof(int64_t), &status, error);
+  if (!status) status = shd_places_open(found->files, found->first, error);
   if (!status && job->rank == 0) status = record_file(found, 0, found->first, &extent, error);
   status = describe_others(found, status, error);
   status = shd_allreduce(job, status, WHAT, (int64_t *)found->traits,
@@ -211,6 +217,7 @@ static shardeal_status take_survey(survey *found, shardeal_error *error) {
   status = shd_allreduce(job, status, WHAT, found->rows, rows, MPI_BOR, error);
   status = shd_allreduce(job, status, WHAT, found->files->versions, found->count, MPI_BOR, error);
   status = shd_reduce(job, status, WHAT, found->cutoffs, MPI_DOUBLE, found->count, MPI_MAX, error);
+  status = shd_places_share(job, status, found->files, error);
   return share_notes(job, status, found->notes, error);
 }
 
