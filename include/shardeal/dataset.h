@@ -12,8 +12,8 @@ extern "C" {
 typedef struct shardeal_dataset shardeal_dataset;
 
 /* Collective; the paths and the options must match. Opens HDF5 files as one data set, on a
- * duplicate of `comm`. This reads the files' description. The samples are loaded by the first
- * sampler that needs them in memory, or by shardeal_dataset_load. */
+ * duplicate of `comm`. This reads the files' description. Samples are loaded behind a sampler's
+ * run, as the option hold says, or by shardeal_dataset_load. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_open(MPI_Comm comm, const char *const *paths,
                                                        int path_count,
                                                        const shardeal_options *options,
@@ -42,8 +42,8 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_concat(shardeal_dataset *const
 /* The names of what was joined, or the paths of the files, numbered from 0. NULL after the last. */
 SHARDEAL_API const char *shardeal_dataset_part_name(const shardeal_dataset *dataset, int number);
 
-/* Collective. Each rank reads and checks its shard, unless that has happened. All views and
- * samplers of a data set share the result. */
+/* Collective. Each rank reads and checks its part of the view's samples, unless that has happened.
+ * All views and samplers of a data set share the result. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_load(shardeal_dataset *dataset,
                                                        shardeal_error *error);
 

@@ -18,7 +18,8 @@ extern "C" {
 typedef struct shardeal_sampler shardeal_sampler;
 
 /* Collective; the view and the options must match, except for those that docs/options.md marks as
- * a rank's own. Loads the data set if need be, and starts to build the first batches. */
+ * a rank's own. Loads the samples if the option hold says so, and starts to build the first
+ * batches. */
 SHARDEAL_CHECKED shardeal_status shardeal_sampler_open(shardeal_dataset *dataset,
                                                        const shardeal_options *options,
                                                        shardeal_sampler **sampler,
@@ -107,7 +108,7 @@ typedef enum shardeal_statistic {
   SHARDEAL_STATISTIC_SAMPLES = 1,         /* real ones in those steps */
   SHARDEAL_STATISTIC_BYTES_DELIVERED = 2, /* in their arrays */
   SHARDEAL_STATISTIC_BYTES_RECEIVED = 3,  /* from other ranks, through the exchange */
-  SHARDEAL_STATISTIC_BYTES_READ = 4,      /* from the files, window by window; or from a spill */
+  SHARDEAL_STATISTIC_BYTES_READ = 4,      /* for batches, straight from the files or a spill */
   SHARDEAL_STATISTIC_WAIT_SECONDS = 5,    /* inside next and poll */
   SHARDEAL_STATISTIC_BUILD_SECONDS = 6,   /* collating, and in the hook */
   /* The busiest rank's load over the mean load, each summed over the steps; the same on all ranks.

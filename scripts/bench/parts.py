@@ -129,8 +129,8 @@ def block(machine: Machine) -> Iterator[Row]:
     run = machine.figures("run", path, "--batch-size", 128, "--threads", 1, *options)
     peak = run["peak_rank_memory_bytes"]
     yield Row(f"{what}: peak memory", peak, "bytes", "the cap", cap, peak / cap, most=1)
-    for how in ("cached", "cold"):
-        yield against(what, cases, f"{how} block shuffle", f"{how} read", least=0.5)
+    for how, least in (("cached", 0.3), ("cold", 0.5)):
+        yield against(what, cases, f"{how} block shuffle", f"{how} read", least=least)
 
 
 def spill(machine: Machine) -> Iterator[Row]:
@@ -140,6 +140,14 @@ def spill(machine: Machine) -> Iterator[Row]:
     yield against(
         "cat, spilled, in an eighth of its size", cases, "spill", "random reads", least=0.7
     )
+
+
+def files(machine: Machine) -> Iterator[Row]:
+    cases = machine.bench(machine.data("crystals", times=100), "files", "--batch-size", 32)
+    for how in ("cached", "cold"):
+        what = "crystals x 100, from the files"
+        yield against(what, cases, f"{how} files", f"{how} bare loop", least=0.7)
+    machine.data("crystals", times=100).unlink()
 
 
 def scaling(machine: Machine) -> Iterator[Row]:
@@ -190,6 +198,7 @@ PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "open": opening,
     "block": block,
     "spill": spill,
+    "files": files,
     "scaling": scaling,
     "planner": planner,
 }

@@ -6,7 +6,7 @@ const cli_variable cli_variables[] = {
     {"OMP_NUM_THREADS, SLURM_CPUS_PER_TASK",
      "the default of the option threads; the first that is set counts"},
     {"SLURM_MEM_PER_NODE, SLURM_MEM_PER_CPU, SLURM_CPUS_ON_NODE",
-     "Slurm's memory limit, which the data must fit in"},
+     "Slurm's memory limit, which decides whether the data is loaded"},
     {"HDF5_PLUGIN_PATH", "folders with HDF5's filters, for files compressed with zstd or blosc"},
     {"HDF5_VDS_PREFIX", "folders with the sources of virtual arrays"},
     {"SHARDEAL_CACHE, XDG_CACHE_HOME, HOME",

@@ -90,8 +90,9 @@ static shardeal_status check_data(const shd_state *saved, const shd_state *run,
                                   shardeal_error *error) {
   if (saved->samples != run->samples)
     return refuse("data set, by its samples", saved->samples, run->samples, error);
-  if (saved->fingerprint != run->fingerprint || (saved->values && saved->values != run->values) ||
-      (saved->values && saved->file_sizes == run->file_sizes && saved->files != run->files))
+  bool has_digests = saved->values > 1 && run->values > 1;
+  if (saved->fingerprint != run->fingerprint || (has_digests && saved->values != run->values) ||
+      (has_digests && saved->file_sizes == run->file_sizes && saved->files != run->files))
     return shardeal_fail(
         error, SHARDEAL_ERROR_STATE,
         "the state belongs to another data set: this one has as many samples, but "

@@ -64,8 +64,8 @@ static const shd_view_piece *piece_at(const shd_view *view, int64_t place) {
 static void map_pieces(const shd_view *view, int64_t *values, int64_t count) {
   enum { RUN = 256, SLOTS = 2 * RUN };
   for (; count > 0; values += shd_min(RUN, count), count -= RUN) {
-    const shd_view_piece *pieces[RUN];
-    int16_t lasts[SLOTS] = {0}, earlier[RUN]; /* each a place in the run + 1, or 0 */
+    const shd_view_piece *pieces[RUN] = {0};
+    int16_t lasts[SLOTS] = {0}, earlier[RUN] = {0}; /* each a place in the run + 1, or 0 */
     for (int i = 0; i < shd_min(RUN, count); i++) {
       pieces[i] = piece_at(view, values[i]);
       int64_t slot = (pieces[i] - view->pieces) % SLOTS;

@@ -1,6 +1,7 @@
 /* A seeded property test: random schemas, under options drawn from the manual's table of what
  * combines. SHARDEAL_TEST_CASES=FIRST-LAST runs other cases than the usual ones. */
 #include "support/atoms.h"
+#include "support/change_over.h"
 #include "support/collate.h"
 #include "support/dealing.h"
 
@@ -151,6 +152,31 @@ static void check_resume(trial *t, source from, const char *settings, trace run)
   assert_same_shares(record(second, TO_THE_END), steps_between(run, stop + 1, run.count));
 }
 
+static int64_t changes_over; /* runs that took samples both from the files and from the store */
+
+/* Data that counts as large, under any hold. The store gets to fill only after a random step. */
+static void check_holds(trial *t, const synthetic *stored, const char *settings, trace planned) {
+  source from = {t->data, open_source(stored, t->files, "").dataset};
+  read_in_small_slabs(from.dataset);
+  loader files = open_loader(from, text("%s hold=files", settings));
+  assert_same_shares(record(files, TO_THE_END), planned);
+  if (one_in(t, 3)) /* another view is there first */
+    run_of((source){stored, from.dataset}, "global-batch=16 split=1,2 part=0 hold=memory");
+  close_now(open_loader(from, text("%s prefetch=0", settings)).sampler); /* makes the store */
+  claim_store(from.dataset, true);
+  loader filling = open_loader(from, settings);
+  int64_t step = pick(&t->random, 1, planned.count);
+  assert_same_shares(record(filling, step), steps_between(planned, 0, step));
+  claim_store(from.dataset, false);
+  await_filling(filling.sampler);
+  assert_same_shares(record(filling, TO_THE_END), steps_between(planned, step, planned.count));
+  double read = shardeal_sampler_statistic(filling.sampler, SHARDEAL_STATISTIC_BYTES_READ);
+  changes_over += filling.sampler->supply.way == SHD_WHILE_FILLING && read > 0 &&
+                  read < shardeal_sampler_statistic(files.sampler, SHARDEAL_STATISTIC_BYTES_READ);
+  fetch_batch(filling, (int64_t[]){0, stored->size - 1 - job.rank}, 2);
+  check_resume(t, from, text("%s hold=%s", settings, ONE_OF(t, "auto", "memory")), planned);
+}
+
 static void check_trial(uint64_t seed, bool has_atoms) {
   trial t = {.random = scramble(seed, 0), .has_atoms = has_atoms};
   int64_t size = pick(&t.random, 60, 100);
@@ -176,7 +202,10 @@ static void check_trial(uint64_t seed, bool has_atoms) {
     check_budgets(run, orders, t.data, options);
   else
     check_steps(run, orders, options);
-  check_resume(&t, from, settings, run);
+  if (t.files && run.count > 0 && one_in(&t, 2))
+    check_holds(&t, stored, settings, run);
+  else
+    check_resume(&t, from, settings, run);
   check_once(run, plain, options);
 }
 
@@ -188,6 +217,8 @@ static void check_trials(const char *usual, bool has_atoms) {
     if (enter_ranks(1 + (int)(seed / 2 % (uint64_t)job.size))) check_trial(seed, has_atoms);
     leave_ranks();
   }
+  assert_true(range || sum_over_ranks(changes_over) > 0);
+  changes_over = 0;
 }
 
 static void drawn_combinations_keep_every_promise(void) {

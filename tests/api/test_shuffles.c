@@ -98,11 +98,11 @@ static void data_larger_than_the_cap_is_read_window_by_window_in_the_same_order(
   }
 }
 
-static void a_global_shuffle_that_does_not_fit_is_refused_with_the_way_out(void) {
+static void a_global_shuffle_that_does_not_fit_stays_in_the_files(void) {
   source from = open_source(large_data(), 1, "memory=6M");
-  assert_agreed(try_run(from, "batch-size=8"), SHARDEAL_ERROR_MEMORY, "option shuffle=block");
-  assert_agreed(shardeal_dataset_load(from.dataset, &failure), SHARDEAL_ERROR_MEMORY,
-                "option shuffle=block");
+  assert_same_shares(run_of(from, "batch-size=8"), plan_of(from, job.size, "batch-size=8"));
+  assert_agreed(try_run(from, "batch-size=8 hold=memory"), SHARDEAL_ERROR_MEMORY, "hold=auto");
+  assert_agreed(shardeal_dataset_load(from.dataset, &failure), SHARDEAL_ERROR_MEMORY, "hold=auto");
 }
 
 static void a_window_that_does_not_fit_is_refused_with_one_that_would(void) {
@@ -125,7 +125,7 @@ int main(int argc, char **argv) {
       TEST(a_block_shuffle_is_exact_and_the_same_on_any_rank_count, EVERYWHERE),
       TEST(a_window_mixes_a_few_runs_of_neighbours_from_all_over_the_set, ALONE),
       TEST(data_larger_than_the_cap_is_read_window_by_window_in_the_same_order, EVERYWHERE),
-      TEST(a_global_shuffle_that_does_not_fit_is_refused_with_the_way_out, EVERYWHERE),
+      TEST(a_global_shuffle_that_does_not_fit_stays_in_the_files, EVERYWHERE),
       TEST(a_window_that_does_not_fit_is_refused_with_one_that_would, EVERYWHERE),
   };
   return run_job(argc, argv, tests, COUNT(tests));

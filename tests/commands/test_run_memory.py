@@ -32,7 +32,7 @@ def large(shardeal, tmp_path_factory):
 @pytest.mark.parametrize("sharing", ["auto", "off"])
 def test_four_ranks_hold_the_data_once(jobs, large, sharing):
     path, size = large
-    options = f"--batch-size 128 --shared-memory {sharing}"
+    options = f"--batch-size 128 --epochs 3 --shared-memory {sharing}"
     peak = jobs.peak_memory(path, options, "smaps_rollup", "Pss", ranks=4)
     bound = 1.15 * size + 4 * 64 * MIB
     print(f"{sharing}: PSS {peak / MIB:.0f} MiB, data {size / MIB:.0f}, bound {bound / MIB:.0f}")
@@ -131,15 +131,17 @@ def test_the_block_shuffle_mixes_whole_blocks_inside_a_window(jobs, graph_file):
     ],
 )
 def test_data_over_a_limit_is_refused_with_the_way_out(jobs, large, options, environment):
-    ways = "spill=DIR", "shuffle=block"
-    jobs.refusal(large[0], f"--batch-size 8 {options}", *ways, env=environment, ranks=2)
+    options = f"--batch-size 8 --hold memory {options}"
+    jobs.refusal(large[0], options, "hold=auto", env=environment, ranks=2)
 
 
 def test_data_over_the_limit_of_a_cgroup_is_refused(jobs, large):
     """The test host has mounts of its own, and there a folder stands in for the cgroup tree."""
     before = """mount -t tmpfs cgroup /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory || exit
                 echo 33554432 | tee memory.max >memory/memory.limit_in_bytes"""
-    jobs.refusal(large[0], "--batch-size 8", "shuffle=block", before=before, ranks=1, hosts=1)
+    jobs.refusal(
+        large[0], "--batch-size 8 --hold memory", "cgroup", before=before, ranks=1, hosts=1
+    )
 
 
 def test_a_cgroups_anonymous_and_shared_memory_count_and_its_page_cache_does_not(jobs, large):
@@ -158,9 +160,11 @@ def test_a_cgroups_anonymous_and_shared_memory_count_and_its_page_cache_does_not
 
 
 def test_the_workers_of_torchrun_share_a_hosts_limit(jobs, large):
-    options, limit = "--batch-size 8 --steps 1", {"SLURM_MEM_PER_NODE": 3 * large[1] // MIB + 100}
+    options = "--batch-size 8 --steps 1 --hold memory --shared-memory off"
+    limit = {"SLURM_MEM_PER_NODE": 3 * large[1] // MIB + 100}
     jobs.run(large[0], options, env=limit | {"LOCAL_WORLD_SIZE": 2})
     jobs.refusal(large[0], options, "Slurm", env=limit | {"LOCAL_WORLD_SIZE": 8})
+    jobs.run(large[0], options.replace("off", "auto"), env=limit | {"LOCAL_WORLD_SIZE": 8})
 
 
 def test_a_small_file_that_claims_64_tib_is_refused(jobs, tmp_path):

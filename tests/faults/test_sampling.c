@@ -1,6 +1,7 @@
 /* Faults while opening, sampling, streaming and working on batches. */
 #include "faults.h"
 #include "support/atoms.h"
+#include "support/change_over.h"
 #include "support/collate.h"
 #include "support/trace.h"
 
@@ -74,6 +75,42 @@ static void sweep_epoch(int files, const char *settings) {
 
 static void an_epoch_from_a_file_survives_every_fault(void) {
   sweep_epoch(1, "global-batch=4");
+}
+
+/* The filling has ended, for whatever reason, before the second step is asked for. */
+static shardeal_status an_epoch_of_large_data(void *context) {
+  const scenario *s = context;
+  shardeal_dataset *dataset;
+  shardeal_sampler *sampler;
+  assert_ok(
+      shardeal_dataset_open(job.comm, files_of(s->data, 1), 1, s->options, &dataset, &failure));
+  read_in_small_slabs(dataset);
+  begin_faults();
+  shardeal_status status = shardeal_sampler_open(dataset, s->options, &sampler, &failure);
+  if (!status) {
+    trace first = record((loader){s->data, s->options, sampler}, 1);
+    shd_filling *filling = &sampler->supply.filling;
+    if (filling->has_thread) pthread_join(filling->thread, NULL);
+    filling->has_thread = false;
+    scenario rest = *s;
+    rest.expected = steps_between(s->expected, first.count, s->expected.count);
+    status = first.status ? first.status : take_all(&rest, sampler);
+  }
+  shardeal_sampler_close(sampler, NULL);
+  shardeal_dataset_close(dataset);
+  end_faults();
+  return status;
+}
+
+static void a_store_that_grows_survives_every_fault(void) {
+  const synthetic *data = small_graphs();
+  const char *settings = text("global-batch=2 split=4,1 part=0 prefetch=0 shared-memory=%s",
+                              job.exchanges ? "off" : "auto");
+  scenario s = {data, 1, options_of(settings),
+                plan_of(open_source(data, 1, ""), job.size, settings), data};
+  sweep(settings, an_epoch_of_large_data, &s);
+  s.options = options_of(text("%s hold=memory", settings));
+  if (!job.exchanges) sweep("a view is loaded", an_epoch_of_large_data, &s);
 }
 
 static void a_block_shuffle_survives_every_fault(void) {
@@ -265,6 +302,7 @@ static void making_graphs_allocates_nothing_once_warm(void) {
 int main(int argc, char **argv) {
   const job_test tests[] = {
       TEST(an_epoch_from_a_file_survives_every_fault, TOGETHER),
+      TEST(a_store_that_grows_survives_every_fault, TOGETHER),
       TEST(a_block_shuffle_survives_every_fault, EXCHANGED),
       TEST(a_spill_survives_every_fault, TOGETHER),
       TEST(every_kind_of_plan_and_output_survives_every_fault, EXCHANGED),

@@ -18,6 +18,7 @@ static const struct {
     {"shared-memory", {"auto", "off"}, {"sometimes"}},
     {"copies", {"1", "64"}, {"0", "-2", "two"}},
     {"memory", {"1000", "512M", "4G", "64K"}, {"-1G", "4X", "G", "99999999999999G"}},
+    {"hold", {"auto", "memory", "files"}, {"disk"}},
     {"spill", {"/scratch"}, {""}},
     {"timeout", {"0.5", "1800", "never"}, {"-1", "nan", "soon"}},
     {"batch-size", {"1", "4096"}, {"0", "-4", "4x", "1.5", "", "99999999999999999999"}},

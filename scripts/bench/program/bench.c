@@ -14,7 +14,7 @@
 
 static const char *const part_names[BENCH_PARTS + 2] = {"core",  "threads",  "ranks",   "draws",
                                                         "open",  "exchange", "overlap", "block",
-                                                        "spill", "plan",     "all"};
+                                                        "spill", "files",    "plan",    "all"};
 
 /* Takes the next entry off a list with commas. False after the last. */
 static bool next_entry(const char **list, cli_text *entry) {
@@ -112,6 +112,7 @@ static shardeal_status measure(bench_session *session, const cli_call *files,
   if (!status) status = bench_network(session, error);
   if (!status) status = bench_block(session, error);
   if (!status) status = bench_spill(session, error);
+  if (!status) status = bench_files(session, error);
   if (!status) status = bench_plan(session, error);
   return status;
 }
@@ -226,6 +227,8 @@ const cli_command cli_bench = {
         "            against reading the files in sequence, cached and cold\n"
         "  spill     an epoch out of a spill in --spill or '.', under the same cap,\n"
         "            against as many random reads of the file, from the disk\n"
+        "  files     shuffled batches straight from the files, against a bare loop with a\n"
+        "            pread for the offsets and for each field, cached and cold\n"
         "  plan      the order alone, and one rank's planning in a large job\n"
         "\n"
         "The first five hold all the data on rank 0. A FILE's batches have 128 samples, unless a "

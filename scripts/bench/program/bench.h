@@ -19,6 +19,7 @@ typedef enum bench_part {
   BENCH_OVERLAP,
   BENCH_BLOCK,
   BENCH_SPILL,
+  BENCH_FILES,
   BENCH_PLAN,
   BENCH_PARTS
 } bench_part;
@@ -74,4 +75,5 @@ shardeal_status bench_open(const bench_session *session, shardeal_error *error);
 shardeal_status bench_network(const bench_session *session, shardeal_error *error);
 shardeal_status bench_block(const bench_session *session, shardeal_error *error);
 shardeal_status bench_spill(const bench_session *session, shardeal_error *error);
+shardeal_status bench_files(const bench_session *session, shardeal_error *error);
 shardeal_status bench_plan(const bench_session *session, shardeal_error *error);

@@ -3,39 +3,15 @@
 #include "clock.h"
 #include "sampling.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
-#define READ_BYTES (4 << 20)
 #define CAP_OVER_WINDOW 6
 
 typedef struct pass {
   bool is_cold;
   bench_sampler *sampler;
 } pass;
-
-static shardeal_status read_file(const char *path, char *buffer, shardeal_error *error) {
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return cli_fail_io(error, "open", path);
-  ssize_t got;
-  while ((got = read(file, buffer, READ_BYTES)) > 0) continue;
-  shardeal_status status = got < 0 ? cli_fail_io(error, "read", path) : SHARDEAL_OK;
-  close(file);
-  return status;
-}
-
-static shardeal_status read_files(const bench_session *session, shardeal_error *error) {
-  char *buffer = malloc(READ_BYTES);
-  if (!buffer) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for reading");
-  shardeal_status status = SHARDEAL_OK;
-  for (int i = 0; !status && i < session->path_count; i++)
-    status = read_file(session->paths[i], buffer, error);
-  free(buffer);
-  return status;
-}
 
 /* The sampler's time includes its opening, in which it may read the first window. */
 static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_error *error) {
@@ -45,13 +21,13 @@ static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_err
   if (how->is_cold)
     bench_evict(session);
   else
-    status = read_files(session, error);
+    status = bench_read_files(session, error);
   if (status) return status;
   trial->steps = INT64_MAX;
   trial->amount = (double)session->samples;
   double started = cli_now();
-  status =
-      how->sampler ? bench_time_sampler(how->sampler, trial, error) : read_files(session, error);
+  status = how->sampler ? bench_time_sampler(how->sampler, trial, error)
+                        : bench_read_files(session, error);
   trial->seconds = cli_now() - started;
   return status;
 }
@@ -85,6 +61,7 @@ shardeal_status bench_block(const bench_session *session, shardeal_error *error)
            1 + session->samples / BENCH_DATA_OVER_CAP / CAP_OVER_WINDOW);
   bench_sampler sampler = {.settings = {{{"shuffle", "block"},
                                          {"epochs", "1"},
+                                         {"hold", NULL},
                                          {"memory", memory ? memory : cap},
                                          {"window", window || memory ? window : samples},
                                          {"block", shardeal_options_get(given, "block")}}}};

@@ -1,8 +1,11 @@
 #include "cache.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define READ_BYTES (4 << 20)
 
 /* Asks Linux to drop a file from the page cache, and says whether its start is really gone. */
 static bool evict_file(const char *path) {
@@ -24,4 +27,24 @@ bool bench_evict(const bench_session *session) {
   bool evicted = true;
   for (int i = 0; i < session->path_count; i++) evicted &= evict_file(session->paths[i]);
   return evicted;
+}
+
+static shardeal_status read_file(const char *path, char *buffer, shardeal_error *error) {
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return cli_fail_io(error, "open", path);
+  ssize_t got;
+  while ((got = read(file, buffer, READ_BYTES)) > 0) continue;
+  shardeal_status status = got < 0 ? cli_fail_io(error, "read", path) : SHARDEAL_OK;
+  close(file);
+  return status;
+}
+
+shardeal_status bench_read_files(const bench_session *session, shardeal_error *error) {
+  char *buffer = malloc(READ_BYTES);
+  if (!buffer) return shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for reading");
+  shardeal_status status = SHARDEAL_OK;
+  for (int i = 0; !status && i < session->path_count; i++)
+    status = read_file(session->paths[i], buffer, error);
+  free(buffer);
+  return status;
 }

@@ -19,6 +19,7 @@ shardeal_status bench_options(const bench_session *session, const bench_settings
 
   shardeal_options_set(*options, "epochs", "forever", NULL);
   shardeal_options_set(*options, "threads", "1", NULL);
+  shardeal_options_set(*options, "hold", "memory", NULL);
   shardeal_options_set(*options, "memory", NULL, NULL);
   shardeal_options_set(*options, "spill", NULL, NULL);
   shardeal_options_set(*options, "block", NULL, NULL);

@@ -3,7 +3,7 @@
 
 #include "bench.h"
 
-#define BENCH_MOST_SETTINGS 5
+#define BENCH_MOST_SETTINGS 6
 
 /* Options on top of the user's. A NULL value restores the default. */
 typedef struct bench_settings {
@@ -12,8 +12,8 @@ typedef struct bench_settings {
   } list[BENCH_MOST_SETTINGS];
 } bench_settings;
 
-/* The user's options for an endless run on one thread, with `settings`, which may be NULL. Those
- * that only the parts "threads", "block" and "spill" use are left out. */
+/* The user's options for an endless run from memory on one thread, with `settings`, which may be
+ * NULL. Those that only the parts "threads", "block" and "spill" use are left out. */
 shardeal_status bench_options(const bench_session *session, const bench_settings *settings,
                               shardeal_options **options, shardeal_error *error);
 

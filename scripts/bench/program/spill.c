@@ -73,6 +73,7 @@ shardeal_status bench_spill(const bench_session *session, shardeal_error *error)
   snprintf(cap, sizeof cap, "%" PRId64, 1 + session->bytes / BENCH_DATA_OVER_CAP);
   bench_sampler sampler = {.settings = {{{"spill", folder ? folder : "."},
                                          {"epochs", "1"},
+                                         {"hold", NULL},
                                          {"memory", memory ? memory : cap},
                                          {"copies", NULL}}}};
   if (call->rank == 0 && !bench_evict(session))

@@ -129,7 +129,8 @@ shardeal_status shd_setup_bind(shd_setup *setup, shardeal_dataset *dataset, int 
   rules->ranks = (int)(ranks / replicas);
   shardeal_status status = choose_view(setup, dataset, error);
   if (!status) status = describe_samples(setup, error);
-  if (!status) status = shd_dataset_digest(dataset, &setup->digest, error);
+  if (!status && !shd_only_fetches(setup->settings))
+    status = shd_dataset_digest(dataset, &setup->digest, error);
   if (!status) status = shd_setup_order(setup, error);
   if (!status) status = shd_setup_work(setup, error);
   if (status) return status;

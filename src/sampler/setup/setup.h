@@ -91,6 +91,12 @@ static inline bool shd_draws_with_replacement(const shd_settings *settings) {
   return settings->replace || settings->weights || settings->mix.count;
 }
 
+/* A sampler without a size takes no steps, so its state needs no digest. */
+static inline bool shd_only_fetches(const shd_settings *settings) {
+  return settings->batch_size == SHD_UNSET && settings->global_batch == SHD_UNSET &&
+         !settings->schedule.count && !settings->schedule_callback && !shd_has_budget(settings);
+}
+
 /* state_file.c */
 typedef struct shd_state_file {
   bool exists;

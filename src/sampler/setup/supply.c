@@ -55,10 +55,6 @@ shardeal_status shd_check_window_fits(const shd_supply *supply, int64_t window,
       window, shd_format_size(supply->room.bytes).text, supply->room.source, largest);
 }
 
-static bool only_fetches(const shd_setup *setup) {
-  return !shd_sizes_given(&setup->rules.sizes) && !setup->rules.budget.count;
-}
-
 static int64_t hold_of(const shd_setup *setup) {
   return shardeal_options_get(setup->options, "hold")
              ? setup->settings->hold
@@ -73,8 +69,9 @@ static bool must_load(const shd_setup *setup) {
 /* The windows of an unshuffled pass go by the memory, so regrouped samples could cross them. */
 static shd_way way_without_store(const shd_setup *setup) {
   int64_t shuffle = setup->rules.order.shuffle;
-  return !only_fetches(setup) && (shuffle == SHD_SHUFFLE_BLOCK ||
-                                  (shuffle == SHD_SHUFFLE_NONE && !setup->rules.regrouping.run))
+  return !shd_only_fetches(setup->settings) &&
+                 (shuffle == SHD_SHUFFLE_BLOCK ||
+                  (shuffle == SHD_SHUFFLE_NONE && !setup->rules.regrouping.run))
              ? SHD_FROM_WINDOWS
              : SHD_FROM_FILES;
 }
@@ -86,7 +83,7 @@ shd_way shd_way_if_it_fits(const shd_footprint *footprint) {
   if (hold_of(setup) == SHD_HOLD_FILES) return way_without_store(setup);
   if (holding->is_held) return SHD_FROM_STORE;
   if (setup->rules.order.shuffle == SHD_SHUFFLE_BLOCK ||
-      (only_fetches(setup) && !holding->is_small))
+      (shd_only_fetches(setup->settings) && !holding->is_small))
     return way_without_store(setup);
   return holding->is_small || holding->access != SHD_DIRECT ? SHD_FROM_STORE : SHD_WHILE_FILLING;
 }
@@ -139,7 +136,7 @@ static shardeal_status settle_window(shd_supply *supply, shardeal_error *error) 
 }
 
 static shardeal_status check_files_serve(const shd_supply *supply, shardeal_error *error) {
-  if (only_fetches(supply->footprint.setup)) return SHARDEAL_OK;
+  if (shd_only_fetches(supply->footprint.setup->settings)) return SHARDEAL_OK;
   if (supply->footprint.holding.access == SHD_INFLATED)
     return shardeal_fail(
         error, SHARDEAL_ERROR_ARGUMENT,
@@ -166,7 +163,7 @@ static shardeal_status choose(shd_supply *supply, shardeal_error *error) {
   if (way == SHD_WHILE_FILLING && lacks[1]) way = SHD_FROM_STORE;
   if (way == SHD_FROM_STORE && lacks[0] && !must_load(setup) && !footprint->holding.is_held &&
       (footprint->holding.access != SHD_INFLATED || other == SHD_FROM_WINDOWS ||
-       only_fetches(setup)))
+       shd_only_fetches(setup->settings)))
     way = other;
   supply->way = way;
   if (!status && way == SHD_FROM_STORE) status = fits;

@@ -149,7 +149,7 @@ class Dataset(Resource):
         return _core.dataset_row_counts(self._handle, level)
 
     def load(self) -> None:
-        """Collective. Reads and checks the samples now, rather than for the first sampler."""
+        """Collective. Reads and checks this view's samples now, rather than behind a run."""
         _core.dataset_load(self._handle)
         self._tell()
 
