@@ -11,7 +11,7 @@ foreach(name graphs output pipeline shuffles streams threads timeouts)
   add_api_test(${name} 3 LABELS threads)
 endforeach()
 add_api_test(state 4 LABELS threads)
-add_api_test(combinations 4 INTERNAL LABELS threads)
+add_api_test(combinations 4 INTERNAL SOURCES ../support/internal/change_over.c LABELS threads)
 add_api_test(promises 7)
 add_api_test(known_answers 3 hdf5::hdf5)
 

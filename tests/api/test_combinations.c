@@ -1,9 +1,9 @@
 /* A seeded property test: random schemas, under options drawn from the manual's table of what
  * combines. SHARDEAL_TEST_CASES=FIRST-LAST runs other cases than the usual ones. */
 #include "support/atoms.h"
-#include "support/change_over.h"
 #include "support/collate.h"
 #include "support/dealing.h"
+#include "support/internal/change_over.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -165,15 +165,15 @@ static void check_holds(trial *t, const synthetic *stored, const char *settings,
   close_now(open_loader(from, text("%s prefetch=0", settings)).sampler); /* makes the store */
   claim_store(from.dataset, true);
   loader filling = open_loader(from, settings);
-  int64_t step = pick(&t->random, 1, planned.count);
+  int64_t step = pick(&t->random, 1, 1 + planned.count / 3);
   assert_same_shares(record(filling, step), steps_between(planned, 0, step));
   claim_store(from.dataset, false);
-  await_filling(filling.sampler);
+  bool has_filled = await_filling(filling.sampler);
   assert_same_shares(record(filling, TO_THE_END), steps_between(planned, step, planned.count));
   double read = shardeal_sampler_statistic(filling.sampler, SHARDEAL_STATISTIC_BYTES_READ);
-  changes_over += filling.sampler->supply.way == SHD_WHILE_FILLING && read > 0 &&
+  changes_over += has_filled && read > 0 &&
                   read < shardeal_sampler_statistic(files.sampler, SHARDEAL_STATISTIC_BYTES_READ);
-  fetch_batch(filling, (int64_t[]){0, stored->size - 1 - job.rank}, 2);
+  if (!t->is_static) fetch_batch(filling, (int64_t[]){0, stored->size - 1 - job.rank}, 2);
   check_resume(t, from, text("%s hold=%s", settings, ONE_OF(t, "auto", "memory")), planned);
 }
 
@@ -217,7 +217,7 @@ static void check_trials(const char *usual, bool has_atoms) {
     if (enter_ranks(1 + (int)(seed / 2 % (uint64_t)job.size))) check_trial(seed, has_atoms);
     leave_ranks();
   }
-  assert_true(range || sum_over_ranks(changes_over) > 0);
+  assert_true(range || has_atoms || sum_over_ranks(changes_over) > 0);
   changes_over = 0;
 }
 

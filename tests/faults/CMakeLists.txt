@@ -20,7 +20,7 @@ function(add_fault_test name)
 endfunction()
 
 add_fault_test(results)
-add_fault_test(sampling)
+add_fault_test(sampling SOURCES ../support/internal/change_over.c)
 add_fault_test(saving)
 add_fault_test(series)
 add_fault_test(statistics)

@@ -1,8 +1,8 @@
 /* Faults while opening, sampling, streaming and working on batches. */
 #include "faults.h"
 #include "support/atoms.h"
-#include "support/change_over.h"
 #include "support/collate.h"
+#include "support/internal/change_over.h"
 #include "support/trace.h"
 
 #define SIZE 14
@@ -89,9 +89,7 @@ static shardeal_status an_epoch_of_large_data(void *context) {
   shardeal_status status = shardeal_sampler_open(dataset, s->options, &sampler, &failure);
   if (!status) {
     trace first = record((loader){s->data, s->options, sampler}, 1);
-    shd_filling *filling = &sampler->supply.filling;
-    if (filling->has_thread) pthread_join(filling->thread, NULL);
-    filling->has_thread = false;
+    await_filling(sampler);
     scenario rest = *s;
     rest.expected = steps_between(s->expected, first.count, s->expected.count);
     status = first.status ? first.status : take_all(&rest, sampler);
