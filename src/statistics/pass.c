@@ -204,7 +204,7 @@ shardeal_status shd_pass_keep(shardeal_dataset *dataset, shardeal_status status,
   shd_kept_pass kept = {sums->name,
                         sums->key,
                         &self.scan,
-                        {sums->data, sums->bytes, false},
+                        {sums->data, sums->bytes, .is_shared = false},
                         sum_piece,
                         &self,
                         .merge = sums->merge ? merge_piece : NULL};

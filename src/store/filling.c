@@ -8,8 +8,9 @@
 #include <fcntl.h>
 
 #define ALL_SAMPLES 1 /* as the key of a view */
-#define PATIENCE 10.0 /* seconds, after which another's claim no longer counts: it may be stopped  \
-                       */
+#define PATIENCE                                                                                   \
+  10.0 /* seconds, after which another's claim no longer counts: it may be stopped                 \
+        */
 
 enum { VIEWS = sizeof((shd_ledger *)0)->views / sizeof(atomic_ullong) };
 

@@ -100,8 +100,8 @@ static shardeal_status count_samples(void *context, shd_id first_id,
   shardeal_status status = self->deriver ? SHARDEAL_OK
                                          : shd_deriver_open(&self->delivered, NULL, self->threads,
                                                             &self->deriver, error);
-  char *packed = shd_buffer_reserve(&self->records, shd_packed_bytes(&self->layout, samples, NULL), 1,
-                                    &status, error);
+  char *packed = shd_buffer_reserve(&self->records, shd_packed_bytes(&self->layout, samples, NULL),
+                                    1, &status, error);
   int64_t *starts =
       shd_buffer_reserve(&self->starts, samples->count, sizeof *starts, &status, error);
   if (status) return status;

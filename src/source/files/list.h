@@ -27,10 +27,10 @@ typedef struct shd_places {
 
 typedef struct shd_files {
   shd_source source;
-  int64_t *versions; /* by file: a hash of some of its bytes, the same for all its copies */
-  int64_t *stamps;   /* by file: see stamp.c */
-  int64_t *rows;     /* by file, and then by the catalog's levels */
-  uint64_t changes;  /* the sum of a hash of each stamp and its time of status change */
+  int64_t *versions;     /* by file: a hash of some of its bytes, the same for all its copies */
+  int64_t *stamps;       /* by file: see stamp.c */
+  int64_t *rows;         /* by file, and then by the catalog's levels */
+  uint64_t changes;      /* the sum of a hash of each stamp and its time of status change */
   atomic_llong *checked; /* by file: its time of status change when its version was last checked */
   shd_links links;
   shd_places places;
