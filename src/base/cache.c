@@ -42,7 +42,8 @@ void shd_entry_name(shd_entry *entry, const char *data, const char *pass, uint64
   char folder[FOLDER_SIZE], name[81];
   snprintf(name, sizeof name, "%s", strrchr(data, '/') ? strrchr(data, '/') + 1 : data);
   for (char *letter = name; *letter; letter++)
-    if (!isalnum((unsigned char)*letter) && (*letter != '.' || letter == name)) *letter = '_';
+    if (!isalnum((unsigned char)*letter) && (!strchr(".-", *letter) || letter == name))
+      *letter = '_';
   key = shd_hash_text(shd_hash_text(shd_hash(key, identity), pass), shardeal_version());
   entry->key = shd_hash(key, geteuid());
   entry->path[0] = '\0';
