@@ -25,7 +25,7 @@ if(TARGET shardeal_import) # without the formats' libraries, `open` takes HDF5 a
   target_link_libraries(shardeal_python PRIVATE shardeal_import)
 endif()
 target_link_libraries(shardeal_python PRIVATE shardeal_packing shardeal_static
-                                              Python3::Module Python3::NumPy m)
+                                              OpenMP::OpenMP_C Python3::Module Python3::NumPy m)
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/shardeal
      shardeal/*.py shardeal/*.pyi shardeal/py.typed)

@@ -54,7 +54,7 @@ def test_commands_in_a_shell_are_jobs_of_one_rank(
 
 
 def test_the_tasks_of_a_plain_srun_get_their_shares(launch, python):
-    result = launch("srun", "--mpi=none", "-N2", "-n4", *python)
+    result = launch("srun", "--mpi=none", "-N2", "--ntasks-per-node=2", *python)
     assert reports(result.stdout) == shares([0, 1, 0, 1])
 
 

@@ -52,9 +52,9 @@ typedef enum shp_kind { SHP_DATASET, SHP_PLAN, SHP_RESULTS, SHP_SAMPLER, SHP_WRI
 
 typedef struct shp_handle {
   shp_kind kind;
-  void *object; /* NULL once it is closed, or disowned */
-  bool busy;    /* in a call without the GIL */
-  bool disowned;
+  void *object;       /* NULL once it is closed, or disowned */
+  bool busy;          /* in a call without the GIL */
+  PyObject *disowned; /* the reason, in a forked child */
 } shp_handle;
 
 /* A call from Python. It runs without the GIL from shp_enter to shp_leave. */

@@ -7,6 +7,8 @@
 
 static const char *const NAMES[] = {"data set", "plan", "file of results", "sampler", "writer"};
 
+static long calls_under_way; /* without the GIL, which guards this */
+
 PyObject *shp_run(PyObject *(*function)(shp_call *call), PyObject *args) {
   shp_call call;
   memset(&call, 0, offsetof(shp_call, error));
@@ -40,6 +42,7 @@ void *shp_enter(shp_call *call, shp_handle *handle) {
   call->object = handle ? handle->object : NULL;
   if (handle) handle->busy = true;
   call->handle = handle;
+  calls_under_way++;
   call->thread = PyEval_SaveThread();
   return call->object;
 }
@@ -58,7 +61,10 @@ bool shp_parse(shp_call *call, const char *format, ...) {
 }
 
 bool shp_leave(shp_call *call, shardeal_status status) {
-  if (call->thread) PyEval_RestoreThread(call->thread);
+  if (call->thread) {
+    PyEval_RestoreThread(call->thread);
+    calls_under_way--;
+  }
   if (call->handle) call->handle->busy = false;
   call->thread = NULL;
   return shp_check(status, &call->error);
@@ -87,10 +93,8 @@ int shp_open_handle(PyObject *capsule, void *handle) {
   *(shp_handle **)handle = found;
   if (!found || found->object) return found != NULL;
   if (found->disowned)
-    PyErr_Format(PyExc_RuntimeError,
-                 "a %s can't be used in a forked child, such as a DataLoader's worker: MPI, HDF5 "
-                 "and OpenMP don't survive a fork. Loop over the sampler in the parent",
-                 NAMES[found->kind]);
+    PyErr_Format(PyExc_RuntimeError, "this %s can't be used in a forked child: %U",
+                 NAMES[found->kind], found->disowned);
   else
     PyErr_Format(PyExc_ValueError, "the %s is closed", NAMES[found->kind]);
   return 0;
@@ -122,10 +126,14 @@ SHP_FUNCTION(close) {
 }
 
 SHP_FUNCTION(disown) {
-  PyObject *capsule;
+  PyObject *capsule, *reason;
   shp_handle *handle =
-      shp_parse(call, "O", &capsule) ? PyCapsule_GetPointer(capsule, HANDLE) : NULL;
+      shp_parse(call, "OU", &capsule, &reason) ? PyCapsule_GetPointer(capsule, HANDLE) : NULL;
   if (!handle) return NULL;
-  *handle = (shp_handle){.kind = handle->kind, .disowned = true};
+  *handle = (shp_handle){.kind = handle->kind, .disowned = Py_NewRef(reason)};
   Py_RETURN_NONE;
+}
+
+SHP_FUNCTION(is_in_a_call) {
+  return PyBool_FromLong(calls_under_way > 0);
 }

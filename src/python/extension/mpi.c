@@ -4,6 +4,8 @@
 #include "launch/launcher.h"
 #include "launch/watchdog.h"
 
+#include <omp.h>
+
 int shp_to_comm(PyObject *fortran_handle, void *comm) {
   long number = fortran_handle == Py_None ? 0 : PyLong_AsLong(fortran_handle);
   if (PyErr_Occurred()) return 0;
@@ -44,6 +46,12 @@ SHP_FUNCTION(mpi_init) {
   int code = shl_start_mpi(&place, MPI_THREAD_MULTIPLE);
   if (code == MPI_SUCCESS) return shp_none(call, SHARDEAL_OK);
   return shp_none(call, shardeal_fail(&call->error, SHARDEAL_ERROR_MPI, "MPI_Init_thread failed"));
+}
+
+/* After a fork, GCC's OpenMP would wait for the threads that it has kept. It starts new ones. */
+SHP_FUNCTION(end_idle_threads) {
+  omp_pause_resource_all(omp_pause_soft);
+  Py_RETURN_NONE;
 }
 
 SHP_FUNCTION(start_watchdog) {

@@ -314,7 +314,7 @@ if os.fork() == 0:
 print(os.wait()[1], sum(len(next(sampler)) for _ in range(52)))
 """
     *errors, parent = launch(*script(OPENING + text), graph_file).stdout.splitlines()
-    assert ["forked child" in line for line in errors] == [True] * 3
+    assert ["forked child: the sampler of script.py:6" in line for line in errors] == [True] * 3
     assert parent == f"0 {SIZE - 1}"
 
 

@@ -200,3 +200,40 @@ fitter.strategy.barrier()
     for rank in range(2):
         expected = epochs_of(data, 2, batch_size=4, as_rank=f"{rank}/2")
         assert json.loads((tmp_path / f"{rank}.json").read_text()) == expected
+
+
+@pytest.mark.skipif(
+    not shardeal._core.mpi_library().startswith("Open MPI"), reason="needs Open MPI"
+)
+def test_a_notebook_that_has_looked_at_the_data_forks_its_trainer(
+    launch, script, graph_file, data, tmp_path
+):
+    text = """
+import json, sys, shardeal
+from sample_trainer import Recorder, trainer
+data = shardeal.open(sys.argv[1])
+seen = data[3]["x"].tolist()
+data.statistics(threads=2)
+next(data.sampler(batch_size=40, threads=2))
+
+class Model(Recorder):
+    def train_dataloader(self):
+        assert data[3]["x"].tolist() == seen and data[::2].statistics(threads=2)
+        return data.sampler(batch_size=4, threads=2)
+
+    def on_fit_end(self):
+        with data.results(f"{sys.argv[2]}/y.h5") as results:
+            for batch in data.sampler(batch_size=4):
+                results.put(batch, y=batch["y"])
+        with open(f"{sys.argv[2]}/{self.global_rank}.json", "w") as file:
+            json.dump(list(self.trained.values()), file)
+
+trainer(devices=2, strategy="ddp_notebook", max_epochs=2).fit(Model())
+ids = range(len(data))
+assert (shardeal.open(f"{sys.argv[2]}/y.h5").fetch(ids)["y"] == data.fetch(ids)["y"]).all()
+"""
+    with_daemon = {"OMPI_MCA_ess_singleton_isolated": 0}
+    launch(*script(text), graph_file, tmp_path, env=with_daemon, timeout=180)
+    for rank in range(2):
+        expected = epochs_of(data, 2, batch_size=4, as_rank=f"{rank}/2")
+        assert json.loads((tmp_path / f"{rank}.json").read_text()) == expected

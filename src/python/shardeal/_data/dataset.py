@@ -302,8 +302,9 @@ class Dataset(Resource):
 
     def fetch(self, ids: Iterable[int] | Array) -> Batch:
         """Collective. Each rank asks for any ids of the whole data set, repeated or none."""
-        if self._fetcher is None:
+        if self._fetcher is None or not self._fetcher._entry.is_open:  # as after a fork
             self._fetcher = self.sampler(prefetch=0, as_rank=None)
+            self._fetcher._entry.runs_from = ""  # it works only inside this call
         return self._fetcher.fetch(ids)
 
     @overload

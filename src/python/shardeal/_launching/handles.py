@@ -33,7 +33,12 @@ class Entry:
         self.abandoned = False
         self.before_exit: Callable[[_core.Handle], None] | None = None
         self.keeps: object = None  # what the library may use until the handle is closed
+        self.runs_from = ""  # for a sampler that may have threads: where it was made
         _open[self] = None
+
+    @property
+    def is_open(self) -> bool:
+        return self in _open
 
     @property
     def closes_alone(self) -> bool:
@@ -137,8 +142,15 @@ def close_all() -> None:
             entry.close()
 
 
-def disown_all() -> None:
-    """In a forked child: every handle refuses its use, and none is closed."""
-    for entry in _open:
-        _core.disown(entry.handle)
-    _open.clear()
+def running() -> list[str]:
+    """Where the open samplers that may have threads were made."""
+    return [entry.runs_from for entry in list(_open) if entry.runs_from]
+
+
+def disown(reason: str, *, keeps_data: bool) -> None:
+    """In a forked child: the handles refuse their use, and are never closed. Those of data sets and
+    plans may be kept, since they have neither threads nor unfinished files."""
+    for entry in list(_open):
+        if entry.key or not keeps_data:
+            _core.disown(entry.handle, reason)
+            del _open[entry]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._base import keywords
 from .._base.errors import MPIError
-from . import handles
+from . import fork, handles
 from .group import Comm, Group, Timeout
 
 
@@ -32,14 +32,12 @@ class _Process:
         self.lock = threading.RLock()
         self.groups: dict[int, Group] = {}  # by the id of their communicator
         self.started_mpi = False
-        self.is_forked = False
+        self.is_forked = False  # from a process that had started MPI
+        self.obstacle = ""  # which keeps such a child from using it
 
     def start(self) -> None:
-        if self.is_forked:
-            raise RuntimeError(
-                "shardeal can't be used in a forked child, such as a DataLoader's worker: MPI, "
-                "HDF5 and OpenMP don't survive a fork. Use the start method 'spawn'"
-            )
+        if self.obstacle:
+            raise RuntimeError(f"shardeal can't be used in this forked child: {self.obstacle}")
         if _core.mpi_state() == "ended":
             raise MPIError("MPI has been finalized")
         if _core.mpi_state() == "new":
@@ -50,10 +48,19 @@ class _Process:
             _core.mpi_before_finalize(handles.close_all)
             self.groups[id(None)] = Group(None)
 
+    def before_fork(self) -> None:
+        if self.groups and self.groups[id(None)].size == 1:
+            _core.end_idle_threads()
+
     def after_fork(self) -> None:
-        self.is_forked = _core.mpi_state() != "new"
         self.lock = threading.RLock()  # its holder is gone
-        handles.disown_all()
+        self.is_forked = _core.mpi_state() != "new"
+        if not self.is_forked:
+            return
+        if not self.groups:
+            self.obstacle = "the parent has started MPI. Use the start method 'spawn'"
+        self.obstacle = self.obstacle or fork.obstacle(self.groups[id(None)].size)
+        handles.disown(self.obstacle or "make a new one there", keeps_data=not self.obstacle)
 
     def exit(self) -> None:
         if self.is_forked or _core.mpi_state() != "running":
@@ -74,7 +81,7 @@ class _Process:
 
 _process = _Process()
 atexit.register(_process.exit)
-os.register_at_fork(after_in_child=_process.after_fork)
+os.register_at_fork(before=_process.before_fork, after_in_child=_process.after_fork)
 
 
 def _check_comm(comm: Comm) -> None:
@@ -130,6 +137,16 @@ def refuse_lone_task() -> None:
     and tell it."""
     if group().size == 1 and (doubt := launched().doubt):
         raise MPIError(doubt)
+
+
+def refuse_loaders_worker() -> None:
+    """For a sampler. Each of a DataLoader's workers would take the whole share."""
+    data = sys.modules.get("torch.utils.data")
+    if _process.is_forked and data and data.get_worker_info():
+        raise RuntimeError(
+            "a sampler can't run in a DataLoader's worker, or each would deliver the same batches. "
+            "Loop over it in the parent: it has its own threads"
+        )
 
 
 def share_without_mpi(of: Group) -> str | None:

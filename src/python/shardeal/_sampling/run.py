@@ -60,6 +60,8 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         frame, _ = caller()
         self._origin = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
         self._unmatched = ""  # a worker's first state, until it is compared with the others'
+        if "as_rank" not in settings:
+            job.refuse_loaders_worker()
         self._open(None if "as_rank" in settings else self._share_without_mpi())
         if "as_rank" in settings or group.size > 1:
             self._start = None
@@ -80,7 +82,7 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         except Error as error:
             self._callbacks.explain(error)
         Resource.__init__(self, handle, self._group, collective=True, key=key)
-        self._entry.keeps = options
+        self._entry.keeps, self._entry.runs_from = options, self._origin
         self._entry.before_exit = _core.sampler_request_stop  # tells ranks that go on without us
         self.spec = Spec(_core.sampler_spec(handle))
         if settings["as_rank"] and job.place_without_mpi():
