@@ -4,8 +4,9 @@
     shardeal pack molecules.xyz -o molecules.h5
     mpirun -np 2 python train_mace.py crystals.h5 molecules.h5 --repeat 1 4 --checkpoint mace.pt
 
-It also runs alone and under srun. On SIGUSR1 or SIGTERM it saves and exits with 75; the same
-command then goes on from that step, on any number of ranks. docs/potentials.md describes it.
+It also runs alone, under srun and under torchrun. On SIGUSR1 or SIGTERM it saves and exits with
+75; the same command then goes on from that step, on any number of ranks. docs/potentials.md
+describes it.
 """
 
 import argparse

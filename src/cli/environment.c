@@ -33,6 +33,9 @@ const cli_variable cli_variables[] = {
      "the same under MVAPICH's mpirun_rsh"},
     {"FLUX_TASK_RANK, FLUX_JOB_SIZE, FLUX_TASK_LOCAL_ID, FLUX_JOB_NNODES, FLUX_JOB_ID",
      "the same under Flux"},
+    {"SUBMITIT_LOCAL_GLOBALID, SUBMITIT_LOCAL_NTASKS, SUBMITIT_LOCAL_LOCALID, "
+     "SUBMITIT_LOCAL_JOB_ID",
+     "the same under submitit's local executor"},
     {"PALS_RANKID, PALS_LOCAL_RANKID, PALS_LOCAL_SIZE, PALS_APID", "the same under PALS"},
     {"PMIX_RANK, I_MPI_PMI_LIBRARY, SLURM_PTY_PORT, SLURM_TASK_PID, OMPI_MCA_ess",
      "whether a launcher waits for this process. If not, the launchers' variables are hidden from "

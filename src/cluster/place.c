@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef enum family { ANY_MPI, OF_OPEN_MPI, OF_MPICH } family;
+typedef enum family { ANY_MPI, NO_MPI, OF_OPEN_MPI, OF_MPICH } family;
 #ifdef OPEN_MPI
 #define OUR_FAMILY OF_OPEN_MPI
 #else
@@ -34,6 +34,9 @@ static const launcher LAUNCHERS[] = {
     /* Hydra, of MPICH and Intel MPI */
     {OF_MPICH, "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS",
      .job = {"SLURM_JOB_ID", "PBS_JOBID"}},
+    /* submitit's local executor. Its other one runs srun. */
+    {NO_MPI, "SUBMITIT_LOCAL_GLOBALID", "SUBMITIT_LOCAL_GLOBALID", "SUBMITIT_LOCAL_NTASKS",
+     "SUBMITIT_LOCAL_LOCALID", "SUBMITIT_LOCAL_NTASKS", .job = {"SUBMITIT_LOCAL_JOB_ID"}},
     {ANY_MPI, "FLUX_JOB_SIZE", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID",
      .hosts = "FLUX_JOB_NNODES", .job = {"FLUX_JOB_ID"}},
     {ANY_MPI, "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID",

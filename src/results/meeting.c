@@ -20,7 +20,7 @@
 #define ORPHAN_SECONDS 10.0
 #define NOT_YET SHARDEAL_NEED_SAMPLES
 
-enum { WAITING = 1, MERGED, FAILED };
+enum { WAITING = 1, MERGED, FAILED, CLEARING };
 
 typedef struct card_path {
   char text[PATH_MAX + 192];
@@ -174,8 +174,8 @@ static const shd_card *answer_of(const shd_meeting *meeting, int64_t worker) {
   return NULL;
 }
 
-/* The card that says why the meeting has failed, if there is one. A card may change its name while
- * the folder is listed, so one that is missed is looked for by name. */
+/* Why the meeting has failed, if it has. A listing may miss a card that changes its name meanwhile,
+ * so this worker's is looked for by its names, in the order that it gets them. */
 static shardeal_status find_failure(const shd_meeting *meeting, shardeal_error *error) {
   shd_failure told;
   for (int64_t c = 0; c < meeting->card_count; c++)
@@ -221,6 +221,7 @@ static shardeal_status is_place_free(shd_meeting *meeting, double waited, int64_
   (void)waited, (void)absent, (void)error;
   for (int64_t c = 0; c < meeting->card_count; c++) {
     shd_card card = meeting->cards[c];
+    if (is_ours(meeting, card, CLEARING) && !is_old(meeting, card)) return NOT_YET;
     if (card.worker != meeting->own.worker) continue;
     if (is_failure(meeting, card)) return NOT_YET;
     unlink(path_of(meeting, card).text);
@@ -345,7 +346,12 @@ static void leave_failure(shd_meeting *meeting, shardeal_status status,
   list_cards(meeting, NULL);
   for (int64_t c = 0; c < meeting->card_count; c++)
     failures += is_failure(meeting, meeting->cards[c]);
-  for (int64_t c = 0; failures >= meeting->workers && c < meeting->card_count; c++)
+  if (failures < meeting->workers) return;
+  /* Until all are gone, nobody may begin the next meeting and take one for its own. */
+  card_path failed = path_of(meeting, of_kind(meeting->own, FAILED));
+  meeting->own.kind = CLEARING;
+  if (rename(failed.text, path_of(meeting, meeting->own).text) != 0) return; /* another clears */
+  for (int64_t c = 0; c < meeting->card_count; c++)
     if (is_ours(meeting, meeting->cards[c], FAILED))
       unlink(path_of(meeting, meeting->cards[c]).text);
 }

@@ -66,6 +66,30 @@ def test_the_mace_example_has_one_ranks_gradients_learns_resumes_and_predicts(la
     assert error == pytest.approx(errors[-1], abs=1e-4)
 
 
+def test_the_mace_example_ends_with_its_predictions_under_torchrun(launch, tmp_path):
+    crystals = shaken([bulk("Cu", orthorhombic=True)], 60, ["energy", "forces", "stress"])
+    shardeal.write(tmp_path / "atoms.h5", crystals)
+    torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"
+    example = EXAMPLES / "train_mace.py"
+    words = (
+        "--nproc-per-node",
+        2,
+        example,
+        "atoms.h5",
+        "--epochs",
+        1,
+        "--channels",
+        2,
+        "--cutoff",
+        3,
+    )
+    job = {"env": ENVIRONMENT, "cwd": tmp_path, "timeout": 400}
+    assert "2 ranks start" in launch(python_with("mace"), *torchrun, *words, **job).stdout
+    valid = shardeal.open(tmp_path / "atoms.h5").split(95, 5)[1]
+    predicted = shardeal.open(tmp_path / "predicted.h5").fetch(range(len(valid)))
+    assert predicted["id"].tolist() == sorted(valid.ids) and np.isfinite(predicted["forces"]).all()
+
+
 def test_nequips_loss_on_two_ranks_is_that_of_the_whole_step(launch, tmp_path):
     shardeal.write(tmp_path / "atoms.h5", made_up(), missing="fill")
     words = python_with("nequip"), HERE / "program_nequip.py", tmp_path / "atoms.h5"

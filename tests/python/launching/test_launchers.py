@@ -222,6 +222,7 @@ PLACES = {  # the rank and the ranks, in the job and on the host; or the doubt
     ),
     SRUN + "FLUX_JOB_SIZE=6 FLUX_JOB_NNODES=2 FLUX_TASK_RANK=5 FLUX_TASK_LOCAL_ID=2": (5, 6, 2, 3),
     SRUN + "PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2": (3, 4, 1, 2),
+    "SUBMITIT_LOCAL_NTASKS=3 SUBMITIT_LOCAL_GLOBALID=2 SUBMITIT_LOCAL_LOCALID=2": (2, 3, 2, 3),
     PALS + "PMI_SIZE=8": (5, 8, 1, 4),
     PALS + "RANK=5 WORLD_SIZE=8": (5, 8, 1, 4),
     PALS: "doesn't tell how many",

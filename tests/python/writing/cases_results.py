@@ -325,3 +325,15 @@ def test_workers_with_other_data_or_another_seed_get_no_file(data, path):
             for batch in view.sampler(batch_size=4, seed=seed, as_rank=f"{RANK}/{RANKS}"):
                 results.put(batch, y=batch["y"])
     assert left_in(path) == []
+
+
+@workers
+def test_workers_of_one_host_notice_another_seed_at_once(data):
+    sampler, refusal = data.sampler(batch_size=4, seed=int(RANK == LAST)), ""
+    for turn in range(RANKS):
+        try:
+            next(sampler) if turn == RANK else None
+        except shardeal.MismatchError as error:
+            refusal = str(error)
+        wait_for_all()
+    assert ("another seed" in refusal) == (RANK == LAST)

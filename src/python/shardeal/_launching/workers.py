@@ -2,8 +2,12 @@
 
 import collections
 import contextlib
+import hashlib
 import itertools
 import os
+import socket
+import struct
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -34,10 +38,40 @@ def compare_set(key: str, expected: str, wish: str) -> str | None:
         return None
 
 
-def refuse_other_steps(place: str, state: str) -> None:
+def _claim(held: contextlib.ExitStack, name: str) -> bool:
+    """False if another process of this user holds the name. It is that of an abstract socket, which
+    goes with its process. Nothing is ever sent there."""
+    address = f"\0shardeal-{hashlib.sha256(os.fsencode(name)).hexdigest()}"
+    with contextlib.suppress(OSError):
+        own = held.enter_context(socket.socket(socket.AF_UNIX))
+        own.setblocking(False)
+        try:
+            own.bind(address)
+        except OSError:
+            own.connect(address)
+            _, user, _ = struct.unpack(
+                "iII", own.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            )
+            return bool(user != os.geteuid())
+        own.listen(1024)
+    return True
+
+
+def _agrees_with_siblings(held: contextlib.ExitStack, key: str, state: str) -> bool:
+    """Those are the workers on this host that the same process has started, with the same words.
+    Whoever is the first with a state must also be the first of all."""
+    place = job.launched()
+    name = f"{os.geteuid()} {os.getppid()} {place.job} {place.ranks} {sys.argv} {key}"
+    return not _claim(held, f"{name} {state}") or _claim(held, name)
+
+
+def refuse_other_steps(place: str, state: str, held: contextlib.ExitStack) -> None:
     """Workers take shares of one run, so the sampler that each makes at this place in the program
-    must start from the same state. The first to come leaves its own, and none waits."""
-    if job.torch_distributed() and compare_set(next_key(place), "", state) not in (state, None):
+    must start from the same state. The first to come leaves its own, and none waits. Without
+    torch.distributed it is left on the host, until `held` is closed."""
+    key = next_key(place)
+    first = compare_set(key, "", state)
+    if not (first == state if first else _agrees_with_siblings(held, key, state)):
         raise MismatchError(
             f"the sampler of {place} has other data, another seed or another step than in "
             "another process, so their shares don't add up. Give each process the whole data "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import weakref
@@ -60,6 +61,8 @@ class Run(Resource, _core.Taker[T], Generic[T]):
         frame, _ = caller()
         self._origin = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
         self._unmatched = ""  # a worker's first state, until it is compared with the others'
+        self._claims = contextlib.ExitStack()  # by which they compare
+        weakref.finalize(self, self._claims.close)
         if "as_rank" not in settings:
             job.refuse_loaders_worker()
         self._open(None if "as_rank" in settings else self._share_without_mpi())
@@ -123,10 +126,11 @@ class Run(Resource, _core.Taker[T], Generic[T]):
             self._may_be_lone_task = False
         if self._unmatched:
             state, self._unmatched = self._unmatched, ""
-            workers.refuse_other_steps(self._origin, state)
+            workers.refuse_other_steps(self._origin, state, self._claims)
 
     def _close_handle(self) -> None:
         super().close()
+        self._claims.close()
         self._callbacks.forget(before=self._callbacks.mark())
 
     def close(self) -> None:
