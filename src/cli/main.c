@@ -87,7 +87,7 @@ int main(int argc, char **argv) {
   /* Alone, help and usage errors need no MPI. In a job the other ranks may be waiting for us. */
   shardeal_place place;
   shardeal_status doubt = shardeal_place_find(0, 0, &place, runs ? &error : NULL);
-  bool uses_mpi = runs || (request != CLI_MANUAL && place.is_rank && (doubt || place.ranks > 1));
+  bool uses_mpi = runs || (request != CLI_MANUAL && place.is_rank && place.ranks > 1);
   if (uses_mpi) start_mpi(&call, &place);
   if (runs && call.ranks == 1) status = act_as_worker(&call, &place, doubt, &error);
   if (!status) *error.message = '\0';

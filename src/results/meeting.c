@@ -196,9 +196,10 @@ typedef shardeal_status judge(shd_meeting *meeting, double waited, int64_t *abse
                               shardeal_error *error);
 
 static shardeal_status wait_until(shd_meeting *meeting, judge *is_over, shardeal_error *error) {
-  double since = shd_now(), waited = 0;
+  double since = shd_now();
   int64_t absent = -1;
-  for (;; waited = shd_now() - since) {
+  for (;;) {
+    double waited = shd_now() - since;
     shardeal_status status = list_cards(meeting, error);
     if (!status) status = is_over(meeting, waited, &absent, error);
     if (status != NOT_YET) return status;

@@ -292,7 +292,7 @@ static shardeal_status gather_pieces(shardeal_results *results, uint64_t view,
 static shardeal_status commit_as_worker(shardeal_results *results, shd_attendance *attendance,
                                         shardeal_error *error) {
   shd_meeting *meeting = &results->meeting;
-  shd_digest digest;
+  shd_digest digest = {0};
   FILE *piece;
   shardeal_status status = shd_dataset_enter(results->dataset, NULL, ENDING, error);
   if (!status) status = shd_dataset_digest(results->dataset, &digest, error);
