@@ -8,9 +8,8 @@
 #include <fcntl.h>
 
 #define ALL_SAMPLES 1 /* as the key of a view */
-#define PATIENCE                                                                                   \
-  10.0 /* seconds, after which another's claim no longer counts: it may be stopped                 \
-        */
+/* Seconds after which another's claim no longer counts: that process may be stopped. */
+#define PATIENCE 10.0
 
 enum { VIEWS = sizeof((shd_ledger *)0)->views / sizeof(atomic_ullong) };
 
@@ -218,7 +217,8 @@ static shardeal_status fill(const shd_filling_task *task, const atomic_bool *is_
 }
 
 shardeal_status shd_fill(const shd_filling_task *task, shardeal_error *error) {
-  return fill(task, &(atomic_bool){false}, error);
+  atomic_bool is_cancelled = false;
+  return fill(task, &is_cancelled, error);
 }
 
 static void *fill_behind(void *context) {
