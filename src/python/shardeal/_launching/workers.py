@@ -38,31 +38,40 @@ def compare_set(key: str, expected: str, wish: str) -> str | None:
         return None
 
 
+def _address(name: str) -> str:
+    """Of an abstract socket, which goes with its process. Nothing is ever sent there."""
+    return f"\0shardeal-{hashlib.sha256(os.fsencode(name)).hexdigest()}"
+
+
 def _claim(held: contextlib.ExitStack, name: str) -> bool:
-    """False if another process of this user holds the name. It is that of an abstract socket, which
-    goes with its process. Nothing is ever sent there."""
-    address = f"\0shardeal-{hashlib.sha256(os.fsencode(name)).hexdigest()}"
     with contextlib.suppress(OSError):
         own = held.enter_context(socket.socket(socket.AF_UNIX))
-        own.setblocking(False)
-        try:
-            own.bind(address)
-        except OSError:
-            own.connect(address)
-            _, user, _ = struct.unpack(
-                "iII", own.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-            )
-            return bool(user != os.geteuid())
+        own.bind(_address(name))
         own.listen(1024)
-    return True
+        return True
+    return False
+
+
+def _holder(name: str) -> int | None:
+    """The process of this user that has claimed the name."""
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as own:
+        own.setblocking(False)
+        own.connect(_address(name))
+        peer = own.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        process, user, _ = struct.unpack("iII", peer)
+        return process if process and user == os.geteuid() else None
+    return None
 
 
 def _agrees_with_siblings(held: contextlib.ExitStack, key: str, state: str) -> bool:
     """Those are the workers on this host that the same process has started, with the same words.
-    Whoever is the first with a state must also be the first of all."""
+    The first shows its state for as long as it holds the key, and may let go at any moment."""
     place = job.launched()
     name = f"{os.geteuid()} {os.getppid()} {place.job} {place.ranks} {sys.argv} {key}"
-    return not _claim(held, f"{name} {state}") or _claim(held, name)
+    if not _claim(held, f"{name} {os.getpid()} {state}") or _claim(held, name):
+        return True
+    first = _holder(name)
+    return not first or _holder(f"{name} {first} {state}") == first or _holder(name) != first
 
 
 def refuse_other_steps(place: str, state: str, held: contextlib.ExitStack) -> None:
