@@ -20,7 +20,7 @@ include(Dependencies)
 include(Fortran)
 
 set(library_folders base plan geometry derive batch cluster hdf5 source store dataset sampler
-                    results statistics)
+                    results statistics choosing)
 list(TRANSFORM library_folders REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${patterns})
 set(private_dependencies hdf5::hdf5 OpenMP::OpenMP_C Threads::Threads m)

@@ -56,6 +56,9 @@ SHARDEAL_API void shardeal_dataset_close(shardeal_dataset *dataset);
 SHARDEAL_API int64_t shardeal_dataset_size(const shardeal_dataset *dataset);
 SHARDEAL_API const shardeal_schema *shardeal_dataset_schema(const shardeal_dataset *dataset);
 
+/* Of an empty view, the step that emptied it, in words. Else NULL. */
+SHARDEAL_API const char *shardeal_dataset_emptied_by(const shardeal_dataset *dataset);
+
 /* The ids of the samples at the places first .. first + count of this view. */
 SHARDEAL_CHECKED shardeal_status shardeal_dataset_ids(const shardeal_dataset *dataset,
                                                       int64_t first, int64_t count, int64_t *ids,

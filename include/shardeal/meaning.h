@@ -15,6 +15,14 @@ extern "C" {
 /* Where the 9 numbers of a symmetric tensor lie among Voigt's 6: xx yy zz yz xz xy. */
 static const int shardeal_voigt_place[9] = {0, 5, 4, 5, 1, 3, 4, 3, 2};
 
+/* Two characters for each atomic number. "X " is 0. */
+#define SHARDEAL_ELEMENT_COUNT 119
+static const char shardeal_element_symbols[256] =
+    "X H HeLiBeB C N O F NeNaMgAlSiP S ClArK CaScTiV CrMnFeCoNiCu"
+    "ZnGaGeAsSeBrKrRbSrY ZrNbMoTcRuRhPdAgCdInSnSbTeI XeCsBaLaCePr"
+    "NdPmSmEuGdTbDyHoErTmYbLuHfTaW ReOsIrPtAuHgTlPbBiPoAtRnFrRaAc"
+    "ThPaU NpPuAmCmBkCfEsFmMdNoLrRfDbSgBhHsMtDsRgCnNhFlMcLvTsOg";
+
 /* Such as "total_charge". NULL for SHARDEAL_NO_ROLE, and after the last role. */
 SHARDEAL_API const char *shardeal_field_role_name(shardeal_field_role role);
 

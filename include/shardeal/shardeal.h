@@ -18,6 +18,7 @@
 #include <shardeal/plan.h>
 #include <shardeal/results.h>
 #include <shardeal/sampler.h>
+#include <shardeal/saving.h>
 #include <shardeal/schema.h>
 #include <shardeal/statistics.h>
 #include <shardeal/status.h>

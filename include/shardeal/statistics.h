@@ -47,6 +47,7 @@ typedef struct shardeal_statistics {
   const shardeal_distribution *fields, *levels;
   /* With a cutoff, the edges for each atom: of all, and of those that have an edge. Else NaN. */
   double mean_neighbours, mean_neighbours_of_connected;
+  int64_t value; /* of the field `by`, for shardeal_dataset_statistics_by */
 } shardeal_statistics;
 
 /* Collective; `keep` and the options must match. Describes each field and level of the view.
@@ -59,6 +60,14 @@ SHARDEAL_CHECKED shardeal_status shardeal_dataset_statistics(shardeal_dataset *d
                                                              const shardeal_options *options,
                                                              shardeal_statistics **statistics,
                                                              shardeal_error *error);
+
+/* The same for each value of `by`, a field with one integer in a row: an array of *count, by rising
+ * value, which is destroyed as one. Each describes the samples in which its value occurs. If `by`
+ * lies on a level, as the elements do, only the rows with that value count there, and only the
+ * edges that start from them. With NULL for `by`, it has the one of the whole view. */
+SHARDEAL_CHECKED shardeal_status shardeal_dataset_statistics_by(
+    shardeal_dataset *dataset, const char *by, const char *keep, const shardeal_options *options,
+    shardeal_statistics **statistics, int64_t *count, shardeal_error *error);
 SHARDEAL_API void shardeal_statistics_destroy(shardeal_statistics *statistics);
 
 /* An integer field's distinct values, in rising order. */

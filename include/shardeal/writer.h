@@ -15,6 +15,12 @@ extern "C" {
 
 typedef struct shardeal_writer shardeal_writer;
 
+/* Local. The format that a path's ending asks for: "hdf5", also for no ending; or "xyz", "traj",
+ * "db" or "aselmdb", which the command and the Python package write. Any other is an error,
+ * though a writer takes it. */
+SHARDEAL_CHECKED shardeal_status shardeal_output_format(const char *path, const char **format,
+                                                        shardeal_error *error);
+
 /* Collective; the path and the schema must match. Makes a writer on a duplicate of `comm`. Nothing
  * appears at `path` before shardeal_writer_commit: until then the file lies in the same folder,
  * which all ranks must see, as shardeal-*.partial. If the job is killed, the next writer of that

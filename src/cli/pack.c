@@ -1,16 +1,20 @@
 #include "dataset.h"
 #include "import/formats/formats.h"
+#include "python.h"
 
 #include <float.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { DEFAULT_GZIP = 4 };
 
 static const cli_option options[] = {
-    {"output", "OUT.h5", "the file to write", .letter = 'o', .required = true},
+    {"output", "OUT.h5", "the file to write; for atoms also .xyz, .traj, .db or .aselmdb",
+     .letter = 'o', .required = true},
     {"force", NULL, "replace the output if it exists", .letter = 'f'},
     {.name = "cast",
      "FIELD=TYPE,...",
@@ -79,16 +83,59 @@ static void print_result(const cli_call *call, const char *path, const import_re
     print_field(call, result, shardeal_schema_field(schema, f), width);
 }
 
+static shardeal_status check_export(const import_request *request, shardeal_error *error) {
+  if (!request->gzip && request->cutoff == 0) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "%s: --%s is for HDF5", request->output,
+                       request->gzip ? "gzip" : "cutoff");
+}
+
+static shardeal_status check_units(const import_request *request, const shardeal_schema *schema,
+                                   shardeal_error *error) {
+  for (int f = 0; request->units && f < shardeal_schema_field_count(schema); f++)
+    if (shardeal_field_scale(shardeal_schema_field(schema, f)) != 1)
+      return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                           "%s: ASE's formats are always in angstrom and eV; leave out --units",
+                           request->output);
+  return SHARDEAL_OK;
+}
+
+/* Collective. The input is packed beside the output first, so that it meets the same rules. */
+static shardeal_status export(const cli_call *call, const import_request *request,
+                              const importer *from, const char *format, import_result *result,
+                              shardeal_error *error) {
+  char packed[PATH_MAX + 16];
+  snprintf(packed, sizeof packed, "%s.partial", request->output);
+  import_request first = *request;
+  first.output = packed;
+  shardeal_status status = (cli_flag(call, "category") ? import_pack : import_pack_with_text)(
+      call->comm, &first, from, result, error);
+  if (status) return status;
+  shardeal_dataset *dataset = NULL;
+  status = check_units(request, result->schema, error);
+  if (!status)
+    status = shardeal_dataset_open(call->comm, &first.output, 1, call->options, &dataset, error);
+  if (!status) status = cli_export(call, dataset, request->output, format, error);
+  shardeal_dataset_close(dataset);
+  if (call->rank == 0) unlink(packed);
+  return status;
+}
+
 static shardeal_status run(const cli_call *call, shardeal_error *error) {
   shl_stages stages;
   import_request request = cli_request_inputs(call, &stages);
   import_result result = {0};
   shardeal_status status = take_options(call, &request, error);
+  const char *written = "hdf5";
+  if (!status) status = shardeal_output_format(request.output, &written, error);
+  bool exports = strcmp(written, "hdf5") != 0;
+  if (!status && exports) status = check_export(&request, error);
   if (!status) status = check_output(call, request.output, error);
   status = cli_agree(call, status, error);
   const importer *format = NULL;
   if (!status) status = import_find_format(call->comm, status, &request, &format, error);
-  if (!status) status = import_pack(call->comm, &request, format, &result, error);
+  if (!status)
+    status = exports ? export(call, &request, format, written, &result, error)
+                     : import_pack(call->comm, &request, format, &result, error);
   if (!status) print_result(call, request.output, &result);
   shardeal_schema_destroy(result.schema);
   import_buffer_free(&request.files);
@@ -100,18 +147,23 @@ const cli_command cli_pack = {
     .operands = "INPUT...",
     .fewest_operands = 1,
     .most_operands = CLI_ANY_NUMBER,
-    .summary = "turn files of other formats into a data set",
+    .summary = "turn files of other formats into a data set, or export one",
     .description =
         "Packs the inputs, in order, into one data set, and prints its counts and fields. Under "
         "mpirun the ranks share the work, and the result is the same.\n\n"
         "The formats from ase on are read by shardeal's Python package, which python3 must "
         "have, "
         "or the interpreter that SHARDEAL_PYTHON names.\n\n"
+        "An output that ends in .xyz, .traj, .db or .aselmdb is an export, which that package "
+        "writes "
+        "too. It is in angstrom and eV, and keeps the input's text, or the keys that --category "
+        "names.\n\n"
         "Text may be compressed with gzip, xz, bzip2 or zstd, and may be a folder, zip or tar of "
         "files. Whatever is left out or filled in is reported in a note.",
     .examples = "shardeal pack PROTEINS.zip -o proteins.h5\n"
                 "shardeal pack train.xyz.gz -o train.h5 --cutoff 5 --cast float32\n"
                 "mpirun -np 64 shardeal pack omol25/train -o train.h5\n"
+                "shardeal pack train.h5 -o train.xyz\n"
                 "shardeal pack penguins.csv -o penguins.h5 --label species\n"
                 "shardeal pack ani.h5 -o out.h5 --groups '/*' --field energy=energies:sample",
     .options = options,

@@ -1,6 +1,7 @@
 #include "statistics.h"
 
 #include "dataset.h"
+#include "python.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -96,8 +97,10 @@ static bool has_few_values(const shardeal_field *field, const shardeal_summary *
          summary->max - summary->min < NARROW_RANGE && summary->max < 0x1p63;
 }
 
-static shardeal_status put_fields(report *self, const shardeal_statistics *found,
-                                  const shardeal_schema *schema, shardeal_error *error) {
+/* Distinct values are counted only for the whole. */
+static shardeal_status put_fields(report *self, json_t *into, const shardeal_statistics *found,
+                                  shardeal_error *error) {
+  const shardeal_schema *schema = shardeal_dataset_schema(self->view);
   json_t *fields = json_object();
   shardeal_status status = SHARDEAL_OK;
   for (int f = 0; !status && f < found->field_count; f++) {
@@ -105,33 +108,54 @@ static shardeal_status put_fields(report *self, const shardeal_statistics *found
     const shardeal_field *field =
         shardeal_schema_field(schema, shardeal_schema_find_field(schema, of->name));
     json_t *object = describe_field(self, of, field);
-    if (has_few_values(field, &of->summary) || is_named(self->call, "values", of->name))
+    if (into == self->json &&
+        (has_few_values(field, &of->summary) || is_named(self->call, "values", of->name)))
       status = put_values(self, object, "values", of->name, NULL, error);
     put(self, fields, of->name, object);
   }
-  put(self, self->json, "fields", fields);
+  put(self, into, "fields", fields);
   return status;
 }
 
-static shardeal_status put_statistics(report *self, shardeal_error *error) {
-  const cli_call *call = self->call;
-  shardeal_statistics *found;
-  shardeal_status status = shardeal_dataset_statistics(self->view, cli_value(call, "keep"),
-                                                       call->options, &found, error);
-  if (status) return status;
+static shardeal_status put_figures(report *self, json_t *into, const shardeal_statistics *found,
+                                   shardeal_error *error) {
   json_t *rows = json_object();
   for (int l = 0; l < found->level_count; l++)
     put(self, rows, found->levels[l].name, describe(self, &found->levels[l]));
-  put(self, self->json, "samples", json_integer(found->samples));
-  put(self, self->json, "rows", rows);
-  const char *cutoff = shardeal_options_get(call->options, "cutoff");
+  put(self, into, "samples", json_integer(found->samples));
+  put(self, into, "rows", rows);
+  const char *cutoff = shardeal_options_get(self->call->options, "cutoff");
   if (cutoff) {
-    put(self, self->json, "cutoff", real(strtod(cutoff, NULL)));
-    put(self, self->json, "mean_neighbours", real(found->mean_neighbours));
-    put(self, self->json, "mean_neighbours_of_connected",
-        real(found->mean_neighbours_of_connected));
+    put(self, into, "cutoff", real(strtod(cutoff, NULL)));
+    put(self, into, "mean_neighbours", real(found->mean_neighbours));
+    put(self, into, "mean_neighbours_of_connected", real(found->mean_neighbours_of_connected));
   }
-  status = put_fields(self, found, shardeal_dataset_schema(self->view), error);
+  return put_fields(self, into, found, error);
+}
+
+/* With `by`, each value's figures go under "by". */
+static shardeal_status put_statistics(report *self, const char *by, shardeal_error *error) {
+  const cli_call *call = self->call;
+  shardeal_statistics *found;
+  int64_t count;
+  shardeal_status status = shardeal_dataset_statistics_by(self->view, by, cli_value(call, "keep"),
+                                                          call->options, &found, &count, error);
+  if (!status && !by) status = put_figures(self, self->json, found, error);
+  const shardeal_schema *schema = shardeal_dataset_schema(self->view);
+  const shardeal_field *field =
+      shardeal_schema_field(schema, shardeal_schema_find_field(schema, by));
+  json_t *groups = by ? json_object() : NULL;
+  for (int64_t g = 0; by && !status && g < count; g++) {
+    int64_t value = found[g].value;
+    char number[24];
+    snprintf(number, sizeof number, "%" PRId64, value);
+    json_t *object = json_object();
+    status = put_figures(self, object, &found[g], error);
+    put(self, groups,
+        field && value >= 0 && value < field->category_count ? field->categories[value] : number,
+        object);
+  }
+  if (by) put(self, self->json, "by", groups);
   shardeal_statistics_destroy(found);
   return status;
 }
@@ -169,12 +193,17 @@ static shardeal_status statistics(const cli_call *call, shardeal_error *error) {
   shardeal_status status = cli_open_dataset(call, &self.view, NULL, error);
   if (!status) status = check_names(&self, error);
   if (!status) status = put_references(&self, error);
-  if (!status) status = put_statistics(&self, error);
+  if (!status) status = put_statistics(&self, NULL, error);
+  if (!status && cli_flag(call, "by")) status = put_statistics(&self, cli_value(call, "by"), error);
   if (!status) cli_say_notes(call, self.view, 0, 0);
-  if (!status && cli_flag(call, "json"))
-    status = cli_print_json(call, self.is_short ? NULL : json_incref(self.json), error);
-  else if (!status && self.is_short)
+  if (!status && self.is_short)
     status = shardeal_fail(error, SHARDEAL_ERROR_MEMORY, "no memory for the statistics");
+  status = cli_agree(call, status, error);
+  if (!status && cli_flag(call, "plot"))
+    status = cli_plot(call, shardeal_dataset_schema(self.view), self.json, cli_value(call, "plot"),
+                      error);
+  if (!status && cli_flag(call, "json"))
+    status = cli_print_json(call, json_incref(self.json), error);
   else if (!status)
     cli_statistics_print(call, self.json);
   json_decref(self.json);
@@ -190,6 +219,8 @@ static const cli_option options[] = {
     {"values", "FIELD", "count this integer field's distinct values, however wide their range",
      .repeats = true},
     {"keep", "FIELD=AXIS,...", .help = "also give the figures along an axis, such as x=-1"},
+    {"by", "FIELD", .help = "also give the figures for each value of this field, such as z"},
+    {"plot", "OUT.png", .help = "draw the histograms and the elements' counts; also .pdf or .svg"},
     {"json", .help = "print one JSON object, from which run takes tables"},
     {0},
 };
@@ -206,7 +237,7 @@ const cli_command cli_statistics = {
                    "\n"
                    "The options --references, --normalize and --lookup of run take their tables "
                    "from a file with the JSON.",
-    .examples = "shardeal statistics mol.h5 --cutoff 5\n"
+    .examples = "shardeal statistics mol.h5 --cutoff 5 --plot mol.png\n"
                 "shardeal statistics mol.h5 --references energy --json > stats.json",
     .options = options,
     .takes_scopes = SHARDEAL_SCOPE_OPENING | SHARDEAL_SCOPE_STATISTICS,

@@ -80,9 +80,7 @@ static void print_all(const cli_call *call, const char *title, json_t *all) {
   }
 }
 
-void cli_statistics_print(const cli_call *call, json_t *report) {
-  const char *name;
-  json_t *table;
+static void print_figures(const cli_call *call, json_t *report) {
   cli_print(call, "%s samples\n", count(report, "samples").text);
   if (json_object_get(report, "cutoff"))
     cli_print(call, "%.6g neighbours within %g for each atom, and %.6g for each that has any\n",
@@ -90,6 +88,16 @@ void cli_statistics_print(const cli_call *call, json_t *report) {
               number(report, "mean_neighbours_of_connected"));
   print_all(call, "rows a sample", json_object_get(report, "rows"));
   print_all(call, "field", json_object_get(report, "fields"));
+}
+
+void cli_statistics_print(const cli_call *call, json_t *report) {
+  const char *name;
+  json_t *table;
+  print_figures(call, report);
+  json_object_foreach(json_object_get(report, "by"), name, table) {
+    cli_print(call, "\n%s is %s in ", cli_plain(cli_value(call, "by")).text, cli_plain(name).text);
+    print_figures(call, table);
+  }
   json_object_foreach(json_object_get(report, "references"), name, table) {
     cli_print(call, "\nreferences of %s\n", cli_plain(name).text);
     print_table(call, "", table, SHARDEAL_MAX_REFERENCES);

@@ -32,6 +32,7 @@ struct shardeal_dataset {
   shd_windows *own_windows;   /* if this very view makes them */
   uint64_t added_hash;        /* of the values and offsets that it and its parents add */
   bool may_overlap;           /* the parts of a split of this very view */
+  char emptied_by[208];       /* if this very view left no samples */
 };
 
 shardeal_dataset *shd_dataset_retain(shardeal_dataset *dataset);

@@ -6,7 +6,7 @@
 #include "dataset/windows.h"
 #include "plan/proportions.h"
 
-#include <math.h>
+#include <stdio.h>
 
 #define BAD SHARDEAL_ERROR_ARGUMENT
 #define WHAT "to make a subset"
@@ -33,6 +33,22 @@ static shardeal_status copy_view(shardeal_dataset *parent, shardeal_status statu
   if (!status) status = shardeal_schema_copy(parent->schema, &(*view)->schema, error);
   for (int f = 0; !status && *view && f < fields; f++) (*view)->from[f] = parent->from[f];
   return shd_keep_if_whole(view, status);
+}
+
+void shd_dataset_blame(shardeal_dataset *view, const shardeal_dataset *parent, const char *step,
+                       bool is_noted) {
+  if (!view || view->view.size > 0 || parent->view.size == 0) return;
+  snprintf(view->emptied_by, sizeof view->emptied_by, "%.160s left none of %" PRId64 " samples",
+           step, parent->view.size);
+  if (is_noted) shd_note(&view->root->notes, "%s", view->emptied_by);
+}
+
+const char *shardeal_dataset_emptied_by(const shardeal_dataset *dataset) {
+  while (dataset && dataset->view.size == 0 && !*dataset->emptied_by)
+    dataset = dataset->parent        ? dataset->parent
+              : dataset->root->parts ? dataset->root->parts[0]
+                                     : NULL;
+  return dataset && *dataset->emptied_by ? dataset->emptied_by : NULL;
 }
 
 shardeal_status shardeal_dataset_select(shardeal_dataset *dataset, const char *const *fields,
@@ -112,6 +128,7 @@ shardeal_status shardeal_dataset_slice(shardeal_dataset *dataset, int64_t first,
                                        : check_places(dataset, first, count, stride, error);
   status = copy_view(dataset, status, view, error);
   if (*view) (*view)->view = shd_view_slice(&dataset->view, first, count, stride);
+  shd_dataset_blame(*view, dataset, "a slice", false);
   return status;
 }
 
@@ -129,6 +146,7 @@ shardeal_status shardeal_dataset_split(shardeal_dataset *dataset, const double *
     int64_t first = shd_portion(size, sums[k], sums[count]);
     parts[k]->view = shd_view_part(&dataset->view, seed, first,
                                    shd_portion(size, sums[k + 1], sums[count]) - first);
+    shd_dataset_blame(parts[k], dataset, "a part of a split", false);
   }
   status = shd_check_overlap(dataset, status, parts, count, error);
   free(sums);
@@ -230,40 +248,24 @@ shardeal_status shardeal_dataset_subset(shardeal_dataset *dataset, const int64_t
   int64_t *list = begin_list(dataset, count, view, &status, error);
   if (list) status = check_members(dataset, ids, count, error);
   if (list && count > 0) memcpy(list, ids, (size_t)count * sizeof *ids);
-  return shd_dataset_leave(dataset, end_list(dataset, count, view, status, error));
+  status = end_list(dataset, count, view, status, error);
+  shd_dataset_blame(*view, dataset, "the mask, or the list of places or ids,", false);
+  return shd_dataset_leave(dataset, status);
 }
 
-/* Counts the view's samples whose mask is set, and lists them if there is a list. */
-static shardeal_status filter(const shd_view *view, const double *mask, int64_t *list,
-                              int64_t *count, shardeal_error *error) {
-  *count = 0;
-  for (shd_view_scan scan = {.view = view}; shd_view_next(&scan);)
-    for (int64_t i = 0; i < scan.count; i++) {
-      if (isnan(mask[scan.ids[i]]))
-        return shardeal_fail(error, SHARDEAL_ERROR_DATA, "the mask of sample %" PRId64 " is NaN",
-                             scan.ids[i]);
-      if (mask[scan.ids[i]] == 0) continue;
-      if (list) list[*count] = scan.ids[i];
-      ++*count;
-    }
-  return SHARDEAL_OK;
-}
-
-shardeal_status shardeal_dataset_where(shardeal_dataset *dataset, const char *field,
-                                       shardeal_dataset **view, shardeal_error *error) {
-  shd_root *root = dataset->root;
-  shd_region table = {0};
+shardeal_status shd_dataset_keep(shardeal_dataset *dataset, shardeal_status status,
+                                 const char *keeps, const char *step, shardeal_dataset **view,
+                                 shardeal_error *error) {
+  status = shd_region_publish(&dataset->root->cluster, status, WHAT, error);
   int64_t count = 0;
-  shardeal_status status = shd_dataset_enter(dataset, NULL, "to apply a mask", error);
-  status = shd_match(&root->cluster.job, status, "the view or its mask field",
-                     shd_hash_text(dataset->view.identity, field), error);
-  if (!status) status = shd_dataset_numbers(dataset, field, NULL, &table, error);
-  const double *mask = (const double *)(void *)table.data;
-  if (mask) status = filter(&dataset->view, mask, NULL, &count, error);
+  for (int64_t place = 0; !status && place < dataset->view.size; place++) count += keeps[place];
   int64_t *list = begin_list(dataset, count, view, &status, error);
-  if (list && mask) status = filter(&dataset->view, mask, list, &count, error);
-  shd_region_free(&table);
-  return shd_dataset_leave(dataset, end_list(dataset, count, view, status, error));
+  for (shd_view_scan scan = {.view = &dataset->view}; list && shd_view_next(&scan);)
+    for (int64_t i = 0; i < scan.count; i++)
+      if (keeps[scan.first + i]) *list++ = scan.ids[i];
+  status = end_list(dataset, count, view, status, error);
+  shd_dataset_blame(*view, dataset, step, true);
+  return status;
 }
 
 shardeal_status shd_dataset_sorted(shardeal_dataset *dataset, shardeal_dataset **view,
@@ -288,6 +290,7 @@ static shardeal_status cut(shardeal_dataset *dataset, shardeal_dataset *arranged
     if (!status)
       status = shardeal_dataset_slice(arranged, starts[k], starts[k + 1] - starts[k], 1, &parts[k],
                                       error);
+    shd_dataset_blame(parts[k], dataset, "a part of a split", false);
   }
   status = shd_agree(&dataset->root->cluster.job, status, WHAT, error);
   for (int k = 0; k < count; k++) shd_keep_if_whole(&parts[k], status);

@@ -14,6 +14,16 @@ shardeal_status shd_dataset_partition(shardeal_dataset *dataset, shardeal_status
                                       shd_part_of part_of, const void *context, int count,
                                       shardeal_dataset **parts, shardeal_error *error);
 
+/* Collective and agreed. The samples at whose places a table, which is published here, has a 1. */
+shardeal_status shd_dataset_keep(shardeal_dataset *dataset, shardeal_status status,
+                                 const char *keeps, const char *step, shardeal_dataset **view,
+                                 shardeal_error *error);
+
+/* Local. If a new view is empty, and `parent` was not, it remembers the step that made it. It may
+ * be NULL. */
+void shd_dataset_blame(shardeal_dataset *view, const shardeal_dataset *parent, const char *step,
+                       bool is_noted);
+
 /* Collective and agreed. The same samples by ascending id; perhaps the data set itself. */
 shardeal_status shd_dataset_sorted(shardeal_dataset *dataset, shardeal_dataset **view,
                                    shardeal_error *error);

@@ -10,6 +10,7 @@
 #include <shardeal/collective.h>
 #include <shardeal/writer.h>
 #include <string.h>
+#include <strings.h>
 
 #define STAGE_BYTES (8 * SHD_MIB)
 #define APPENDING "to append samples"
@@ -51,9 +52,34 @@ static shardeal_status stage_first_offsets(shardeal_writer *writer, shardeal_err
   return status;
 }
 
+shardeal_status shardeal_output_format(const char *path, const char **format,
+                                       shardeal_error *error) {
+  static const char *const known[][2] = {{".h5", "hdf5"}, {".hdf5", "hdf5"},      {".hdf", "hdf5"},
+                                         {".xyz", "xyz"}, {".extxyz", "xyz"},     {".traj", "traj"},
+                                         {".db", "db"},   {".aselmdb", "aselmdb"}};
+  *format = "hdf5";
+  const char *slash = path ? strrchr(path, '/') : NULL, *name = slash ? slash + 1 : path;
+  const char *ending = name && *name ? strrchr(name + 1, '.') : NULL;
+  for (size_t i = 0; ending && i < sizeof known / sizeof *known; i++)
+    if (strcasecmp(ending, known[i][0]) == 0) {
+      *format = known[i][1];
+      return SHARDEAL_OK;
+    }
+  if (!ending) return SHARDEAL_OK;
+  return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
+                       "%s: can't write the ending '%s'; give .h5, or for atoms also .xyz, .traj, "
+                       ".db or .aselmdb",
+                       path, ending);
+}
+
 static shardeal_status prepare(shardeal_writer *writer, int ranks, const char *path,
                                const shardeal_schema *schema, shardeal_error *error) {
   if (!path || !*path) return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT, "a file needs a path");
+  const char *format;
+  if (!shardeal_output_format(path, &format, NULL) && strcmp(format, "hdf5") != 0)
+    return shardeal_fail(
+        error, SHARDEAL_ERROR_ARGUMENT,
+        "%s: this writes HDF5; give .h5, and export that with save or shardeal pack", path);
   shardeal_status status = shd_columns_init(&writer->layout, schema, error);
   if (status) return status;
   int64_t columns = writer->layout.count, words = 1 + schema->level_count;

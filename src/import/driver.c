@@ -139,6 +139,40 @@ static shardeal_status finish(driver *self, import_result *result, shardeal_erro
   return SHARDEAL_OK;
 }
 
+static void close_driver(driver *self) {
+  shardeal_writer_close(self->writer);
+  import_output_close(&self->output);
+  import_chunk_free(&self->chunk);
+  if (self->state && self->format->close) self->format->close(self->state);
+  free(self->state);
+  free(self->sizes);
+  import_job_free(&self->job);
+}
+
+/* Collective. A silent look at the input finds the keys with text. `names` and `settings` hold what
+ * the request gains. */
+static shardeal_status name_texts(MPI_Comm comm, import_request *request, const importer *format,
+                                  import_buffer *names, import_buffer *settings,
+                                  shardeal_error *error) {
+  import_request silent = *request;
+  silent.note = NULL;
+  driver look = {.format = format};
+  shardeal_status status = open_input(&look, comm, &silent, error);
+  *names = look.job.texts;
+  look.job.texts = (import_buffer){0};
+  close_driver(&look);
+  if (status) return status;
+  for (int i = 0; !status && i < request->settings.count; i++)
+    status =
+        import_buffer_append(settings, &request->settings.items[i], sizeof(import_setting), error);
+  for (size_t at = 0; !status && at < names->size; at += strlen((char *)names->data + at) + 1)
+    status = import_buffer_append(settings, &(import_setting){"category", (char *)names->data + at},
+                                  sizeof(import_setting), error);
+  request->settings =
+      (import_settings){settings->data, (int)(settings->size / sizeof(import_setting))};
+  return shardeal_agree(comm, status, request->options, error);
+}
+
 shardeal_status import_pack(MPI_Comm comm, const import_request *request, const importer *format,
                             import_result *result, shardeal_error *error) {
   driver self = {.format = format};
@@ -147,13 +181,23 @@ shardeal_status import_pack(MPI_Comm comm, const import_request *request, const 
   if (!status) status = open_writer(&self, error);
   for (int64_t round = 0; !status; round++) status = pack_round(&self, round, error);
   if (status == SHARDEAL_END) status = finish(&self, result, error);
+  close_driver(&self);
+  return status;
+}
 
-  shardeal_writer_close(self.writer);
-  import_output_close(&self.output);
-  import_chunk_free(&self.chunk);
-  if (self.state && format->close) self.format->close(self.state);
-  free(self.state);
-  free(self.sizes);
-  import_job_free(&self.job);
+shardeal_status import_pack_with_text(MPI_Comm comm, const import_request *request,
+                                      const importer *format, import_result *result,
+                                      shardeal_error *error) {
+  import_request asked = *request;
+  import_buffer names = {0}, settings = {0};
+  *result = (import_result){0};
+  shardeal_status status = SHARDEAL_OK;
+  for (const import_option *option = format->options; option->name; option++)
+    if (strcmp(option->name, "category") == 0)
+      status = name_texts(comm, &asked, format, &names, &settings, error);
+  asked.keeps_text = true;
+  if (!status) status = import_pack(comm, &asked, format, result, error);
+  import_buffer_free(&names);
+  import_buffer_free(&settings);
   return status;
 }

@@ -23,6 +23,7 @@ typedef struct import_request {
   const char *given_units;          /* what fields are measured in: "pos=bohr" */
   double cutoff;
   bool drops_edges; /* --cutoff none */
+  bool keeps_text;  /* the categories were not named by the user, and some may not be stored */
   bool is_by_rank;  /* each rank has samples of its own, which can't all be the same */
   int gzip;
   int64_t chunk_bytes;
@@ -52,3 +53,9 @@ typedef struct importer importer;
 /* Collective; the request and the format must match. Writes the output, in place of any file. */
 shardeal_status import_pack(MPI_Comm comm, const import_request *request, const importer *format,
                             import_result *result, shardeal_error *error);
+
+/* The same, as if --category named each key that has text. That takes one more look at the input.
+ */
+shardeal_status import_pack_with_text(MPI_Comm comm, const import_request *request,
+                                      const importer *format, import_result *result,
+                                      shardeal_error *error);

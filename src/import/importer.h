@@ -37,7 +37,8 @@ typedef struct import_job {
   shardeal_schema *schema; /* empty, for `open` to fill. --cast and --cutoff come after it */
   import_strings *strings;
   import_buffer numbers; /* import_number, to be stored. The same on all ranks */
-  double cutoff;         /* of the edges that are written, or 0 */
+  import_buffer texts; /* the names of the keys whose text is left out, each with its terminator */
+  double cutoff;       /* of the edges that are written, or 0 */
 } import_job;
 
 struct importer {

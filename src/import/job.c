@@ -21,6 +21,7 @@ shardeal_status import_job_start(import_job *job, MPI_Comm comm, const import_re
 void import_job_free(import_job *job) {
   shardeal_schema_destroy(job->schema);
   import_buffer_free(&job->numbers);
+  import_buffer_free(&job->texts);
   for (import_strings *next; job->strings; job->strings = next) {
     next = job->strings->next;
     free(job->strings);

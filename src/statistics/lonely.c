@@ -10,7 +10,10 @@ shardeal_status shd_lonely_open(shd_lonely *lonely, const shardeal_dataset *view
                                 const shd_settings *settings, shd_input *inputs,
                                 shardeal_error *error) {
   shd_atom_fields *atoms = &lonely->atoms;
-  shd_edge_rule rule = {.cutoff = lonely->cutoff = settings->cutoff, .simd = settings->simd};
+  shd_edge_rule rule = {.cutoff = lonely->cutoff = settings->cutoff,
+                        .simd = settings->simd,
+                        .max_neighbours = settings->max_neighbours,
+                        .keep_ties = settings->keep_ties};
   shardeal_status status = shd_atoms_find(view->schema, atoms, error);
   const int fields[] = {[POS] = atoms->pos, [CELL] = atoms->cell, [PBC] = atoms->pbc};
   for (int i = 0; !status && i < SHD_LONELY_INPUTS; i++)
@@ -23,6 +26,7 @@ void shd_lonely_free(shd_lonely *lonely) {
   shd_edge_search_destroy(lonely->search);
   shd_buffer_free(&lonely->positions);
   shd_buffer_free(&lonely->list);
+  shd_buffer_free(&lonely->edges);
 }
 
 /* Close calls are left to the search. */
@@ -44,21 +48,28 @@ static bool shows_neighbour(const shd_atoms *frame, int64_t atom, double cutoff)
   return false;
 }
 
-static shardeal_status add_frame(shd_lonely *lonely, const shd_atoms *frame,
-                                 shardeal_error *error) {
+static bool surely_has_none(const shd_atoms *frame, double cutoff) {
   for (int64_t row = 0; row < 3; row++)
-    if (frame->periodic[row] && is_surely_edge(frame->cell + 3 * row, lonely->cutoff))
-      return SHARDEAL_OK;
+    if (frame->periodic[row] && is_surely_edge(frame->cell + 3 * row, cutoff)) return true;
   int64_t seen = 0;
-  while (seen < frame->count && shows_neighbour(frame, seen, lonely->cutoff)) seen++;
-  if (seen == frame->count) return SHARDEAL_OK;
+  while (seen < frame->count && shows_neighbour(frame, seen, cutoff)) seen++;
+  return seen == frame->count;
+}
+
+/* `edges` is NULL, or gets each atom's count. */
+static shardeal_status add_frame(shd_lonely *lonely, const shd_atoms *frame, int64_t *edges,
+                                 shardeal_error *error) {
+  if (frame->count == 0 || (!edges && surely_has_none(frame, lonely->cutoff))) return SHARDEAL_OK;
   shd_edge_counts counts;
   shardeal_status status =
       shd_edges_find(lonely->search, frame, 1, &lonely->list, 0, &counts, error);
   if (status) return status;
   shd_graph graph = shd_graph_load(lonely->list.data);
   for (int64_t atom = 0; atom < frame->count; atom++)
-    lonely->count += graph.starts[atom + 1] == graph.starts[atom];
+    if (edges)
+      edges[atom] = graph.starts[atom + 1] - graph.starts[atom];
+    else
+      lonely->count += graph.starts[atom + 1] == graph.starts[atom];
   return SHARDEAL_OK;
 }
 
@@ -79,6 +90,9 @@ shardeal_status shd_lonely_add(shd_lonely *lonely, const shd_run_values *values,
   if (!status)
     status = shardeal_convert(values[POS].values, atoms->pos_type, positions, SHARDEAL_FLOAT64,
                               values[POS].count, error);
+  int64_t *edges = lonely->counts_edges ? shd_buffer_reserve(&lonely->edges, values[POS].count / 3,
+                                                             sizeof *edges, &status, error)
+                                        : NULL;
   shd_run_values cells = values[CELL], pbcs = values[PBC];
   for (int64_t i = 0; !status && i < samples; positions += 3 * values[POS].rows[i++]) {
     double cell[9];
@@ -87,8 +101,9 @@ shardeal_status shd_lonely_add(shd_lonely *lonely, const shd_run_values *values,
                                  take_row(&pbcs, i, atoms->pbc_count, atoms->pbc_type), cell,
                                  periodic, error);
     if (!status)
-      status =
-          add_frame(lonely, &(shd_atoms){positions, values[POS].rows[i], cell, periodic}, error);
+      status = add_frame(lonely, &(shd_atoms){positions, values[POS].rows[i], cell, periodic},
+                         edges, error);
+    if (edges) edges += values[POS].rows[i];
   }
   return status;
 }

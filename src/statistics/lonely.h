@@ -14,6 +14,8 @@ typedef struct shd_lonely {
   double cutoff;
   shd_edge_search *search;
   shd_buffer positions, list;
+  bool counts_edges; /* of each atom, into `edges`, in place of the lonely ones */
+  shd_buffer edges;  /* int64_t, by the run's atoms */
 } shd_lonely;
 
 /* Sets the SHD_LONELY_INPUTS inputs that the pass has to read for it. */

@@ -20,6 +20,11 @@ shardeal_status shd_input_find(const shardeal_dataset *dataset, const char *name
 shardeal_status shd_input_find_number(const shardeal_dataset *dataset, const char *name,
                                       shd_input *input, shardeal_error *error);
 
+/* values.c. Local. NULL stands for the field that fills the role, and so does the role's name if no
+ * field has it. */
+shardeal_status shd_name_by_role(const shardeal_dataset *dataset, shardeal_field_role role,
+                                 const char **name, shardeal_error *error);
+
 /* An input's values in a run. Those of samples that lack the field are left out. */
 typedef struct shd_run_values {
   const char *values;
@@ -74,8 +79,3 @@ shardeal_status shd_pass_keep(shardeal_dataset *dataset, shardeal_status status,
 shardeal_status shd_merge_ranks(shd_team *job, shardeal_status status, void *items, int64_t count,
                                 size_t size, void (*merge)(void *into, const void *other),
                                 shardeal_error *error);
-
-/* column.c. A per-sample field's values, in the order of a view. */
-/* Collective and agreed. A rank that has no use for the values passes NULL. */
-shardeal_status shd_read_column(shardeal_dataset *dataset, shardeal_status status,
-                                const shd_whereabouts *field, void *values, shardeal_error *error);

@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "dataset/views.h"
 #include "sampler/setup/setup.h"
+#include "statistics/groups.h"
 #include "statistics/lonely.h"
 #include "statistics/moments.h"
 
@@ -18,13 +19,21 @@ typedef struct tally {
   int64_t first; /* of its moments */
 } tally;
 
-/* The levels come after the fields, in all of these arrays. */
+typedef struct headcount {
+  int64_t samples, lonely_atoms;
+} headcount;
+
+/* The levels come after the fields, in all of these arrays. The sums have all that for each group;
+ * without `by` there is one. */
 typedef struct survey {
   shd_setup setup;
-  int field_count, count;
+  const char *by; /* its input is the last */
+  shd_groups groups;
+  int64_t group_count, group; /* and the one that is being added to */
+  int field_count, count, input_count;
   shd_input *inputs;
   tally *tallies;
-  int64_t *lonely_atoms; /* the sums, in one allocation: this, the bins and the moments */
+  headcount *heads; /* the sums, in one allocation: this, the bins and the moments */
   shd_bins *bins;
   shd_moments *moments;
   int64_t moment_count, sums_bytes;
@@ -59,8 +68,8 @@ static shardeal_status plan_tallies(survey *self, const char *keep, shardeal_err
   self->count = self->field_count + self->setup.delivered.schema->level_count;
   shd_list kept = {0};
   shardeal_status status = keep && *keep ? shd_list_parse(keep, true, &kept, error) : SHARDEAL_OK;
-  self->inputs =
-      shd_allocate(self->field_count + SHD_LONELY_INPUTS, sizeof *self->inputs, &status, error);
+  self->input_count = self->field_count + SHD_LONELY_INPUTS + (self->by != NULL);
+  self->inputs = shd_allocate(self->input_count, sizeof *self->inputs, &status, error);
   self->tallies = shd_allocate(self->count, sizeof *self->tallies, &status, error);
   for (int t = 0; !status && t < self->count; t++) self->tallies[t] = (tally){0, 1, INT64_MAX, 0};
   for (int f = 0; !status && f < self->field_count; f++)
@@ -72,20 +81,33 @@ static shardeal_status plan_tallies(survey *self, const char *keep, shardeal_err
     self->moment_count += self->tallies[t].places;
   }
   shd_list_free(&kept);
-  self->sums_bytes = shd_add((int64_t)(sizeof(int64_t) + (size_t)self->count * sizeof(shd_bins)),
-                             shd_multiply(self->moment_count, sizeof(shd_moments)));
-  self->lonely_atoms = shd_allocate(self->sums_bytes, 1, &status, error);
+  if (status || !self->by) return status;
+  return shd_input_find(view, self->by, &self->inputs[self->input_count - 1], error);
+}
+
+static shardeal_status make_sums(survey *self, shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  self->group_count = self->by ? self->groups.values->count : 1;
+  self->sums_bytes =
+      shd_multiply(self->group_count,
+                   shd_add((int64_t)(sizeof(headcount) + (size_t)self->count * sizeof(shd_bins)),
+                           shd_multiply(self->moment_count, sizeof(shd_moments))));
+  self->heads = shd_allocate(self->sums_bytes, 1, &status, error);
   if (status) return status;
-  self->bins = (shd_bins *)(self->lonely_atoms + 1);
-  self->moments = (shd_moments *)(self->bins + self->count);
+  self->bins = (shd_bins *)(self->heads + self->group_count);
+  self->moments = (shd_moments *)(self->bins + self->group_count * self->count);
   return SHARDEAL_OK;
+}
+
+static shd_moments *moments_of(const survey *self, int64_t group, int number) {
+  return self->moments + group * self->moment_count + self->tallies[number].first;
 }
 
 static void add_values(survey *self, int number, int64_t place, double *values, int64_t count,
                        bool are_whole) {
   shd_moments more = shd_moments_of(values, count);
-  shd_bins_add(&self->bins[number], values, &more, are_whole);
-  shd_moments_merge(&self->moments[self->tallies[number].first + place], &more);
+  shd_bins_add(&self->bins[self->group * self->count + number], values, &more, are_whole);
+  shd_moments_merge(moments_of(self, self->group, number) + place, &more);
 }
 
 /* The block holds a field's values from `first` up to `end`. */
@@ -108,7 +130,7 @@ static shardeal_status add_field(survey *self, int number, const shd_run_values 
   shardeal_type type = self->inputs[number].values.field->type;
   bool are_whole = !shardeal_type_is_float(type);
   for (int64_t place = 0; run->missing > 0 && place < own->places; place++)
-    self->moments[own->first + place].missing += run->missing / own->places;
+    moments_of(self, self->group, number)[place].missing += run->missing / own->places;
   shardeal_status status = SHARDEAL_OK;
   for (int64_t first = 0; !status && first < run->count; first += BLOCK) {
     int64_t count = shd_min(BLOCK, run->count - first);
@@ -122,20 +144,54 @@ static shardeal_status add_field(survey *self, int number, const shd_run_values 
   return status;
 }
 
-static shardeal_status add_run(void *context, const shd_run *run, shardeal_error *error) {
+static int edge_level(const survey *self) {
+  return shardeal_schema_find_level(self->setup.delivered.schema, self->setup.settings->edge_level);
+}
+
+/* A group of atoms has the edges that start from them. Gives each sample's in the block. */
+static void add_up_edges(survey *self, const shd_run *run) {
+  const shd_run_values *counts = &run->inputs[self->input_count - 1];
+  const int64_t *edges = (const int64_t *)(const void *)counts->values;
+  for (int64_t i = 0; i < run->count; i++) {
+    self->block[i] = 0;
+    for (int64_t left = counts->rows[i]; left > 0; left--, edges++) {
+      self->block[i] += (double)*edges;
+      self->heads[self->group].lonely_atoms += *edges == 0;
+    }
+  }
+}
+
+static shardeal_status add_to_group(void *context, int64_t group, const shd_run *run,
+                                    shardeal_error *error) {
   survey *self = context;
   const shd_setup *setup = &self->setup;
   shardeal_status status = SHARDEAL_OK;
+  self->heads[self->group = group].samples += run->count;
   for (int f = 0; !status && f < self->field_count; f++)
     status = add_field(self, f, &run->inputs[f], error);
   for (int l = 0; l < self->count - self->field_count; l++) {
     for (int64_t i = 0; i < run->count; i++)
       self->block[i] = setup->delivered.levels[l].is_derived ? setup->row_counts[l][run->ids[i]]
                                                              : (double)run->rows[l][i];
+    if (self->lonely.counts_edges && l == edge_level(self)) add_up_edges(self, run);
     add_values(self, self->field_count + l, 0, self->block, run->count, true);
   }
-  if (status || !self->lonely.search) return status;
-  return shd_lonely_add(&self->lonely, run->inputs + self->field_count, run->count, error);
+  if (status || !self->lonely.search || self->lonely.counts_edges) return status;
+  self->lonely.count = 0;
+  status = shd_lonely_add(&self->lonely, run->inputs + self->field_count, run->count, error);
+  self->heads[group].lonely_atoms += self->lonely.count;
+  return status;
+}
+
+static shardeal_status add_run(void *context, const shd_run *run, shardeal_error *error) {
+  survey *self = context;
+  if (!self->by) return add_to_group(self, 0, run, error);
+  if (!self->lonely.counts_edges)
+    return shd_groups_visit(&self->groups, run, NULL, add_to_group, self, error);
+  const shd_run_values *atoms = run->inputs + self->field_count;
+  shardeal_status status = shd_lonely_add(&self->lonely, atoms, run->count, error);
+  shd_run_values edges = {self->lonely.edges.data, atoms->count / 3, 0, atoms->rows};
+  return status ? status : shd_groups_visit(&self->groups, run, &edges, add_to_group, self, error);
 }
 
 /* Of a sampler's setup, this is the part that counts rows. */
@@ -153,8 +209,18 @@ static shardeal_status open_survey(survey *self, shardeal_dataset *dataset, cons
   if (!status && setup->settings->cutoff > 0)
     status = shd_lonely_open(&self->lonely, setup->view, setup->settings,
                              self->inputs + self->field_count, error);
-  return shd_match(&setup->cluster->job, status, "the view, or the axes to keep,",
-                   status ? 0 : shd_hash_text(shd_dataset_hash(setup->view), keep), error);
+  status = shd_match(
+      &setup->cluster->job, status, "the view, or the axes to keep,",
+      status ? 0 : shd_hash_text(shd_hash_text(shd_dataset_hash(setup->view), keep), self->by),
+      error);
+  if (status) return status;
+  if (self->by) {
+    status = shd_groups_open(&self->groups, setup->view, self->by, self->inputs, self->input_count,
+                             error);
+    self->lonely.counts_edges =
+        self->lonely.search && self->groups.level == self->lonely.atoms.level;
+  }
+  return shd_agree(&setup->cluster->job, status ? status : make_sums(self, error), WHAT, error);
 }
 
 static shardeal_status count_derived_rows(void *context, shardeal_error *error) {
@@ -170,95 +236,94 @@ static shardeal_status count_derived_rows(void *context, shardeal_error *error) 
 static shardeal_status unite_sums(void *context, shardeal_status status, shardeal_error *error) {
   survey *self = context;
   shd_team *job = &self->setup.cluster->job;
-  *self->lonely_atoms = self->lonely.count;
-  self->lonely.count = 0;
-  status = shd_merge_ranks(job, status, self->moments, self->moment_count, sizeof *self->moments,
-                           shd_moments_merge, error);
-  status = shd_merge_ranks(job, status, self->bins, self->count, sizeof *self->bins, shd_bins_merge,
-                           error);
-  return shd_allreduce(job, status, WHAT, self->lonely_atoms, 1, MPI_SUM, error);
+  int64_t groups = self->group_count;
+  status = shd_merge_ranks(job, status, self->moments, groups * self->moment_count,
+                           sizeof *self->moments, shd_moments_merge, error);
+  status = shd_merge_ranks(job, status, self->bins, groups * self->count, sizeof *self->bins,
+                           shd_bins_merge, error);
+  return shd_allreduce(job, status, WHAT, (int64_t *)self->heads, 2 * groups, MPI_SUM, error);
 }
 
 static void merge_sums(void *context, void *into, const void *other) {
   const survey *self = context;
   char *all = into;
   const char *more = other;
-  size_t at = sizeof *self->lonely_atoms;
-  *(int64_t *)into += *(const int64_t *)other;
-  for (int t = 0; t < self->count; t++, at += sizeof(shd_bins)) shd_bins_merge(all + at, more + at);
-  for (int64_t m = 0; m < self->moment_count; m++, at += sizeof(shd_moments))
+  int64_t groups = self->group_count;
+  size_t at = (size_t)groups * sizeof *self->heads;
+  for (int64_t i = 0; i < 2 * groups; i++) ((int64_t *)into)[i] += ((const int64_t *)other)[i];
+  for (int64_t t = 0; t < groups * self->count; t++, at += sizeof(shd_bins))
+    shd_bins_merge(all + at, more + at);
+  for (int64_t m = 0; m < groups * self->moment_count; m++, at += sizeof(shd_moments))
     shd_moments_merge(all + at, more + at);
 }
 
 static shardeal_status take_survey(survey *self, shardeal_error *error) {
   shd_setup *setup = &self->setup;
-  shd_pass pass = {self->inputs,
-                   self->field_count + SHD_LONELY_INPUTS,
-                   add_run,
-                   self,
-                   true,
-                   setup->settings,
-                   "taking statistics"};
+  shd_pass pass = {self->inputs,    self->input_count,  add_run, self, true,
+                   setup->settings, "taking statistics"};
   /* The key of the rows has the numbers of fields in the records. */
   uint64_t key =
       shd_hash(setup->delivered.rows_key, shd_schema_hash(shd_dataset_layout(setup->view)->schema));
   for (int t = 0; t < self->count; t++) key = shd_hash(key, (uint64_t)self->tallies[t].axis);
-  shd_sums sums = {"statistics",       key,        self->lonely_atoms, self->sums_bytes,
+  shd_sums sums = {"statistics",       key,        self->heads, self->sums_bytes,
                    count_derived_rows, unite_sums, merge_sums};
   return shd_pass_keep(setup->view, SHARDEAL_OK, &pass, &sums, error);
 }
 
-static void describe(const survey *self, int number, shardeal_summary *along,
+static void describe(const survey *self, int64_t group, int number, shardeal_summary *along,
                      shardeal_distribution *described) {
   const shardeal_schema *schema = self->setup.delivered.schema;
   const tally *own = &self->tallies[number];
+  const shd_moments *moments = moments_of(self, group, number);
   shd_moments all = {0};
   for (int64_t place = 0; place < own->places; place++) {
-    along[own->first + place] = shd_moments_summary(&self->moments[own->first + place]);
-    shd_moments_merge(&all, &self->moments[own->first + place]);
+    along[own->first + place] = shd_moments_summary(&moments[place]);
+    shd_moments_merge(&all, &moments[place]);
   }
-  *described = (shardeal_distribution){.summary = shd_moments_summary(&all),
-                                       .histogram = shd_bins_histogram(&self->bins[number]),
-                                       .axis = own->axis,
-                                       .length = own->axis ? own->places : 0,
-                                       .along = own->axis ? along + own->first : NULL};
+  *described = (shardeal_distribution){
+      .summary = shd_moments_summary(&all),
+      .histogram = shd_bins_histogram(&self->bins[group * self->count + number]),
+      .axis = own->axis,
+      .length = own->axis ? own->places : 0,
+      .along = own->axis ? along + own->first : NULL};
   memcpy(described->name,
          number < self->field_count ? schema->fields[number].name
                                     : schema->levels[number - self->field_count],
          sizeof described->name);
 }
 
-static void find_neighbours(const survey *self, shardeal_statistics *made) {
-  const shd_setup *setup = &self->setup;
-  const shardeal_schema *schema = setup->delivered.schema;
+static void find_neighbours(const survey *self, int64_t group, shardeal_statistics *made) {
   made->mean_neighbours = made->mean_neighbours_of_connected = NAN;
   if (!self->lonely.search) return;
-  int level = shardeal_schema_find_level(schema, setup->settings->edge_level);
-  double edges = made->levels[level].summary.sum;
+  double edges = made->levels[edge_level(self)].summary.sum;
   double atoms = made->levels[self->lonely.atoms.level].summary.sum;
   made->mean_neighbours = edges / atoms;
-  made->mean_neighbours_of_connected = edges / (atoms - (double)*self->lonely_atoms);
+  made->mean_neighbours_of_connected = edges / (atoms - (double)self->heads[group].lonely_atoms);
 }
 
 /* It is one allocation. */
 static shardeal_status report(const survey *self, shardeal_statistics **statistics,
                               shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
+  int64_t groups = self->group_count;
   shardeal_statistics *made = *statistics =
-      shd_allocate(1,
+      shd_allocate(groups,
                    sizeof *made + (size_t)self->count * sizeof *made->fields +
                        (size_t)self->moment_count * sizeof(shardeal_summary),
                    &status, error);
   if (!made) return status;
-  shardeal_distribution *all = (shardeal_distribution *)(made + 1);
-  for (int t = 0; t < self->count; t++)
-    describe(self, t, (shardeal_summary *)(all + self->count), &all[t]);
-  *made = (shardeal_statistics){.samples = self->setup.view->view.size,
-                                .field_count = self->field_count,
-                                .level_count = self->count - self->field_count,
-                                .fields = all,
-                                .levels = all + self->field_count};
-  find_neighbours(self, made);
+  shardeal_distribution *all = (shardeal_distribution *)(made + groups);
+  shardeal_summary *along = (shardeal_summary *)(all + groups * self->count);
+  for (int64_t g = 0; g < groups; g++, all += self->count, along += self->moment_count) {
+    for (int t = 0; t < self->count; t++) describe(self, g, t, along, &all[t]);
+    made[g] = (shardeal_statistics){.samples = self->heads[g].samples,
+                                    .field_count = self->field_count,
+                                    .level_count = self->count - self->field_count,
+                                    .fields = all,
+                                    .levels = all + self->field_count,
+                                    .value = self->by ? self->groups.values->values[g] : 0};
+    find_neighbours(self, g, &made[g]);
+  }
   return SHARDEAL_OK;
 }
 
@@ -268,29 +333,40 @@ static void close_survey(survey *self) {
   shd_lonely_free(&self->lonely);
   free(self->inputs);
   free(self->tallies);
-  free(self->lonely_atoms);
+  shd_groups_free(&self->groups);
+  free(self->heads);
   free(self);
+}
+
+shardeal_status shardeal_dataset_statistics_by(shardeal_dataset *dataset, const char *by,
+                                               const char *keep, const shardeal_options *options,
+                                               shardeal_statistics **statistics, int64_t *count,
+                                               shardeal_error *error) {
+  shd_team *job = &shd_dataset_cluster(dataset)->job;
+  *statistics = NULL;
+  shardeal_status status = shd_dataset_enter(dataset, options, WHAT, error);
+  survey *self = shd_allocate(1, sizeof *self, &status, error);
+  if (self) self->by = by;
+  status = shd_agree(job, status, WHAT, error);
+  if (!status) status = shd_setup_begin(&self->setup, job, status, options, false, error);
+  if (!status) status = open_survey(self, dataset, keep, error);
+  if (!status && self->group_count > 0) status = take_survey(self, error);
+  if (!status) status = shd_agree(job, report(self, statistics, error), WHAT, error);
+  if (status) {
+    free(*statistics);
+    *statistics = NULL;
+  }
+  *count = status ? 0 : self->group_count;
+  close_survey(self);
+  return shd_dataset_leave(dataset, status);
 }
 
 shardeal_status shardeal_dataset_statistics(shardeal_dataset *dataset, const char *keep,
                                             const shardeal_options *options,
                                             shardeal_statistics **statistics,
                                             shardeal_error *error) {
-  shd_team *job = &shd_dataset_cluster(dataset)->job;
-  *statistics = NULL;
-  shardeal_status status = shd_dataset_enter(dataset, options, WHAT, error);
-  survey *self = shd_allocate(1, sizeof *self, &status, error);
-  status = shd_agree(job, status, WHAT, error);
-  if (!status) status = shd_setup_begin(&self->setup, job, status, options, false, error);
-  if (!status) status = open_survey(self, dataset, keep, error);
-  if (!status) status = take_survey(self, error);
-  if (!status) status = shd_agree(job, report(self, statistics, error), WHAT, error);
-  if (status) {
-    free(*statistics);
-    *statistics = NULL;
-  }
-  close_survey(self);
-  return shd_dataset_leave(dataset, status);
+  return shardeal_dataset_statistics_by(dataset, NULL, keep, options, statistics, &(int64_t){0},
+                                        error);
 }
 
 void shardeal_statistics_destroy(shardeal_statistics *statistics) {

@@ -231,9 +231,8 @@ static shardeal_status fit(census *self, const shd_pass *pass, shardeal_values *
   return shd_agree(&shd_dataset_cluster(self->view)->job, status, WHAT, error);
 }
 
-/* NULL stands for the field that fills the role, and so does the role's name if no field has it. */
-static shardeal_status name_by_role(const shardeal_dataset *dataset, shardeal_field_role role,
-                                    const char **name, shardeal_error *error) {
+shardeal_status shd_name_by_role(const shardeal_dataset *dataset, shardeal_field_role role,
+                                 const char **name, shardeal_error *error) {
   if (*name && (shd_role_named(*name) != role ||
                 !shd_dataset_find(dataset, *name, &(shd_whereabouts){0}, NULL)))
     return SHARDEAL_OK;
@@ -248,14 +247,14 @@ static shardeal_status open_census(census *self, const shardeal_dataset *dataset
                                    const char *labels, const char *const *target,
                                    shardeal_error *error) {
   shardeal_status status =
-      target ? name_by_role(dataset, SHARDEAL_ELEMENTS, &labels, error) : SHARDEAL_OK;
+      target ? shd_name_by_role(dataset, SHARDEAL_ELEMENTS, &labels, error) : SHARDEAL_OK;
   if (!status) status = shd_input_find(dataset, labels, &self->inputs[LABELS], error);
   if (!status && shardeal_type_is_float(self->inputs[LABELS].values.field->type))
     return shardeal_fail(error, BAD, "field '%s' holds %s, and only integers have distinct values",
                          labels, shardeal_type_name(self->inputs[LABELS].values.field->type));
   if (status || !target) return status;
   const char *name = *target;
-  status = name_by_role(dataset, SHARDEAL_ENERGY, &name, error);
+  status = shd_name_by_role(dataset, SHARDEAL_ENERGY, &name, error);
   if (!status) status = shd_input_find_number(dataset, name, &self->inputs[TARGET], error);
   self->fit = shd_allocate(1, sizeof *self->fit, &status, error);
   self->sums = shd_allocate(1, sizeof *self->sums, &status, error);

@@ -79,6 +79,53 @@ static shardeal_status share_out(shardeal_dataset *view, double *digest) {
                      shardeal_dataset_by_file(view, parts, &failure), digest);
 }
 
+static shardeal_status choose(shardeal_dataset *view, double *digest) {
+  shardeal_dataset *views[4];
+  double sums[SIZE];
+  const shardeal_choice among = {
+      .numbers = (int[]){1, 2}, .number_count = 2, .type = SHARDEAL_INT32};
+  shardeal_status status = shardeal_dataset_reduce(view, "z", "sum", sums, &failure);
+  if (!status) *digest = sums[0];
+  if (!status)
+    status = close_parts(views, 1, shardeal_dataset_where_among(view, "y", &among, views, &failure),
+                         digest);
+  if (!status)
+    status = close_parts(
+        views, 1,
+        shardeal_dataset_with_elements(view, (const char *[]){"H"}, 1, "any", views, &failure),
+        digest);
+  if (!status)
+    status = close_parts(
+        views, 1, shardeal_dataset_unique(view, (const char *[]){"z"}, 1, views, &failure), digest);
+  if (status) return status;
+  return close_parts(
+      views, 4,
+      shardeal_dataset_folds(view, 2, &(shardeal_folding){.stable = true}, views, &failure),
+      digest);
+}
+
+static shardeal_status take_statistics_by(shardeal_dataset *view, double *digest) {
+  shardeal_statistics *found;
+  int64_t count;
+  shardeal_status status =
+      shardeal_dataset_statistics_by(view, "z", NULL, with_cutoff, &found, &count, &failure);
+  for (int64_t g = 0; g < count; g++)
+    *digest += (double)found[g].samples + found[g].mean_neighbours;
+  shardeal_statistics_destroy(found);
+  return status;
+}
+
+static shardeal_status count_samples(void *digest, const shardeal_samples *samples,
+                                     shardeal_error *error) {
+  (void)error;
+  *(double *)digest += 1 + (double)samples->count;
+  return SHARDEAL_OK;
+}
+
+static shardeal_status visit(shardeal_dataset *view, double *digest) {
+  return shardeal_dataset_visit(view, count_samples, digest, &failure);
+}
+
 /* The data set is opened afresh, since it keeps the edges' counts. */
 static shardeal_status run_call(const scenario *s, bool has_faults, double *digest) {
   source opened = open_source(s->data, s->files, "");
@@ -168,6 +215,7 @@ static void kept_passes_of_ranks_and_of_workers_survive_every_fault(void) {
 
 static void statistics_survive_every_fault(void) {
   sweep_call("statistics", take_statistics, IN_MEMORY);
+  sweep_call("groups", take_statistics_by, IN_MEMORY);
 }
 
 static void references_from_files_survive_every_fault(void) {
@@ -177,6 +225,8 @@ static void references_from_files_survive_every_fault(void) {
 static void columns_and_splits_survive_every_fault(void) {
   sweep_call("columns", assign_and_read, IN_MEMORY);
   sweep_call("splits", share_out, IN_MEMORY);
+  sweep_call("choices", choose, IN_MEMORY);
+  sweep_call("visits", visit, IN_MEMORY);
 }
 
 int main(int argc, char **argv) {

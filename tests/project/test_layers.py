@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = ["base", "plan", "geometry", "derive", "batch", "cluster", "hdf5", "source", "store"]
-LIBRARY += ["dataset", "sampler", "results", "statistics"]
+LIBRARY += ["dataset", "sampler", "results", "statistics", "choosing"]
 SAMPLER = ["setup", "feed", "pipeline"]  # its subfolders, likewise from the lowest
 
 # The folders of src whose headers each folder may include, besides its own and the public ones.
@@ -41,6 +41,7 @@ MAY_NOT_CALL = {
     "dataset": [HDF5],
     "sampler": [HDF5],
     "statistics": [HDF5],
+    "choosing": [HDF5],
     "results": [HDF5],
     "geometry": [MPI, HDF5, FILES],
 }

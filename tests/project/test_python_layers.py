@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).resolve().parents[2] / "src" / "python"
-PACKAGES = ["_core", "_base", "_launching", "_columns", "_readers", "_adapters", "_sampling"]
-PACKAGES += ["_writing", "_data"]  # from the lowest
+PACKAGES = ["_core", "_base", "_launching", "_columns", "_readers", "_adapters", "_exports"]
+PACKAGES += ["_sampling", "_writing", "_data"]  # from the lowest
 COLLECTIVES = (
     r"\bMPI_I?(barrier|bcast|(all)?reduce|(all)?gather|scatter|alltoall|(ex)?scan)\w*\s*\("
 )

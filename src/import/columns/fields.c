@@ -97,6 +97,7 @@ static shardeal_status check_named(const settler *self, import_setting setting) 
   if (!name || find_key(self, name, length) >= 0) return SHARDEAL_OK;
   const char *reason = find_reason(self, name, length);
   if (reason && strcmp(setting.name, "drop") == 0) return SHARDEAL_OK;
+  if (self->job->request->keeps_text && strcmp(setting.name, "category") == 0) return SHARDEAL_OK;
   if (reason)
     return shardeal_fail(self->error, SHARDEAL_ERROR_DATA, "'%.*s' can't be stored; %.*s",
                          (int)length, name, (int)strcspn(reason, "\1"), reason);
@@ -350,10 +351,21 @@ static void tell(const settler *self) {
   if (self->renamed.count) import_note(job, "stored under another name: %s", self->renamed.text);
 }
 
+static shardeal_status list_texts(const import_tally *remarks, import_buffer *texts,
+                                  shardeal_error *error) {
+  shardeal_status status = SHARDEAL_OK;
+  for (int64_t i = 0; !status && i < remarks->count; i++)
+    if (strncmp(tally_text(remarks, i), COLUMN_TEXT "\1", sizeof COLUMN_TEXT) == 0)
+      status = import_buffer_append(texts, remark_name(remarks, i),
+                                    strlen(remark_name(remarks, i)) + 1, error);
+  return status;
+}
+
 static shardeal_status draw_up(settler *self, double *bytes) {
   shardeal_status status = list_keys(self);
   for (int i = 0; !status && i < self->settings.count; i++)
     status = check_named(self, self->settings.items[i]);
+  if (!status) status = list_texts(&self->survey->remarks, &self->job->texts, self->error);
   if (!status) status = name_fields(self);
   if (!status) status = column_choose_forms(self->survey, self->drafts, self->error);
   if (!status) status = add_fields(self);

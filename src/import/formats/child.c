@@ -15,6 +15,11 @@
 enum { ANSWERS = 3 /* the child's descriptor */, PIPE_BYTES = 1 << 20 };
 
 static shardeal_status fail_start(const child *self, const char *cause, shardeal_error *error) {
+  if (self->output)
+    return shardeal_fail(error, SHARDEAL_ERROR_IO,
+                         "%s is written by shardeal's Python package, and %s can't run that: %s. "
+                         "Install it, or name another Python in " VARIABLE,
+                         self->output, self->python, cause);
   if (*self->refusal)
     return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                          "%s. shardeal's Python package might join it all the same, but %s can't "
@@ -40,15 +45,16 @@ static int spawn(child *self, const char *const *words, int requests, int answer
   return code;
 }
 
-shardeal_status child_start(child *self, const import_request *request, shardeal_error *error) {
+/* `given` is NULL for the usual command. */
+static shardeal_status start(child *self, const char *const *given, shardeal_error *error) {
   const char *named = getenv(VARIABLE);
   /* With -P, a folder of data can't supply modules. */
-  const char *usual[] = {named && *named ? named : "python3", "-P", "-m", "shardeal._readers",
-                         NULL};
-  const char *const *words = request->python ? request->python : usual;
+  const char *usual[] = {named && *named ? named : "python3", "-P", "-m",
+                         self->output ? "shardeal._exports" : "shardeal._readers", NULL};
+  const char *const *words = given ? given : usual;
   int down[2] = {-1, -1}, up[2] = {-1, -1};
-  *self = (child){request->inputs.items[0], request->refusal.message, words[0],
-                  .log = memfd_create("log", MFD_CLOEXEC)};
+  self->python = words[0];
+  self->log = memfd_create("log", MFD_CLOEXEC);
   bool is_open = self->log >= 0 && pipe2(down, O_CLOEXEC) == 0 && pipe2(up, O_CLOEXEC) == 0;
   int code = is_open ? spawn(self, words, down[0], up[1]) : errno;
   close(down[0]);
@@ -57,6 +63,16 @@ shardeal_status child_start(child *self, const import_request *request, shardeal
   self->answers = up[0];
   fcntl(self->answers, F_SETPIPE_SZ, PIPE_BYTES);
   return code ? fail_start(self, strerror(code), error) : SHARDEAL_OK;
+}
+
+shardeal_status child_start(child *self, const import_request *request, shardeal_error *error) {
+  *self = (child){.input = request->inputs.items[0], .refusal = request->refusal.message};
+  return start(self, request->python, error);
+}
+
+shardeal_status child_start_writing(child *self, const char *output, shardeal_error *error) {
+  *self = (child){.output = output};
+  return start(self, NULL, error);
 }
 
 static int wait_for(child *self) {
@@ -68,9 +84,9 @@ static int wait_for(child *self) {
 
 void child_stop(child *self) {
   if (!self->python) return;
-  if (self->process) kill(self->process, SIGKILL);
+  close(self->requests); /* on which one that writes removes its draft, and ends */
+  if (self->process && !self->output) kill(self->process, SIGKILL);
   wait_for(self);
-  close(self->requests);
   close(self->answers);
   close(self->log);
 }
@@ -79,8 +95,9 @@ void child_stop(child *self) {
 static shardeal_status fail_ended(child *self, shardeal_error *error) {
   int outcome = wait_for(self);
   if (WIFSIGNALED(outcome))
-    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s: the library that reads it died: %s",
-                         self->input, strsignal(WTERMSIG(outcome)));
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%s: the library that %s it died: %s",
+                         self->output ? self->output : self->input,
+                         self->output ? "writes" : "reads", strsignal(WTERMSIG(outcome)));
   char tail[300] = "";
   off_t start = lseek(self->log, 0, SEEK_END) - (off_t)sizeof tail + 1;
   ssize_t size = pread(self->log, tail, sizeof tail - 1, start > 0 ? start : 0);

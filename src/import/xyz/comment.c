@@ -198,6 +198,30 @@ static shardeal_status take_periodic(parser *self, const xyz_item *key) {
   return SHARDEAL_OK;
 }
 
+/* ASE has text that would pass for a number, or that breaks the line, as a string of JSON. This
+ * unpacks one in place, unless it has an escape beyond ASCII. */
+static void unpack_string(char *value) {
+  static const char start[] = "_JSON \"", letters[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
+  if (strncmp(value, start, strlen(start)) != 0) return;
+  for (int writes = 0; writes < 2; writes++) {
+    const char *in = value + strlen(start), *letter;
+    char *out = value;
+    for (char c; (c = *in++) != '"'; out++) {
+      if (c == '\\' && strncmp(in, "u00", 3) == 0 && strspn(in + 3, "01234567") &&
+          strspn(in + 4, "0123456789abcdef")) {
+        c = (char)strtol((char[]){in[3], in[4], '\0'}, NULL, 16);
+        in += 5;
+      } else if (c == '\\') {
+        c = (char)(*in && (letter = strchr(letters, *in++)) ? meant[letter - letters] : '\0');
+      }
+      if (!c) return;
+      if (writes) *out = c;
+    }
+    if (*in) return;
+    if (writes) *out = '\0';
+  }
+}
+
 /* In another case, the format's own keys count only with a value that suits them. */
 static shardeal_status take_pair(parser *self, const char *name, char *value) {
   if (strcasecmp(name, "Properties") == 0 && (strchr(value, ':') || name[0] == 'P')) {
@@ -208,6 +232,7 @@ static shardeal_status take_pair(parser *self, const char *name, char *value) {
   xyz_item key = {.name = name};
   shardeal_status status = parse_value(self, value, &key);
   if (status) return status;
+  unpack_string(value);
   key.text = value;
   if (strcmp(name, "Lattice") == 0 || (key.count == 9 && strcasecmp(name, "Lattice") == 0))
     return take_cell(self, &key);

@@ -3,6 +3,7 @@
 #include "import/text/number.h"
 #include "import/text/words.h"
 
+#include <shardeal/meaning.h>
 #include <string.h>
 
 /* The letters of the names that the PDB and force fields give to a protein's atoms, and to water's.
@@ -11,14 +12,7 @@
   "CA|CB|CG|CD|CE|CZ|CH|HA|HB|HG|HD|HE|HZ|HH|HN|HO|HT|HW|ND|NE|NH|NZ|"                             \
   "OG|OD|OE|OH|OC|OT|OW|OXT|SG|SD"
 
-enum { SLOTS = 128 };
-
-/* Two characters for each, by atomic number. */
-static const char symbols[2 * SLOTS] =
-    "X H HeLiBeB C N O F NeNaMgAlSiP S ClArK CaScTiV CrMnFeCoNiCu"
-    "ZnGaGeAsSeBrKrRbSrY ZrNbMoTcRuRhPdAgCdInSnSbTeI XeCsBaLaCePr"
-    "NdPmSmEuGdTbDyHoErTmYbLuHfTaW ReOsIrPtAuHgTlPbBiPoAtRnFrRaAc"
-    "ThPaU NpPuAmCmBkCfEsFmMdNoLrRfDbSgBhHsMtDsRgCnNhFlMcLvTsOg";
+enum { SLOTS = sizeof shardeal_element_symbols / 2 };
 
 static bool is_letter(char c) {
   return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
@@ -27,13 +21,14 @@ static bool is_letter(char c) {
 int xyz_atomic_number(const char *word) {
   if (text_is_digit(*word)) {
     int number = 0;
-    for (; text_is_digit(*word) && number < XYZ_ELEMENTS; word++)
+    for (; text_is_digit(*word) && number < SHARDEAL_ELEMENT_COUNT; word++)
       number = 10 * number + (*word - '0');
-    return text_ends_word(*word) && number < XYZ_ELEMENTS ? number : -1;
+    return text_ends_word(*word) && number < SHARDEAL_ELEMENT_COUNT ? number : -1;
   }
   word += *word == '"';
   if (!is_letter(word[0]) || (is_letter(word[1]) && is_letter(word[2]))) return -1;
   char first = (char)(word[0] & ~0x20), second = (char)(is_letter(word[1]) ? word[1] | 0x20 : ' ');
+  const char *symbols = shardeal_element_symbols;
   uint8_t found = 0; /* with no early exit, the loop is a few vector instructions */
   for (uint8_t number = 0; number < (uint8_t)SLOTS; number++)
     found |= (uint8_t)(-((symbols[2 * number] == first) & (symbols[2 * number + 1] == second)) &

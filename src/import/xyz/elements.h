@@ -3,7 +3,6 @@
 
 #include "import/text/input.h"
 
-#define XYZ_ELEMENTS 119
 #define XYZ_MAX_TYPES 256
 
 /* The atomic number that a word stands for, or -1. The word is a number, or a symbol in any case,

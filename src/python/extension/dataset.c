@@ -77,10 +77,11 @@ SHP_FUNCTION(dataset_load) {
 
 SHP_FUNCTION(dataset_facts) {
   if (!shp_parse(call, "@")) return NULL;
-  return Py_BuildValue("LLKd", (long long)shardeal_dataset_size(call->object),
+  return Py_BuildValue("LLKdy", (long long)shardeal_dataset_size(call->object),
                        (long long)shardeal_dataset_total_bytes(call->object),
                        (unsigned long long)shardeal_dataset_fingerprint(call->object),
-                       shardeal_dataset_cutoff(call->object));
+                       shardeal_dataset_cutoff(call->object),
+                       shardeal_dataset_emptied_by(call->object));
 }
 
 SHP_FUNCTION(dataset_schema) {
@@ -168,13 +169,18 @@ SHP_FUNCTION(dataset_split) {
   shp_values weights;
   unsigned long long seed;
   const char *by, *stratify;
-  if (!shp_parse(call, "@O&Kzz", shp_to_values, &weights, &seed, &by, &stratify)) return NULL;
+  int is_stable;
+  if (!shp_parse(call, "@O&Kzzp", shp_to_values, &weights, &seed, &by, &stratify, &is_stable))
+    return NULL;
   int count = (int)weights.count;
   shardeal_dataset **parts = shp_allocate(call, count, sizeof(shardeal_dataset *));
   if (!parts) return NULL;
   shardeal_dataset *dataset = shp_enter(call, call->handle);
   shardeal_status status;
-  if (by)
+  if (is_stable)
+    status =
+        shardeal_dataset_split_stable(dataset, by, weights.data, count, seed, parts, &call->error);
+  else if (by)
     status = shardeal_dataset_split_by(dataset, by, weights.data, count, seed, parts, &call->error);
   else if (stratify)
     status = shardeal_dataset_split_stratified(dataset, stratify, weights.data, count, seed, parts,
@@ -182,6 +188,20 @@ SHP_FUNCTION(dataset_split) {
   else
     status = shardeal_dataset_split(dataset, weights.data, count, seed, parts, &call->error);
   return leave_with_all(call, status, parts, count);
+}
+
+SHP_FUNCTION(dataset_folds) {
+  int count, is_stable;
+  unsigned long long seed;
+  const char *by, *stratify;
+  if (!shp_parse(call, "@iKzzp", &count, &seed, &by, &stratify, &is_stable)) return NULL;
+  shardeal_dataset **pairs =
+      shp_allocate(call, count > 0 ? count : 0, 2 * sizeof(shardeal_dataset *));
+  if (!pairs) return NULL;
+  shardeal_status status = shardeal_dataset_folds(
+      shp_enter(call, call->handle), count, &(shardeal_folding){seed, by, stratify, is_stable},
+      pairs, &call->error);
+  return leave_with_all(call, status, pairs, status ? 0 : 2 * count);
 }
 
 SHP_FUNCTION(dataset_by_file) {
@@ -220,6 +240,41 @@ SHP_FUNCTION(dataset_where) {
   shardeal_dataset *view;
   if (!shp_begin(call, "@s", &field)) return NULL;
   shardeal_status status = shardeal_dataset_where(call->object, field, &view, &call->error);
+  return leave_with(call, status, view);
+}
+
+SHP_FUNCTION(dataset_where_among) {
+  const char *field, **texts;
+  PyObject *names;
+  shp_values numbers;
+  if (!shp_parse(call, "@sOO&", &field, &names, shp_to_values, &numbers) ||
+      !(texts = shp_list(call, names, shp_text)))
+    return NULL;
+  shardeal_choice among = {texts, PyTuple_Size(names), numbers.data, numbers.count, numbers.type};
+  shardeal_dataset *view, *whole = shp_enter(call, call->handle);
+  shardeal_status status = shardeal_dataset_where_among(whole, field, &among, &view, &call->error);
+  return leave_with(call, status, view);
+}
+
+SHP_FUNCTION(dataset_with_elements) {
+  const char *how, **texts;
+  PyObject *names;
+  if (!shp_parse(call, "@Os", &names, &how) || !(texts = shp_list(call, names, shp_text)))
+    return NULL;
+  int count = (int)PyTuple_Size(names);
+  shardeal_dataset *view, *whole = shp_enter(call, call->handle);
+  shardeal_status status =
+      shardeal_dataset_with_elements(whole, texts, count, how, &view, &call->error);
+  return leave_with(call, status, view);
+}
+
+SHP_FUNCTION(dataset_unique) {
+  const char **texts;
+  PyObject *names;
+  if (!shp_parse(call, "@O", &names) || !(texts = shp_list(call, names, shp_text))) return NULL;
+  int count = (int)PyTuple_Size(names);
+  shardeal_dataset *view, *whole = shp_enter(call, call->handle);
+  shardeal_status status = shardeal_dataset_unique(whole, texts, count, &view, &call->error);
   return leave_with(call, status, view);
 }
 

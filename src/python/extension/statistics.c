@@ -1,6 +1,8 @@
 /* Statistics, distinct values and references, as tuples and arrays. */
 #include "extension.h"
 
+#include <string.h>
+
 static PyObject *describe_summary(const shardeal_summary *of) {
   return Py_BuildValue("LLdddddd", (long long)of->count, (long long)of->missing, of->sum, of->min,
                        of->max, of->mean, of->std, of->rms);
@@ -24,17 +26,20 @@ static PyObject *describe_all(const shardeal_distribution *all, int count) {
 }
 
 SHP_FUNCTION(dataset_statistics) {
-  const char *keep;
+  const char *by, *keep;
   shardeal_options *options;
   shardeal_statistics *found;
-  if (!shp_begin(call, "@sO&", &keep, shp_to_options, &options)) return NULL;
-  if (!shp_leave(call,
-                 shardeal_dataset_statistics(call->object, keep, options, &found, &call->error)))
+  int64_t count;
+  if (!shp_begin(call, "@zsO&", &by, &keep, shp_to_options, &options)) return NULL;
+  if (!shp_leave(call, shardeal_dataset_statistics_by(call->object, by, keep, options, &found,
+                                                      &count, &call->error)))
     return NULL;
-  PyObject *result = Py_BuildValue("LNNdd", (long long)found->samples,
-                                   describe_all(found->fields, found->field_count),
-                                   describe_all(found->levels, found->level_count),
-                                   found->mean_neighbours, found->mean_neighbours_of_connected);
+  PyObject *result = PyList_New(0);
+  for (const shardeal_statistics *own = found; result && own < found + count; own++)
+    shp_append(&result, Py_BuildValue("LLNNdd", (long long)own->value, (long long)own->samples,
+                                      describe_all(own->fields, own->field_count),
+                                      describe_all(own->levels, own->level_count),
+                                      own->mean_neighbours, own->mean_neighbours_of_connected));
   shardeal_statistics_destroy(found);
   return result;
 }
@@ -77,4 +82,25 @@ SHP_FUNCTION(dataset_column) {
     return array ? (PyObject *)array : PyErr_NoMemory();
   Py_XDECREF((PyObject *)array);
   return NULL;
+}
+
+SHP_FUNCTION(dataset_reduce) {
+  const char *field, *reduction;
+  shp_values values;
+  if (!shp_begin(call, "@ssO&", &field, &reduction, shp_to_values, &values)) return NULL;
+  return shp_none(
+      call, shardeal_dataset_reduce(call->object, field, reduction, values.data, &call->error));
+}
+
+SHP_FUNCTION(dataset_column_categories) {
+  const char *name;
+  const shardeal_field *field;
+  if (!shp_parse(call, "@s", &name)) return NULL;
+  int64_t count =
+      shardeal_dataset_column_field(call->object, name, &field, NULL) ? 0 : field->category_count;
+  PyObject *names = PyList_New(0);
+  for (int64_t c = 0; names && c < count; c++)
+    shp_append(&names, PyUnicode_DecodeUTF8(field->categories[c],
+                                            (Py_ssize_t)strlen(field->categories[c]), "replace"));
+  return names;
 }

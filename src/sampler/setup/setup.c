@@ -74,11 +74,11 @@ static shardeal_status choose_view(shd_setup *setup, shardeal_dataset *dataset,
     if (!status) status = shd_dataset_windows(steps, status, setup->settings, &setup->view, error);
     if (setup->view != steps) shardeal_dataset_close(steps);
   }
+  const char *emptied_by = shardeal_dataset_emptied_by(setup->view);
   if (!status && setup->view->view.size == 0)
-    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "there are no samples in %s",
-                           shd_dataset_source(dataset)->extent.samples
-                               ? "this part or subset of the data set"
-                               : "the data set");
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "there are no samples in %s%s",
+                           emptied_by ? "this part or subset of the data set: " : "the data set",
+                           emptied_by ? emptied_by : "");
   return shd_match(&setup->cluster->job, status, "the view of the data set",
                    status ? 0 : shd_dataset_hash(setup->view), error);
 }

@@ -27,4 +27,6 @@ def concat(parts: Iterable[Dataset] | Mapping[str, Dataset], **options: Any) -> 
         raise ArgumentError("there is no data set to join")
     handles = tuple(view._handle for view in views)
     made = keywords.make(options) if options else None
-    return _adopt(views[0]._group, lambda _: _core.dataset_concat(handles, names, made))
+    joined = _adopt(views[0]._group, lambda _: _core.dataset_concat(handles, names, made))
+    joined._family.inputs = {path for view in views for path in view._family.inputs}
+    return joined

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import os
@@ -25,11 +26,15 @@ from .._sampling.batch import Batch
 from .._sampling.callbacks import Allocator, Callbacks, Schedule
 from .._sampling.plan import Plan
 from .._sampling.sampler import Path, Sampler
+from .._writing import saving
+from .._writing.predictions import Predictions
 from .._writing.results import Results
 from . import filters, formats
 from .statistics import DataStatistics
+from .tables import as_html
 
 T = TypeVar("T")
+_Axes = Mapping[str, int] | None
 
 
 class _Family:
@@ -39,6 +44,7 @@ class _Family:
         self.group = group
         self.lock = threading.RLock()
         self.told: set[str] = set()  # the notes that were shown
+        self.inputs: set[str] = set()  # the real paths that were opened
         self._number = group.take_number()
         self._samplers = itertools.count()
 
@@ -167,6 +173,7 @@ class Dataset(Resource):
         seed: int = 0,
         by: str | None = None,
         stratify: str | None = None,
+        stable: bool = False,
         overlap: bool = False,
     ) -> list[Dataset]:
         """Random views that are disjoint and cover this one. Training seeds don't change them.
@@ -176,26 +183,69 @@ class Dataset(Resource):
         by        samples with the same number stay together
         stratify  each view gets its share of the samples with each number
 
+        With `stable` it is collective too. A sample's part then follows from the seed and its own
+        contents, or its `by`, so it stays when others come or go. Atoms go by their structure.
+
         Parts of a view with windows may share steps only with `overlap=True`.
         """
-        if by is not None and stratify is not None:
-            raise ArgumentError("whole groups can't keep the classes' shares: give by or stratify")
-        if not 0 <= seed < 2**64:
-            raise ArgumentError(f"a seed is from 0 to 2^64 - 1, not {seed}")
         shares = np.array(weights, np.float64).ravel()
         if len(shares) < 2:
             raise ArgumentError("split takes a weight for each of two or more parts: split(9, 1)")
+        return self._deal(_core.dataset_split, shares, seed, by, stratify, stable, overlap)
+
+    def folds(
+        self,
+        count: int,
+        *,
+        seed: int = 0,
+        by: str | None = None,
+        stratify: str | None = None,
+        stable: bool = False,
+        overlap: bool = False,
+    ) -> list[tuple[Dataset, Dataset]]:
+        """Collective. Pairs of (train, valid), for cross-validation. Each valid has the samples of
+        one part of a `split` into equal parts, and its train all the others."""
+        views = self._deal(_core.dataset_folds, count, seed, by, stratify, stable, overlap)
+        return list(zip(views[::2], views[1::2], strict=True))
+
+    def _deal(
+        self,
+        call: Callable[..., list[_core.Handle]],
+        shares: Array | int,
+        seed: int,
+        by: str | None,
+        stratify: str | None,
+        stable: bool,
+        overlap: bool,
+    ) -> list[Dataset]:
+        if by is not None and stratify is not None:
+            raise ArgumentError("whole groups can't keep the classes' shares: give by or stratify")
+        if stable and stratify is not None:
+            raise ArgumentError(
+                "the classes' shares depend on all samples: give stable or stratify"
+            )
+        if not 0 <= seed < 2**64:
+            raise ArgumentError(f"a seed is from 0 to 2^64 - 1, not {seed}")
         whole = self._view(_core.dataset_allow_overlap(self._handle)) if overlap else self
-        parts = _core.dataset_split(whole._handle, shares, operator.index(seed), by, stratify)
+        parts = call(whole._handle, shares, operator.index(seed), by, stratify, stable)
         return [self._view(part) for part in parts]
 
     def by_file(self) -> list[Dataset]:
         """Collective. For each file, a view of this one's samples in it, in this one's order."""
         return [self._view(part) for part in _core.dataset_by_file(self._handle)]
 
-    def column(self, field: str) -> Array:
-        """Collective. A per-sample field's values, in this view's order, on every rank."""
-        return _core.dataset_column(self._handle, field)
+    def column(self, field: str, reduce: str | None = None) -> Array:
+        """Collective. A per-sample field's values, in this view's order, on every rank.
+
+        `reduce` gives a number for each sample of a field on a level: the "count" of its rows, the
+        "sum", "mean", "min" or "max" of their values, or the "max_norm" of a row. All but the
+        count are NaN where a value is missing.
+        """
+        if reduce is None:
+            return _core.dataset_column(self._handle, field)
+        values = np.empty(len(self))
+        _core.dataset_reduce(self._handle, field, reduce, values)
+        return values.astype(np.int64) if reduce == "count" else values
 
     def assign(self, /, **fields: ArrayLike) -> Dataset:
         """Collective. A view with these per-sample fields too, in place of any with their names.
@@ -214,22 +264,46 @@ class Dataset(Resource):
                 view = self._view(_core.dataset_assign(view._handle, name, array, shape))
         return view
 
+    @overload
     def statistics(
-        self, cutoff: float | None = None, keep: Mapping[str, int] | None = None, **options: Any
-    ) -> DataStatistics:
+        self, cutoff: float | None = None, keep: _Axes = None, *, by: None = None, **options: Any
+    ) -> DataStatistics: ...
+    @overload
+    def statistics(
+        self, cutoff: float | None = None, keep: _Axes = None, *, by: str, **options: Any
+    ) -> dict[int | str, DataStatistics]: ...
+    def statistics(
+        self,
+        cutoff: float | None = None,
+        keep: _Axes = None,
+        *,
+        by: str | None = None,
+        **options: Any,
+    ) -> DataStatistics | dict[int | str, DataStatistics]:
         """Collective. Describes each field and level of this view, without loading the data set.
 
         cutoff   counts the edges too, so that a sampler with the same edges need not
         keep     by field, an axis along which to give arrays: {"x": -1}
+        by       gives a dict, with those of each value or category of this field. On its level,
+                 only the rows with that value count: by="z" describes the forces on each element
         options  a sampler's that choose fields, samples or edges, and `threads` and `timeout`
         """
         keywords.refuse_outside("statistics", options)
         axes = ",".join(f"{name}={axis}" for name, axis in (keep or {}).items())
         found = _core.dataset_statistics(
-            self._handle, axes, keywords.make({"cutoff": cutoff, **options}, shows_bar=True)
+            self._handle, by, axes, keywords.make({"cutoff": cutoff, **options}, shows_bar=True)
         )
         self._tell()
-        return DataStatistics(*found)
+        if by is None:
+            return DataStatistics(*found[0][1:])
+        names = dict(enumerate(self._categories_of(by)))
+        return {names.get(own[0], own[0]): DataStatistics(*own[1:]) for own in found}
+
+    def _categories_of(self, name: str) -> tuple[str, ...]:
+        """Also of a per-sample field that this view leaves out."""
+        if name in self.schema:
+            return self.schema[name].categories
+        return tuple(_core.dataset_column_categories(self._handle, name))
 
     def values(self, field: str) -> dict[int, int]:
         """Collective. An integer field's distinct values in rising order, each with its count."""
@@ -254,9 +328,36 @@ class Dataset(Resource):
         wanted = integers(ids, "ids")
         return self._view(_core.dataset_subset(self._handle, wanted))
 
-    def where(self, field: str) -> Dataset:
-        """Collective. A view of the samples for which a field with one number each is not 0."""
-        return self._view(_core.dataset_where(self._handle, field))
+    def where(self, field: str, *values: str | float | Iterable[str | float]) -> Dataset:
+        """Collective. A view of the samples whose number in a field is one of these values, or has
+        one of these names of categories. Without any, of those where it is not 0."""
+        if not values:
+            return self._view(_core.dataset_where(self._handle, field))
+        given = _flattened(values)
+        names = tuple(value.encode() for value in given if isinstance(value, str))
+        numbers = _exactly([value for value in given if not isinstance(value, str)])
+        return self._view(_core.dataset_where_among(self._handle, field, names, numbers))
+
+    def with_elements(
+        self, elements: str | int | Iterable[str | int], how: str = "within"
+    ) -> Dataset:
+        """Collective. A view of the samples whose elements are "within" these, are "exactly" these,
+        or include "all" or "any" of them. They are symbols or atomic numbers."""
+        names = tuple(str(element).encode() for element in _flattened([elements]))
+        return self._view(_core.dataset_with_elements(self._handle, names, how))
+
+    def unique(self, *fields: str | Iterable[str]) -> Dataset:
+        """Collective. A view of the first of each set of samples that are equal in these fields.
+        Without any, in all of them but `source`."""
+        names = tuple(name.encode() for name in _flattened(fields))
+        return self._view(_core.dataset_unique(self._handle, names))
+
+    def save(self, path: Path, *, gzip: int = 0) -> None:
+        """Collective. Writes this view in its order, whole or not at all. An .h5 file has all that
+        the schema knows. Atoms may also go to .xyz, .traj, .db or .aselmdb, in Å and eV."""
+        with self._group.together():
+            saving.refuse_input(os.fsdecode(path), self._family.inputs)
+        saving.save(self._handle, self._group, os.fsdecode(path), self.schema, gzip)
 
     def windows(
         self,
@@ -352,11 +453,60 @@ class Dataset(Resource):
         """Collective. A file for what a model computes from this view's batches, in order of id.
 
         levels  the level of each result that has more than one row per sample: {"forces": "node"}
+
+        With an ending of ASE, as for `save`, the file has the structures, each with its results.
         """
-        return Results(self._handle, self._group, path, levels or {}, timeout)
+        with self._group.together():
+            saving.refuse_input(os.fsdecode(path), self._family.inputs)
+            format = _core.output_format(os.fsencode(path))
+        if format == "hdf5":
+            return Results(self._handle, self._group, path, levels or {}, timeout)
+        reopen = functools.partial(open, comm=self._group.origin._comm, timeout=timeout)
+        return Predictions(self, reopen, os.fsdecode(path), levels or {}, timeout)
+
+    def _size_in_words(self) -> str:
+        size, *_, emptied_by = _core.dataset_facts(self._handle)
+        return f"{size} samples" + (
+            f", as {emptied_by.decode(errors='replace')}" if emptied_by else ""
+        )
 
     def __repr__(self) -> str:
-        return f"Dataset({len(self)} samples; {', '.join(self.schema)})"
+        return f"Dataset({self._size_in_words()}; {', '.join(self.schema)})"
+
+    def _repr_html_(self) -> str:
+        """It reads no samples, so one rank alone may show it."""
+        heads = ("field", "type", "shape", "role", "units", "flag", "categories")
+        rows = (
+            [
+                field.name,
+                field.dtype,
+                f"[{', '.join(map(str, (field.level or 'sample', *field.shape)))}]",
+                "" if field.role == "none" else field.role or "",
+                field.units,
+                field.presence or "",
+                ", ".join([*field.categories[:8], *["…"] * (len(field.categories) > 8)]),
+            ]
+            for field in self.schema.values()
+        )
+        return as_html(self._size_in_words(), heads, rows)
+
+
+def _flattened(values: Iterable[Any]) -> list[Any]:
+    """Single values and lists of them, as Python's own types."""
+    found: list[Any] = []
+    for value in values:
+        own = value.tolist() if hasattr(value, "tolist") else value
+        found += own if isinstance(own, Iterable) and not isinstance(own, str | bytes) else [own]
+    return found
+
+
+def _exactly(numbers: list[Any]) -> Array:
+    array = np.array(numbers)
+    if array.dtype.kind == "f" and all(isinstance(n, int) and n >= 0 for n in numbers):
+        array = np.array(numbers, np.uint64)  # on both sides of 2^63
+    if not is_numeric(array) or array.ndim != 1:
+        raise ArgumentError(f"where takes numbers and names of categories, not {numbers}")
+    return array
 
 
 def _flags_among(fields: Mapping[str, Array]) -> set[str]:
@@ -398,7 +548,9 @@ def open(
         tell(notes)
         return dataset
 
-    return _adopt(group, opening)
+    dataset = _adopt(group, opening)
+    dataset._family.inputs = {os.path.realpath(os.fsdecode(name)) for name in names}
+    return dataset
 
 
 def from_arrays(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.arrays import Array
+from .tables import as_html
 
 
 class Histogram(NamedTuple):
@@ -85,3 +86,22 @@ class DataStatistics(Mapping[str, Summary]):
     def __repr__(self) -> str:
         lines = [f"  {name}: {summary}" for name, summary in self.items()]
         return "\n".join([f"DataStatistics({self.samples} samples, rows {self.rows})", *lines])
+
+    def _repr_html_(self) -> str:
+        heads = ("count", "missing", "min", "max", "mean", "std", "rms")
+        levels = {f"{level} rows in a sample": rows._summary for level, rows in self.rows.items()}
+        rows = (
+            [name, *(_figures(getattr(of, head)) for head in heads), _bars(of.histogram.counts)]
+            for name, of in (levels | self._fields).items()
+        )
+        return as_html(f"{self.samples:,} samples", ("", *heads, "histogram"), rows)
+
+
+def _figures(value: Any) -> str:
+    texts = [f"{n:,}" if isinstance(n, int) else f"{n:.6g}" for n in np.ravel(value)[:5].tolist()]
+    return "; ".join(texts[:4] + ["…"] * (len(texts) > 4))
+
+
+def _bars(counts: Array) -> str:
+    heights = np.ceil(8 * counts / counts.max(initial=1)).astype(int)
+    return "".join("\N{FIGURE SPACE}▁▂▃▄▅▆▇█"[height] for height in heights)

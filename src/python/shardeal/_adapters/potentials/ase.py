@@ -16,7 +16,7 @@ _STRUCTURE = ("elements", "positions", "cell", "periodic", "fixed")
 _RESULTS = ("energy", "forces", "stress")
 
 
-def _constraints(free: Array) -> list[Any]:
+def constraints_of(free: Array) -> list[Any]:
     is_fixed = ~free.any(axis=1)
     partly = np.flatnonzero(~is_fixed & ~free.all(axis=1))
     whole = [FixAtoms(mask=is_fixed)] if is_fixed.any() else []
@@ -63,7 +63,7 @@ def to_ase(frames: Frames) -> list[Atoms]:
     for place in range(frames.real):
         rows = slice(*frames.ptr[place : place + 2])
         atoms = Atoms(numbers=frames.z[rows], positions=frames.pos[rows], cell=frames.cell[place])
-        atoms.pbc, atoms.constraints = frames.pbc[place], _constraints(free[rows])
+        atoms.pbc, atoms.constraints = frames.pbc[place], constraints_of(free[rows])
         for (name, per_atom), (values, has) in columns.items():
             own = np.array(values[rows if per_atom else place])
             if has[place] and not np.isnan(own).all():

@@ -1,11 +1,11 @@
-/* Views that share out a view's samples: by file, by group, or with each class in proportion. For
- * the latter two, one rank of each host sorts the labels, and notes each place's part in a table.
+/* Views that share out a view's samples: by file, by group, with each class in proportion, or by
+ * their contents. For all but the first, one rank of each host notes each place's part in a table.
  */
+#include "choosing/contents.h"
 #include "dataset/views.h"
 #include "dataset/windows.h"
 #include "plan/proportions.h"
 #include "plan/random.h"
-#include "statistics/pass.h"
 
 #include <math.h>
 #include <shardeal/columns.h>
@@ -44,12 +44,15 @@ typedef struct member {
 
 typedef struct split {
   const char *field;
-  bool keeps_groups;
+  bool keeps_groups, is_stable;
+  uint64_t seed;
   int count;
   int64_t *sums; /* of the weights */
   member *members;
   int64_t size;
-  int32_t *parts; /* by place */
+  shd_contents contents;
+  shd_region table;
+  int32_t *parts; /* by place: the table, if this rank fills it in */
 } split;
 
 static int compare_members(const void *left, const void *right) {
@@ -83,8 +86,8 @@ static shardeal_status read_label(const char *value, shardeal_type type, member 
 }
 
 static shardeal_status list_members(split *self, const shd_view *view, shardeal_type type,
-                                    const char *values, const char *has, uint64_t seed,
-                                    shardeal_error *error) {
+                                    const char *values, const char *has, shardeal_error *error) {
+  uint64_t seed = self->seed;
   uint64_t label_key = shd_key(seed, SHD_FOR_SPLIT, 1), id_key = shd_key(seed, SHD_FOR_SPLIT, 2);
   shardeal_status status = SHARDEAL_OK;
   self->members = shd_allocate(self->size, sizeof *self->members, &status, error);
@@ -169,23 +172,78 @@ static shardeal_status deal_classes(split *self, shardeal_error *error) {
   return status;
 }
 
-static shardeal_status fill_table(split *self, shardeal_dataset *dataset, const shd_input *input,
-                                  uint64_t seed, bool is_mine, shardeal_error *error) {
+static shardeal_status deal_labels(split *self, shardeal_dataset *dataset, const shd_input *input,
+                                   shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   shardeal_type type = input->values.field->type;
+  bool is_mine = self->parts;
   char *values =
       is_mine ? shd_allocate(self->size, shardeal_type_size(type), &status, error) : NULL;
   char *has = is_mine && input->has.field ? shd_allocate(self->size, 1, &status, error) : NULL;
   status = shd_read_column(dataset, status, &input->values, values, error);
   if (input->has.field) status = shd_read_column(dataset, status, &input->has, has, error);
-  if (!status && is_mine)
-    status = list_members(self, &dataset->view, type, values, has, seed, error);
+  if (!status && is_mine) status = list_members(self, &dataset->view, type, values, has, error);
   if (!status && is_mine)
     status = self->keeps_groups ? deal_groups(self, error) : deal_classes(self, error);
   free(values);
   free(has);
   free(self->members);
-  return shd_region_publish(shd_dataset_cluster(dataset), status, WHAT, error);
+  return status;
+}
+
+static shardeal_status draw_lots(void *context, const shd_run *run, void *parts,
+                                 shardeal_error *error) {
+  split *self = context;
+  uint64_t lots[SHD_RUN], key = shd_key(self->seed, SHD_FOR_SPLIT, 3);
+  shardeal_status status = shd_lots_take(&self->contents, run, lots, error);
+  for (int64_t i = 0; !status && i < run->count; i++)
+    ((int32_t *)parts)[i] = (int32_t)shd_find_run(
+        self->sums, self->count, shd_random_below(key, (int64_t)lots[i], self->sums[self->count]));
+  return status;
+}
+
+/* The parts of shardeal_dataset_split. */
+static void deal_places(split *self) {
+  shd_view all = shd_view_whole(self->size);
+  for (int k = 0; self->parts && k < self->count; k++) {
+    int64_t first = shd_portion(self->size, self->sums[k], self->sums[self->count]),
+            end = shd_portion(self->size, self->sums[k + 1], self->sums[self->count]);
+    shd_view part = shd_view_part(&all, self->seed, first, end - first);
+    for (shd_view_scan scan = {.view = &part}; shd_view_next(&scan);)
+      for (int64_t i = 0; i < scan.count; i++) self->parts[scan.ids[i]] = k;
+  }
+}
+
+/* Collective and agreed. */
+static shardeal_status fill_table(split *self, shardeal_dataset *dataset, shardeal_status status,
+                                  const double *weights, shardeal_error *error) {
+  shd_cluster *cluster = shd_dataset_cluster(dataset);
+  shd_input input = {0};
+  self->size = dataset->view.size;
+  if (!status && (self->count < 1 || !weights))
+    status = shardeal_fail(error, BAD, "it needs at least one weight");
+  if (!status && self->is_stable)
+    status = shd_lots_open(&self->contents, dataset, self->field, error);
+  else if (!status && self->field)
+    status = shd_input_find_number(dataset, self->field, &input, error);
+  self->sums = shd_allocate((int64_t)self->count + 1, sizeof *self->sums, &status, error);
+  if (!status) status = shd_proportion_sums(weights, self->count, self->sums, error);
+  uint64_t hash = shd_hash(shd_hash(shd_dataset_hash(dataset), self->seed),
+                           2U * self->keeps_groups + self->is_stable);
+  if (!status) hash = shd_hash_bytes(hash, weights, (size_t)self->count * sizeof *weights);
+  status = shd_match(&cluster->job, status, "the view, the field, the weights or the seed",
+                     shd_hash_text(hash, self->field), error);
+  self->parts = shd_view_table_open(dataset, sizeof *self->parts, &self->table, &status, error);
+  shd_measure lots = {self->contents.inputs, self->contents.count, sizeof *self->parts, draw_lots,
+                      self};
+  if (!status && self->is_stable)
+    status = shd_measure_view(dataset, status, &lots, self->parts, error);
+  else if (!status && input.values.field)
+    status = deal_labels(self, dataset, &input, error);
+  else if (!status)
+    deal_places(self);
+  shd_contents_free(&self->contents);
+  return shd_region_publish(cluster, status, WHAT, error);
 }
 
 static int part_in_table(const void *parts, int64_t place, shd_id id) {
@@ -193,33 +251,18 @@ static int part_in_table(const void *parts, int64_t place, shd_id id) {
   return ((const int32_t *)parts)[place];
 }
 
-static shardeal_status split_by_labels(shardeal_dataset *dataset, split self, const double *weights,
-                                       uint64_t seed, shardeal_dataset **parts,
-                                       shardeal_error *error) {
-  shd_cluster *cluster = shd_dataset_cluster(dataset);
-  shd_input input = {0};
-  shd_region table = {0};
-  self.size = dataset->view.size;
+static shardeal_status make_parts(shardeal_dataset *dataset, split self, const double *weights,
+                                  shardeal_dataset **parts, shardeal_error *error) {
   shardeal_status status = shd_dataset_enter(dataset, NULL, WHAT, error);
-  if (!status && (self.count < 1 || !weights))
-    status = shardeal_fail(error, BAD, "it needs at least one weight");
-  if (!status) status = shd_input_find_number(dataset, self.field, &input, error);
-  self.sums = shd_allocate((int64_t)self.count + 1, sizeof *self.sums, &status, error);
-  if (!status) status = shd_proportion_sums(weights, self.count, self.sums, error);
-  uint64_t hash = shd_hash_text(
-      shd_hash(shd_hash(shd_dataset_hash(dataset), seed), self.keeps_groups), self.field);
-  if (!status) hash = shd_hash_bytes(hash, weights, (size_t)self.count * sizeof *weights);
-  status =
-      shd_match(&cluster->job, status, "the view, the field, the weights or the seed", hash, error);
-  status = shd_table_open(cluster, status, self.size, sizeof *self.parts, &table,
-                          shd_dataset_notes(dataset), error);
-  self.parts = (int32_t *)(void *)table.data;
-  if (!status && input.values.field)
-    status = fill_table(&self, dataset, &input, seed, shd_table_is_mine(cluster, &table), error);
-  status =
-      shd_dataset_partition(dataset, status, part_in_table, self.parts, self.count, parts, error);
+  if (!status && !self.field && !self.is_stable)
+    status = shardeal_fail(error, BAD, "the field is NULL");
+  status = fill_table(&self, dataset, status, weights, error);
+  status = shd_dataset_partition(dataset, status, part_in_table, self.table.data, self.count, parts,
+                                 error);
   if (!status) status = shd_check_overlap(dataset, status, parts, self.count, error);
-  shd_region_free(&table);
+  for (int k = 0; !status && self.is_stable && k < self.count; k++)
+    shd_dataset_blame(parts[k], dataset, "a part of a stable split", has_weight(&self, k));
+  shd_region_free(&self.table);
   free(self.sums);
   return shd_dataset_leave(dataset, shd_in_context(error, status, "split"));
 }
@@ -227,13 +270,81 @@ static shardeal_status split_by_labels(shardeal_dataset *dataset, split self, co
 shardeal_status shardeal_dataset_split_by(shardeal_dataset *dataset, const char *field,
                                           const double *weights, int count, uint64_t seed,
                                           shardeal_dataset **parts, shardeal_error *error) {
-  split self = {.field = field, .keeps_groups = true, .count = count};
-  return split_by_labels(dataset, self, weights, seed, parts, error);
+  split self = {.field = field, .keeps_groups = true, .seed = seed, .count = count};
+  return make_parts(dataset, self, weights, parts, error);
 }
 
 shardeal_status shardeal_dataset_split_stratified(shardeal_dataset *dataset, const char *field,
                                                   const double *weights, int count, uint64_t seed,
                                                   shardeal_dataset **parts, shardeal_error *error) {
-  split self = {.field = field, .count = count};
-  return split_by_labels(dataset, self, weights, seed, parts, error);
+  split self = {.field = field, .seed = seed, .count = count};
+  return make_parts(dataset, self, weights, parts, error);
+}
+
+shardeal_status shardeal_dataset_split_stable(shardeal_dataset *dataset, const char *by,
+                                              const double *weights, int count, uint64_t seed,
+                                              shardeal_dataset **parts, shardeal_error *error) {
+  split self = {.field = by, .is_stable = true, .seed = seed, .count = count};
+  return make_parts(dataset, self, weights, parts, error);
+}
+
+/* Folds */
+
+typedef struct fold {
+  const int32_t *parts;
+  int number;
+} fold;
+
+static int is_held_out(const void *context, int64_t place, shd_id id) {
+  (void)id;
+  const fold *self = context;
+  return self->parts[place] == self->number;
+}
+
+static shardeal_status check_folds(const shardeal_dataset *dataset, int count,
+                                   const shardeal_folding *how, shardeal_error *error) {
+  const char *emptied_by = shardeal_dataset_emptied_by(dataset);
+  if (count < 2) return shardeal_fail(error, BAD, "it takes two or more, and not %d", count);
+  if (count > dataset->view.size)
+    return shardeal_fail(error, SHARDEAL_ERROR_DATA, "%" PRId64 " samples are too few for %d%s%s",
+                         dataset->view.size, count, emptied_by ? ": " : "",
+                         emptied_by ? emptied_by : "");
+  if (!how->stratify || !(how->by || how->stable)) return SHARDEAL_OK;
+  return shardeal_fail(
+      error, BAD,
+      "the classes' shares depend on all samples, so stratify goes with neither by nor stable");
+}
+
+shardeal_status shardeal_dataset_folds(shardeal_dataset *dataset, int count,
+                                       const shardeal_folding *how, shardeal_dataset **pairs,
+                                       shardeal_error *error) {
+  const shardeal_folding *asked = how ? how : &(shardeal_folding){0};
+  split self = {.field = asked->by ? asked->by : asked->stratify,
+                .keeps_groups = asked->by,
+                .is_stable = asked->stable,
+                .seed = asked->seed,
+                .count = count};
+  shardeal_status status = shd_dataset_enter(dataset, NULL, WHAT, error);
+  if (!status) status = check_folds(dataset, count, asked, error);
+  double *weights = shd_allocate(count, sizeof *weights, &status, error);
+  for (int k = 0; weights && k < count; k++) weights[k] = 1;
+  status = fill_table(&self, dataset, status, weights, error);
+  for (int k = 0; k < count; k++) {
+    shardeal_dataset **pair = pairs + 2 * (int64_t)k;
+    pair[0] = pair[1] = NULL;
+    if (status) continue;
+    status =
+        shd_dataset_partition(dataset, status, is_held_out,
+                              &(fold){(const int32_t *)(void *)self.table.data, k}, 2, pair, error);
+    if (!status) status = shd_check_overlap(dataset, status, pair, 2, error);
+    for (int side = 0; side < 2; side++) shd_dataset_blame(pair[side], dataset, "a fold", true);
+  }
+  for (int64_t k = 0; status && k < 2 * (int64_t)count; k++) {
+    shardeal_dataset_close(pairs[k]);
+    pairs[k] = NULL;
+  }
+  shd_region_free(&self.table);
+  free(self.sums);
+  free(weights);
+  return shd_dataset_leave(dataset, shd_in_context(error, status, "folds"));
 }

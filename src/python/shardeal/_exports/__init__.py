@@ -1,0 +1,1 @@
+"""What other libraries write: atoms through ASE, and plots through matplotlib."""

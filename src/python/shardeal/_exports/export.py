@@ -1,0 +1,43 @@
+"""From flat arrays to a file in one of ASE's formats."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from types import ModuleType
+
+from .._base.arrays import Array
+from .._base.errors import FileError
+from .._base.schema import Schema
+from .frames import Frames
+
+
+@contextlib.contextmanager
+def needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise FileError(
+            f"{error}; in shardeal's source folder, install it with: pip install '.[{extra}]'"
+        ) from None
+
+
+def formats() -> ModuleType:
+    with needing("ase"):
+        return import_module(".formats", __package__)
+
+
+@contextlib.contextmanager
+def export(
+    path: str, format: str, schema: Schema, note: Callable[[str], object]
+) -> Iterator[Callable[[Sequence[Array]], None]]:
+    """Gives a function that writes samples: each level's row counts, then each field's values."""
+    frames = Frames(schema)
+    if frames.left_out:
+        note(f"ASE has no level for these, so they are left out: {', '.join(frames.left_out)}")
+
+    def add(arrays: Sequence[Array]) -> None:
+        for frame in frames.of(arrays):
+            write(frame)
+
+    with needing("ase"), getattr(formats(), format)(path) as write:
+        yield add
