@@ -178,9 +178,24 @@ static void name_the_unnamed(shardeal_schema *schema, system_of_units in) {
   }
 }
 
+/* Whether any choice of its fields could follow other units than the standard ones. */
+static bool has_other_units(const shardeal_schema *schema) {
+  for (int f = 0; f < schema->field_count; f++) {
+    const shardeal_field *field = &schema->fields[f];
+    shardeal_field_role role = field->role ? field->role : shd_role_resembled(schema, f);
+    if (role != SHARDEAL_POSITIONS && role != SHARDEAL_ENERGY) continue;
+    double scale = scale_of(field->units, role);
+    if (scale != 1 && (field->role || !isnan(scale))) return true;
+  }
+  return false;
+}
+
 void shd_units_settle(shardeal_schema *schema, const shardeal_schema *model) {
-  system_of_units in = system_of(model);
-  if (in.length != standard.length || in.energy != standard.energy) name_the_unnamed(schema, in);
+  if (has_other_units(model)) name_the_unnamed(schema, system_of(model));
+}
+
+void shd_units_keep(shardeal_schema *schema) {
+  if (has_other_units(schema)) name_the_unnamed(schema, standard);
 }
 
 shardeal_status shardeal_schema_set_units(shardeal_schema *schema, const char *field,

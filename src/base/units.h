@@ -14,6 +14,9 @@ bool shd_units_agree(const shardeal_field *a, const shardeal_field *b);
  * fields that name none those that follow. So a choice of fields can't change what they are in. */
 void shd_units_settle(shardeal_schema *schema, const shardeal_schema *model);
 
+/* For a schema whose fields come from several settled ones, so that none follows another's. */
+void shd_units_keep(shardeal_schema *schema);
+
 /* Applies the options roles and units, passing over the fields that the schema lacks. */
 shardeal_status shd_schema_declare(shardeal_schema *schema, const shd_list *roles,
                                    const shd_list *units, shardeal_error *error);

@@ -315,6 +315,7 @@ static shardeal_status join_all(joining *self, bool numbers_parts, shardeal_erro
   shardeal_status status = SHARDEAL_OK;
   for (int part = 0; !status && part < self->count; part++) status = join_part(self, part, error);
   for (int part = 0; !status && part < self->count; part++) raise_look_alikes(self, part);
+  if (!status) shd_units_keep(self->joined);
   for (int f = 0, fields = self->joined->field_count; !status && f < fields; f++)
     status = settle_presence(self, f, error);
   if (!status && numbers_parts) status = number_parts(self, error);

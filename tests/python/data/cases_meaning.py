@@ -174,6 +174,20 @@ def test_forces_follow_the_units_of_an_energy_that_gets_its_role_later():
     near(whole(view)["forces"], POS * HARTREE)
 
 
+def test_no_field_follows_the_units_of_another_part_or_a_spare_energy():
+    ours = shardeal.open(stored(ATOMS | {"energy": ENERGY, "forces": POS}))
+    theirs = shardeal.open(stored(ATOMS | {"dft_energy": ENERGY}, {"dft_energy": "hartree"}))
+    joined = shardeal.concat([theirs, ours])
+    joined.save(saved := made(lambda _: None))
+    for view in joined, shardeal.open(saved):
+        batch = whole(view[4:].in_units())
+        near(batch["energy"], ENERGY)
+        near(batch["forces"], POS)
+    both = {"energy": ENERGY, "dft_energy": ENERGY, "forces": POS}
+    view = shardeal.open(stored(ATOMS | both, {"dft_energy": "hartree"}))
+    near(whole(view.select("dft_energy", "forces").in_units())["forces"], POS)
+
+
 def test_other_units_do_not_join():
     a, b = (stored(ATOMS | {"energy": ENERGY}, units) for units in ({}, {"energy": "kJ/mol"}))
     for join in (
