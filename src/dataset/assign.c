@@ -5,6 +5,7 @@
 #include "dataset/root.h"
 #include "dataset/tables.h"
 #include "dataset/views.h"
+#include "source/union.h"
 
 #include <shardeal/columns.h>
 
@@ -24,7 +25,7 @@ static void give_meaning(shardeal_schema *schema, int place, const shardeal_fiel
   shardeal_field *field = &schema->fields[place];
   if (replaced && (!replaced->role || shd_role_fits(replaced->role, field))) {
     field->role = replaced->role;
-    field->is_spare = replaced->is_spare;
+    field->is_spare = replaced->is_spare && !shd_is_part_number(replaced);
     memcpy(field->units, replaced->units, sizeof field->units);
   } else {
     shd_role_by_new_name(schema, place);

@@ -14,10 +14,11 @@ typedef struct joining {
   const shd_part *parts;
   char *const *names;
   int count;
+  bool numbers_parts;
   shd_union *all;
   shardeal_schema *joined;
-  int **targets;                   /* by part and its field: the union's field. -1 for a flag */
-  int firsts[SHARDEAL_MAX_FIELDS]; /* by the union's field: the part that brought it */
+  int **targets;                        /* by part and its field: the union's field. -1 if none */
+  int firsts[SHARDEAL_MAX_FIELDS];      /* by the union's field: the part that brought it */
   bool is_claimed[SHARDEAL_MAX_FIELDS]; /* by a field of the part that is being joined */
   shardeal_schema part;                 /* that part, with the union's names for its levels */
 } joining;
@@ -166,6 +167,11 @@ static shardeal_status place_flag(joining *self, int part, int flag, int *flags,
   return status;
 }
 
+bool shd_is_part_number(const shardeal_field *field) {
+  return strcmp(field->name, SHD_PART_FIELD) == 0 && field->is_spare && !field->role &&
+         field->presence < 0;
+}
+
 static shardeal_status join_part(joining *self, int part, shardeal_error *error) {
   const shardeal_schema *own = &self->part;
   self->part = *self->parts[part].schema;
@@ -179,8 +185,9 @@ static shardeal_status join_part(joining *self, int part, shardeal_error *error)
   }
   int *flags = shd_allocate(own->field_count, sizeof *flags, &status, error);
   for (int f = 0; !status && f < own->field_count; f++)
-    status = shd_is_flag(own, f) ? place_flag(self, part, f, flags, error)
-                                 : join_field(self, part, f, error);
+    if (!self->numbers_parts || !shd_is_part_number(&own->fields[f]))
+      status = shd_is_flag(own, f) ? place_flag(self, part, f, flags, error)
+                                   : join_field(self, part, f, error);
   for (int f = 0; !status && f < own->field_count; f++)
     if (flags[f]) self->joined->fields[targets[f]].presence = flags[f] - 1;
   free(flags);
@@ -303,14 +310,16 @@ static shardeal_status settle_cutoff(const joining *self, shardeal_error *error)
 
 static shardeal_status number_parts(const joining *self, shardeal_error *error) {
   int taken = shardeal_schema_find_field(self->joined, SHD_PART_FIELD);
-  if (taken < 0) return add_own_field(self->joined, SHD_PART_FIELD, SHARDEAL_INT64, error);
-  return shardeal_fail(error, BAD,
-                       "%s has a field '" SHD_PART_FIELD
-                       "', which is the name of the part's number; rename it or leave it out",
-                       self->names[self->firsts[taken]]);
+  if (taken >= 0)
+    return shardeal_fail(error, BAD,
+                         "%s has a field '" SHD_PART_FIELD
+                         "', which is the name of the part's number; rename it or leave it out",
+                         self->names[self->firsts[taken]]);
+  shardeal_status status = add_own_field(self->joined, SHD_PART_FIELD, SHARDEAL_INT64, error);
+  return status ? status : shardeal_schema_set_role(self->joined, SHD_PART_FIELD, "none", error);
 }
 
-static shardeal_status join_all(joining *self, bool numbers_parts, shardeal_error *error) {
+static shardeal_status join_all(joining *self, shardeal_error *error) {
   shd_union *all = self->all;
   shardeal_status status = SHARDEAL_OK;
   for (int part = 0; !status && part < self->count; part++) status = join_part(self, part, error);
@@ -318,13 +327,13 @@ static shardeal_status join_all(joining *self, bool numbers_parts, shardeal_erro
   if (!status) shd_units_keep(self->joined);
   for (int f = 0, fields = self->joined->field_count; !status && f < fields; f++)
     status = settle_presence(self, f, error);
-  if (!status && numbers_parts) status = number_parts(self, error);
+  if (!status && self->numbers_parts) status = number_parts(self, error);
   all->gifts = shd_allocate((int64_t)self->count * self->joined->field_count, sizeof *all->gifts,
                             &status, error);
   if (status) return status;
   all->field_count = self->joined->field_count;
   for (int part = 0; !status && part < self->count; part++)
-    status = describe_gifts(self, part, numbers_parts ? all->field_count - 1 : -1, error);
+    status = describe_gifts(self, part, self->numbers_parts ? all->field_count - 1 : -1, error);
   return status ? status : settle_cutoff(self, error);
 }
 
@@ -336,8 +345,8 @@ shardeal_status shd_union_make(const shd_part *parts, char *const *names, int co
   int **targets = shd_allocate(count, sizeof *targets, &status, error);
   joining *self = shd_allocate(1, sizeof *self, &status, error);
   if (self) {
-    *self = (joining){parts, names, count, all, all->schema, .targets = targets};
-    status = join_all(self, numbers_parts, error);
+    *self = (joining){parts, names, count, numbers_parts, all, all->schema, .targets = targets};
+    status = join_all(self, error);
   }
   for (int part = 0; targets && part < count; part++) free(targets[part]);
   free(targets);

@@ -6,6 +6,10 @@
 
 #define SHD_PART_FIELD "source"
 
+/* Whether a join made the field, so that a later one may replace it. Its role is declared to be
+ * "none", which tells it from a user's field of that name, in a saved file too. */
+bool shd_is_part_number(const shardeal_field *field);
+
 /* A field of a part: one of its source's, or else a table with a row for each of its samples. */
 typedef struct shd_part_field {
   const char *stored; /* a name that outlives the joined source */

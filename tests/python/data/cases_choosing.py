@@ -313,6 +313,19 @@ def test_a_saved_view_opens_as_it_was(view):
     assert_same(shardeal.open(FOLDER / "view.h5"), changed)
 
 
+def test_a_join_joins_again_and_so_does_its_file():
+    data = opened()
+    joined = shardeal.concat([data[:2], data[2:5]])
+    for ending in "h5", "xyz":
+        joined.save(FOLDER / f"joined.{ending}")
+    for part in joined, *(shardeal.open(FOLDER / f"joined.{e}") for e in ("h5", "xyz")):
+        again = shardeal.concat([data[5:6].select("z", "pos"), part])
+        assert again.column("source").tolist() == [0, 1, 1, 1, 1, 1]
+    assert again.column("source_number").tolist() == [0, 0, 0, 1, 1, 1]
+    with pytest.raises(shardeal.DataError, match="has a field 'source'"):
+        shardeal.concat([joined.assign(source=np.arange(5))])
+
+
 def test_indices_windows_edges_and_arrays_are_saved_too():
     with shardeal.together():
         if RANK == 0:

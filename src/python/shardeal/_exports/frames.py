@@ -88,6 +88,8 @@ class Frames:
 
     def _key(self, name: str, field: Field) -> tuple[str, bool]:
         """ASE's name, and whether it has a row for each atom."""
+        if name == "source" and field.role == "none":
+            return "source_number", False  # read again, it would pass for the user's own
         is_charges = field.level and name == "charge" and "charges" not in self._schema
         return "charges" if is_charges else name, bool(field.level)
 
