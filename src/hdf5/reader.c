@@ -224,7 +224,7 @@ static bool find_address(const shd_reader *reader, const shd_array *array, shd_p
   place->base = (int64_t)base;
   place->chunk_rows = (int64_t)array->storage.chunk.length[0];
   return shd_find_chunk_index(reader->descriptor, address, place) &&
-         !shd_storage_lacks_chunks(array->handle, &array->storage);
+         shd_storage_is_whole(array->handle, &array->storage);
 }
 
 shd_place shd_reader_place(shd_reader *reader, int number, shardeal_decoding *decoding) {

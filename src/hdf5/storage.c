@@ -78,16 +78,25 @@ static int64_t chunks_across(const shd_storage *storage) {
   return chunks;
 }
 
-/* Its size doesn't tell: chunks may be compressed, or reach past the array's end. */
-bool shd_storage_lacks_chunks(hid_t array, const shd_storage *storage) {
+static int64_t chunk_count(const shd_storage *storage) {
+  return shd_multiply(
+      shd_divide_up((int64_t)storage->shape.length[0], (int64_t)storage->chunk.length[0]),
+      chunks_across(storage));
+}
+
+/* Of an array without filters. Its chunks may reach past its end. */
+static int64_t whole_bytes(const shd_storage *storage) {
+  return storage->chunk.ndim ? shd_multiply(chunk_count(storage), shape_bytes(&storage->chunk))
+                             : shape_bytes(&storage->shape);
+}
+
+/* For an array with filters, whose size doesn't tell. */
+static bool lacks_chunks(hid_t array, const shd_storage *storage) {
 #if H5_VERSION_GE(1, 10, 5)
-  if (storage->chunk.ndim == 0) return false;
-  int64_t bands =
-      shd_divide_up((int64_t)storage->shape.length[0], (int64_t)storage->chunk.length[0]);
-  int64_t wanted = shd_multiply(bands, chunks_across(storage));
   hsize_t chunks;
   hid_t space = H5Dget_space(array);
-  bool lacks = H5Dget_num_chunks(array, space, &chunks) >= 0 && (int64_t)chunks < wanted;
+  bool lacks =
+      H5Dget_num_chunks(array, space, &chunks) >= 0 && (int64_t)chunks < chunk_count(storage);
   shd_hdf5_release(space);
   return lacks;
 #else
@@ -133,8 +142,7 @@ shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool 
                          "it claims %s but stores %s; the limit is %d times what is stored",
                          shd_format_size(cost).text, shd_format_size(stored).text,
                          LARGEST_INFLATION);
-  *has_holes =
-      (!storage->is_filtered && stored < claimed) || shd_storage_lacks_chunks(array, storage);
+  *has_holes = storage->is_filtered ? lacks_chunks(array, storage) : stored < whole_bytes(storage);
   return storage->is_filtered ? check_filters(array, error) : SHARDEAL_OK;
 }
 
@@ -146,7 +154,7 @@ bool shd_storage_is_plain(const shd_storage *storage) {
 
 bool shd_storage_is_whole(hid_t array, const shd_storage *storage) {
   if (storage->chunk.ndim == 0) return H5Dget_offset(array) != HADDR_UNDEF;
-  return H5Dget_storage_size(array) >= (hsize_t)shape_bytes(&storage->shape);
+  return H5Dget_storage_size(array) >= (hsize_t)whole_bytes(storage);
 }
 
 int64_t shd_storage_piece_bytes(const shd_storage *storage) {

@@ -18,9 +18,6 @@ shardeal_status shd_storage_of(hid_t array, shd_storage *storage, shardeal_error
 shardeal_status shd_storage_check(hid_t array, const shd_storage *storage, bool *has_holes,
                                   shardeal_error *error);
 
-/* It reads the whole chunk index. */
-bool shd_storage_lacks_chunks(hid_t array, const shd_storage *storage);
-
 /* Whether a run of rows is a few runs of plain bytes in the file. */
 bool shd_storage_is_plain(const shd_storage *storage);
 
