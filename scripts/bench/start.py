@@ -25,7 +25,7 @@ import shardeal
 SIZES = 20_000, 2_000_000
 REPEATS = 15
 BUDGET = {"cutoff": 6, "max_rows": {"edge": 60_000}}
-WORKER = """
+HOLDING = """
 import sys, shardeal, torch.distributed as workers
 def held():
     words = open("/proc/self/smaps_rollup").read().split()
@@ -40,6 +40,26 @@ workers.all_gather_object(grown, held() - before)
 if shardeal.rank() == 0:
     print(sum(grown) / data.total_bytes)
 """
+STATISTICS = """
+import sys, time, shardeal, torch.distributed as workers
+shardeal.init_torch_distributed()
+data = shardeal.open(sys.argv[1])
+workers.barrier()
+started = time.perf_counter()
+data.statistics(threads=1)
+workers.barrier()
+if shardeal.rank() == 0:
+    print(time.perf_counter() - started)
+"""
+
+
+def on_workers(count: int, program: str, path: Path) -> float:
+    """What the program prints, with an empty cache."""
+    torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={count}"]
+    words = [sys.executable, *torchrun, "--no-python", sys.executable, "-c", program, str(path)]
+    with tempfile.TemporaryDirectory(dir=path.parent) as cache:
+        own = os.environ | {"SHARDEAL_CACHE": cache}
+        return float(subprocess.run(words, check=True, stdout=subprocess.PIPE, env=own).stdout)
 
 
 def write_atompack(source: Path, path: Path, size: int) -> None:
@@ -93,10 +113,9 @@ def main() -> None:
         compare("no flags", partial(first_batch, batch_size=32), paths)
         compare("a budget of edges, once counted", partial(first_batch, **BUDGET), paths)
         compare("atompack", first_of_atompack, packs)
-        torchrun = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=4"]
-        words = [sys.executable, *torchrun, "--no-python", sys.executable, "-c", WORKER]
-        copies = subprocess.run([*words, paths[1]], check=True, stdout=subprocess.PIPE).stdout
-        print(f"\n4 workers of torchrun, after an epoch: {float(copies):.2f} copies")
+    print(f"\n4 workers, after an epoch: {on_workers(4, HOLDING, paths[1]):.2f} copies")
+    pairs = [[on_workers(count, STATISTICS, paths[1]) for count in (1, 2)] for _ in range(3)]
+    print(f"statistics on 2 workers: {median(two / one for one, two in pairs):.2f} of one's time")
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ void shd_announce_piece(int descriptor, int64_t first, int64_t bytes) {
                   POSIX_FADV_WILLNEED);
 }
 
-/* A read that doesn't wait saves the announcement where the bytes are cached. Not every file system
- * has it, and some kernels give 0 for "not yet", so only pread decides on a failure. */
+/* A read that doesn't wait saves the announcement, for as long as the bytes are cached. Not every
+ * file system has it, and some kernels give 0 for "not yet", so only pread decides on a failure. */
 int shd_read_pieces(int descriptor, shd_file_piece *pieces, int64_t count) {
   int64_t left = 0;
   bool can_try = true;
@@ -34,8 +34,8 @@ int shd_read_pieces(int descriptor, shd_file_piece *pieces, int64_t count) {
     shd_file_piece piece = pieces[i];
     struct iovec to = {piece.to, (size_t)piece.bytes};
     ssize_t got = can_try ? preadv2(descriptor, &to, 1, piece.first, RWF_NOWAIT) : 0;
-    if (got < 0 && errno != EAGAIN) can_try = false;
     if (got == piece.bytes) continue;
+    can_try = false;
     got = shd_max(got, 0);
     pieces[left++] = (shd_file_piece){piece.to + got, piece.first + got, piece.bytes - got};
     shd_announce_piece(descriptor, piece.first + got, piece.bytes - got);

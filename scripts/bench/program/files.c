@@ -66,7 +66,7 @@ static bool run_loop(const pass *how, bench_trial *trial) {
   return done;
 }
 
-/* A trial takes so few samples that it hardly finds any that it has brought into the cache. */
+/* A trial takes few of the samples, but many more than a sampler reads ahead of its last step. */
 static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_error *error) {
   const pass *how = context;
   const bench_session *session = trial->session;
@@ -76,7 +76,7 @@ static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_err
   else
     status = bench_read_files(session, error);
   if (status) return status;
-  trial->steps = 1 + session->samples / (how->is_cold ? 200 : 20) / session->batch_size;
+  trial->steps = 1 + session->samples / (how->is_cold ? 40 : 20) / session->batch_size;
   if (how->sampler) return bench_time_sampler(how->sampler, trial, error);
   return run_loop(how, trial) ? SHARDEAL_OK : cli_fail_io(error, "read", session->paths[0]);
 }
