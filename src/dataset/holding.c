@@ -167,7 +167,7 @@ shardeal_status shd_holding_load(const shd_holding *holding, int64_t room, shd_f
 static shardeal_status load_if_it_fits(const shd_holding *holding, shardeal_error *error) {
   shardeal_dataset *dataset = holding->view;
   shd_cluster *cluster = &dataset->root->cluster;
-  shd_room room;
+  shd_room room = {0};
   shd_row_survey survey = {0};
   bool surveys = !holding->sample.levels || dataset->root->settings->memory != SHD_UNSET;
   shardeal_status status =

@@ -66,7 +66,7 @@ static void map_pieces(const shd_view *view, int64_t *values, int64_t count) {
   for (; count > 0; values += shd_min(RUN, count), count -= RUN) {
     const shd_view_piece *pieces[RUN] = {0};
     int16_t lasts[SLOTS] = {0}, earlier[RUN] = {0}; /* each a place in the run + 1, or 0 */
-    for (int i = 0; i < shd_min(RUN, count); i++) {
+    for (int i = 0; i < RUN && i < count; i++) {
       pieces[i] = piece_at(view, values[i]);
       int64_t slot = (pieces[i] - view->pieces) % SLOTS;
       while (lasts[slot] && pieces[lasts[slot] - 1] != pieces[i]) slot = (slot + 1) % SLOTS;

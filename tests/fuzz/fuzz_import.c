@@ -42,9 +42,25 @@ static void write_set(const char *folder, const uint8_t *data, size_t size) {
   }
 }
 
-static void absorb(uint64_t *hash, const import_buffer *buffer) {
-  for (size_t i = 0; i < buffer->size; i++)
-    *hash = *hash * 0x100000001b3U + ((const uint8_t *)buffer->data)[i] + 1;
+static void absorb(uint64_t *hash, const void *values, int64_t count, size_t size) {
+  for (size_t i = 0; i < (size_t)count * size; i++)
+    *hash = *hash * 0x100000001b3U + ((const uint8_t *)values)[i] + 1;
+}
+
+static void absorb_samples(digest *result, const shardeal_schema *schema,
+                           const shardeal_samples *samples) {
+  int64_t rows[SHARDEAL_MAX_LEVELS] = {0};
+  result->samples += samples->count;
+  for (int l = 0; l < shardeal_schema_level_count(schema); l++) {
+    absorb(&result->levels[l], samples->rows[l], samples->count, sizeof(int64_t));
+    for (int64_t i = 0; i < samples->count; i++) rows[l] += samples->rows[l][i];
+  }
+  for (int f = 0; f < shardeal_schema_field_count(schema); f++) {
+    const shardeal_field *field = shardeal_schema_field(schema, f);
+    int64_t count = field->level < 0 ? samples->count : rows[field->level];
+    absorb(&result->fields[f], samples->fields[f], count * field->row_elements,
+           shardeal_type_size(field->type));
+  }
 }
 
 static shardeal_status read_all(const importer *format, void *state, import_chunk *chunk,
@@ -56,9 +72,7 @@ static shardeal_status read_all(const importer *format, void *state, import_chun
     shardeal_status status = format->read(state, number, chunk, &done, error);
     if (status) return status;
     require(!import_chunk_samples(chunk, &samples, error), "fields have the rows of their levels");
-    result->samples += samples.count;
-    for (int l = 0; l < chunk->level_count; l++) absorb(&result->levels[l], &chunk->rows[l]);
-    for (int f = 0; f < chunk->field_count; f++) absorb(&result->fields[f], &chunk->fields[f]);
+    absorb_samples(result, chunk->schema, &samples);
   }
 }
 

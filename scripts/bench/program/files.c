@@ -55,7 +55,8 @@ static bool run_loop(const pass *how, bench_trial *trial) {
   int64_t count = trial->steps * trial->session->batch_size;
   bool done = true;
   double started = cli_now();
-  for (; trial->amount < (double)count; trial->amount += AT_A_TIME) {
+  for (int64_t taken = 0; taken < count; taken += AT_A_TIME) {
+    trial->amount += AT_A_TIME;
     int64_t ids[AT_A_TIME];
     for (int i = 0; i < AT_A_TIME; i++) ids[i] = bench_random_below(&random, how->loop->samples);
     for (int phase = 0; phase < 4; phase++)

@@ -124,7 +124,8 @@ def _atoms_of(frame: Frame) -> tuple[Atoms, dict[str, Any]]:
 @contextlib.contextmanager
 def traj(path: str) -> Iterator[Write]:
     def write(frame: Frame) -> None:
-        atoms, atoms.info = _atoms_of(frame)
+        atoms, rest = _atoms_of(frame)
+        atoms.info = rest
         trajectory.write(atoms)
 
     with TrajectoryWriter(path, master=True) as trajectory:

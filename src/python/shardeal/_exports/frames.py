@@ -129,7 +129,7 @@ class Frames:
                 raise DataError(f"a sample lacks the field '{self._structure[role]}'")
         cell, pbc, free = given.get("cell"), given.get("periodic"), given.get("fixed")
         cell = np.zeros((3, 3)) if cell is None else np.reshape(cell, (3, 3)).astype(np.float64)
-        pbc = cell.any(axis=1) if pbc is None else np.resize(np.not_equal(pbc, 0), 3)
+        pbc = np.resize(cell.any(axis=1) if pbc is None else np.not_equal(pbc, 0), 3)
         if free is not None:
             free = (free != 0) == ("not " in (self._columns["fixed"].field.role or ""))
             if free.ndim > 1 and (free == free[:, :1]).all():
@@ -162,7 +162,8 @@ def _values(column: _Column, fields: dict[str, Array], starts: list[int]) -> lis
     found: list[Any] = []
     for place in range(len(starts) - 1):
         rows = slice(starts[place], starts[place + 1]) if field.level else place
-        own, there = values[rows], is_there[rows]
+        own: Any = values[rows]
+        there = is_there[rows]
         if (flags is not None and not flags[place]) or (there.size and not there.any()):
             own = None
         elif there.ndim == 1 + bool(field.level) and there.size and _role(field) == "none":

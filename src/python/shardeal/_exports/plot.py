@@ -40,11 +40,12 @@ def _short(count: int) -> str:
 
 
 def _draw_elements(axes: Axes, counts: dict[int, int], symbols: str) -> None:
-    colours = ScalarMappable(LogNorm(1, max([10, *counts.values()])), colormaps["YlGnBu"])
+    most = max([10, *counts.values()])
+    colours = ScalarMappable(LogNorm(1, most), colormaps["YlGnBu"])
     for z in range(1, len(symbols) // 2):
         (row, column), count = _cell_of(z), counts.get(z, 0)
         fill: Any = colours.to_rgba(np.array(count)) if count else "0.95"
-        ink = "0.6" if not count else "white" if colours.norm(count) > 0.55 else "black"
+        ink = "0.6" if not count else "white" if math.log(count, most) > 0.55 else "black"
         axes.add_patch(Rectangle((column, row), 0.94, 0.94, facecolor=fill))
         style: dict[str, Any] = {"ha": "center", "va": "center", "color": ink}
         axes.text(column + 0.47, row + 0.36, symbols[2 * z : 2 * z + 2].strip(), size=12, **style)
