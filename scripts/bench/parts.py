@@ -177,6 +177,15 @@ def write_huge_data_set(path: Any, samples: int) -> None:
             cost.id.write_direct_chunk((first,), packed)
 
 
+def write_many_graphs(path: Any, samples: int) -> None:
+    """Their sizes are like those of crystals. Planning reads no values, so none are written."""
+    rows = np.random.default_rng(0).lognormal(3, 0.6, samples).clip(1, 255).astype(np.int64)
+    with h5py.File(path, "w") as file:
+        file["offsets/node"] = np.r_[0, rows.cumsum()]
+        file.create_dataset("x", (rows.sum(),), np.uint8).attrs["level"] = "node"
+        file["x"][0] = 0  # gives it its place in the file
+
+
 def planner(machine: Machine) -> Iterator[Row]:
     path, power = machine.folder / "huge.h5", 7 if machine.quick else 9
     if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 14 * 10**power:
@@ -189,6 +198,11 @@ def planner(machine: Machine) -> Iterator[Row]:
         ("the same with --cost", "rank of 16384, by cost", 1e-3),
     ]:
         yield Row(f"10^{power} samples: {what}", 1 / cases[case]["median"], "seconds", most=most)
+    write_many_graphs(path, 10 ** (power - 1))
+    budget = "--max-rows", "node=1000", "--cost", "node"
+    case = machine.bench(path, "plan", *budget, "--plan-ranks", 16384)["rank of 16384, by cost"]
+    what = f"10^{power - 1} samples: the same under a budget of 40 mean samples"
+    yield Row(what, 1 / case["median"], "seconds", most=25e-3)
 
 
 PARTS: dict[str, Callable[[Machine], Iterator[Row]]] = {

@@ -29,10 +29,11 @@ static int64_t *evaluate(shd_planner *planner, selection chosen, shd_buffer *sto
   if (!ids) return NULL;
   int64_t position = planner->step.at.position + chosen.first,
           length = planner->rules->order.length;
-  for (int64_t i = 0; i < chosen.count; i++, position += chosen.stride)
-    ids[chosen.count + i] = position < length ? position : position % length;
-  *status = shd_line_up(shd_lineup_of(planner), planner->step.at.epoch, ids + chosen.count, ids,
-                        NULL, chosen.count, error);
+  int64_t *positions = ids + chosen.count;
+  for (int64_t i = 0; i < chosen.count; i++) positions[i] = position + i * chosen.stride;
+  for (int64_t i = chosen.count - 1; i >= 0 && positions[i] >= length; i--) positions[i] %= length;
+  *status = shd_line_up(shd_lineup_of(planner), planner->step.at.epoch, positions, ids, NULL,
+                        chosen.count, error);
   return *status ? NULL : ids;
 }
 
@@ -143,6 +144,29 @@ shardeal_status shd_plan_share(shd_planner *planner, int rank, shd_share *share,
     status = fill_empty(planner, share, error);
   for (int64_t i = 0; rules->costs && i < share->count; i++)
     share->cost += rules->costs[share->ids[i]];
+  return status;
+}
+
+/* Balancing moves no sample out of its group, so it can be left out for all but the rank's own. */
+shardeal_status shd_plan_others(shd_planner *planner, int rank, shd_id *ids, int64_t *count,
+                                shardeal_error *error) {
+  const shd_rules *rules = planner->rules;
+  const shd_packing *packing = &planner->packing;
+  shardeal_status status = SHARDEAL_OK;
+  *count = 0;
+  for (int other = 0; !status && other < rules->ranks; other++) {
+    shd_share share = {0};
+    if (other == rank) continue;
+    if (rules->budget.count)
+      for (int64_t i = packing->starts[other]; i < packing->starts[other + 1]; i++)
+        ids[(*count)++] = packing->picks[i].id;
+    else if (other / SHD_BALANCE_GROUP == rank / SHD_BALANCE_GROUP)
+      status = shd_plan_share(planner, other, &share, error);
+    else
+      status = deal_by_count(planner, other, &share, error);
+    for (int64_t i = 0; !status && i < share.count - share.filler; i++)
+      ids[(*count)++] = share.ids[i];
+  }
   return status;
 }
 

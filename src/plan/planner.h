@@ -90,6 +90,10 @@ shardeal_status shd_plan_step(shd_planner *planner, shd_cursor cursor, shardeal_
 shardeal_status shd_plan_share(shd_planner *planner, int rank, shd_share *share,
                                shardeal_error *error);
 
+/* Once this rank's share is dealt: lists the real samples of all the others, in any order. */
+shardeal_status shd_plan_others(shd_planner *planner, int rank, shd_id *ids, int64_t *count,
+                                shardeal_error *error);
+
 /* Moves a cursor that was saved under other sizes to the next epoch, if its own has no step left.
  */
 shardeal_status shd_settle(shd_planner *planner, shd_cursor *cursor, shardeal_error *error);

@@ -1,6 +1,6 @@
 #include "sampler/feed/dealer.h"
 
-enum { MOST_STEPS = 1024 };
+enum { MOST_STEPS = 1024, MOST_ABSENT = 1 << 20 };
 
 /* Under as-rank nobody else votes, so the last step gets the others' samples, for its totals. */
 static shardeal_status list_absent(shd_dealer *dealer, shd_bundle *bundle, shardeal_error *error) {
@@ -10,13 +10,9 @@ static shardeal_status list_absent(shd_dealer *dealer, shd_bundle *bundle, shard
   shardeal_status status = SHARDEAL_OK;
   shd_id *ids = shd_buffer_grow(&bundle->absent_ids, end + step->step.samples, end, sizeof *ids,
                                 &status, error);
-  for (int rank = 0; !status && rank < dealer->planner.rules->ranks; rank++) {
-    shd_share share = {0};
-    if (rank != dealer->config.rank) status = shd_plan_share(&dealer->planner, rank, &share, error);
-    for (int64_t i = 0; !status && i < share.count - share.filler; i++) ids[end++] = share.ids[i];
-  }
-  step->absent_count = end - step->first_absent;
-  return status;
+  return status ? status
+                : shd_plan_others(&dealer->planner, dealer->config.rank, ids + end,
+                                  &step->absent_count, error);
 }
 
 static shardeal_status add_step(shd_dealer *dealer, shd_bundle *bundle, shardeal_error *error) {
@@ -39,6 +35,7 @@ shardeal_status shd_deal_bundle(shd_dealer *dealer, shd_cursor cursor, int64_t s
                                 shd_position end, shd_bundle *bundle, shardeal_error *error) {
   const shd_step *step = &dealer->planner.step;
   shd_failure *refusal = &dealer->refusal;
+  if (dealer->config.setup->lookup) samples = shd_min(samples, MOST_ABSENT);
   for (bool goes_on = true; goes_on; cursor = step->next) {
     if (!refusal->status || dealer->refused_step != cursor.run_step)
       refusal->status = shd_plan_step(&dealer->planner, cursor, &refusal->error);
