@@ -3,7 +3,7 @@
 
 #include "base/settings.h"
 
-#define SHD_OPTION_COUNT 76
+#define SHD_OPTION_COUNT 79
 
 /* A value's syntax, and the type of its member in shd_settings. */
 typedef enum shd_syntax {

@@ -313,3 +313,17 @@ shardeal_status shardeal_schema_set_role(shardeal_schema *schema, const char *na
   field->is_negated = is_negated;
   return SHARDEAL_OK;
 }
+
+shardeal_status shd_element_named(const char *name, int *number, shardeal_error *error) {
+  int64_t z = 0;
+  if (!shd_parse_integer(name, &z))
+    for (z = 0; z < SHARDEAL_ELEMENT_COUNT; z++) {
+      const char *symbol = shardeal_element_symbols + 2 * z;
+      size_t length = symbol[1] == ' ' ? 1 : 2;
+      if (strlen(name) == length && memcmp(name, symbol, length) == 0) break;
+    }
+  *number = z >= 0 && z < SHARDEAL_ELEMENT_COUNT ? (int)z : -1;
+  if (*number >= 0) return SHARDEAL_OK;
+  return shardeal_fail(
+      error, BAD, "unknown element '%s'; give a symbol, such as Fe, or an atomic number", name);
+}

@@ -63,3 +63,6 @@ shardeal_status shd_roles_declare(shardeal_schema *schema, const shd_list *roles
 
 /* The field that an item of that option names, or NULL for none. */
 const char *shd_declared_field(const shd_list *roles, int item);
+
+/* The atomic number for a symbol, or for its digits. */
+shardeal_status shd_element_named(const char *name, int *number, shardeal_error *error);

@@ -54,10 +54,10 @@ typedef struct shd_settings {
   const char *windows_by;
   int64_t across_files, crops_at_start;
 
-  double cutoff; /* 0 if it was not given */
+  double cutoff, angles; /* 0 if they were not given */
   const char *edge_level;
-  int64_t max_neighbours, keep_ties, triplets;
-  shd_list edge_fields, rotate;
+  int64_t max_neighbours, keep_ties, triplets, count_only;
+  shd_list pair_cutoffs, edge_fields, rotate;
 
   shd_tables channels, references, normalize, lookup;
   const char *references_by;

@@ -183,15 +183,9 @@ static shardeal_status test_elements(void *context, const shd_run *run, void *pa
 }
 
 static shardeal_status add_element(filter *self, const char *name, shardeal_error *error) {
-  int64_t z = 0;
-  if (!shd_parse_integer(name, &z))
-    for (z = 0; z < SHARDEAL_ELEMENT_COUNT; z++) {
-      const char *symbol = shardeal_element_symbols + 2 * z;
-      if (strcmp(name, (char[]){symbol[0], symbol[1] == ' ' ? '\0' : symbol[1], '\0'}) == 0) break;
-    }
-  if (z < 0 || z >= SHARDEAL_ELEMENT_COUNT)
-    return shardeal_fail(
-        error, BAD, "unknown element '%s'; give a symbol, such as Fe, or an atomic number", name);
+  int z;
+  shardeal_status status = shd_element_named(name, &z, error);
+  if (status) return status;
   extend_step(self, self->elements != 0, name);
   self->elements |= (shd_uint128)1 << z;
   return SHARDEAL_OK;

@@ -8,6 +8,7 @@
   EACH(crop)                                                                                       \
   EACH(edges)                                                                                      \
   EACH(triplets)                                                                                   \
+  EACH(angles)                                                                                     \
   EACH(rotation)                                                                                   \
   EACH(edge_fields)                                                                                \
   EACH(references)                                                                                 \

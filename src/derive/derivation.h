@@ -14,10 +14,11 @@ typedef struct shd_sample {
   shd_id id;
   uint64_t seed;
   int64_t epoch;
-  uint32_t *rows;             /* by level */
-  const char **values;        /* by field; unaligned */
-  const char *const *records; /* as they are stored: one for each offset of the reach */
-  int64_t *const *columns;    /* by field: those that are drawn for the step */
+  uint32_t *rows;                     /* by level */
+  const char **values;                /* by field; unaligned */
+  const char *const *records;         /* as they are stored: one for each offset of the reach */
+  int64_t *const *columns;            /* by field: those that are drawn for the step */
+  const struct shd_made_edges *edges; /* under the option cutoff, once they are made */
 } shd_sample;
 
 static inline int64_t shd_rows_on(const shd_sample *sample, int level) {
@@ -49,6 +50,8 @@ typedef struct shd_derivation {
   const char *option; /* that asks for it, for messages */
   bool (*is_asked)(const shd_origin *origin);
   bool changes_rows;
+  bool
+      makes_level; /* under count-only its rows are all that it makes, so known counts replace it */
   bool takes_late_fields; /* it reads through derive/numbers.h, and so must all that follow it */
   size_t state_size, scratch_size;
 

@@ -74,6 +74,17 @@ static void point_into_record(const shd_delivered *delivered, const char *record
   }
 }
 
+/* Sets the derived levels' rows, and says whether they have all been counted. */
+static bool take_counts(const shd_delivered *delivered, const shd_share *share,
+                        shd_sample *sample) {
+  for (int l = 0; l < delivered->schema->level_count; l++) {
+    if (!delivered->levels[l].is_derived) continue;
+    if (!share->counted || !share->counted[l]) return false;
+    sample->rows[l] = (uint32_t)share->counted[l][sample->id];
+  }
+  return true;
+}
+
 /* A late field that its writer can't write in the batch's type has to exist before it is cast. */
 static shardeal_status write_early(const shd_deriver *deriver, shd_arena *arena, shd_sample *sample,
                                    shardeal_error *error) {
@@ -111,10 +122,12 @@ static shardeal_status derive_sample(shd_deriver *deriver, worker *own, const sh
                        (uint32_t *)(void *)record,
                        (const char **)(void *)(record + header),
                        share->records + place * shd_records_per_sample(delivered->origin.reach),
-                       deriver->columns};
+                       .columns = deriver->columns};
   point_into_record(delivered, sample.records[shd_place_in_reach(delivered->origin.reach, 0)],
                     &sample);
+  bool has_rows = delivered->origin.settings->count_only && take_counts(delivered, share, &sample);
   for (int d = 0; !status && d < delivered->count; d++) {
+    if (has_rows && delivered->derivations[d].kind->makes_level) continue;
     own->spaces[d].threads = threads;
     status = delivered->derivations[d].kind->derive(delivered->derivations[d].state,
                                                     &own->spaces[d], &sample, error);

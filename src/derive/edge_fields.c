@@ -1,12 +1,9 @@
 /* The option edge-fields: the offset, the vector and the length of each made edge. */
 #include "derive/graphs.h"
 
-enum { OFFSET, VECTOR, LENGTH, KINDS };
-
 typedef struct edge_fields {
   shd_atom_fields atoms;
-  int index;
-  int fields[KINDS];
+  int fields[SHD_EDGE_MEASURES];
 } edge_fields;
 
 typedef struct memo {
@@ -19,20 +16,19 @@ static bool is_asked(const shd_origin *origin) {
 }
 
 static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_error *error) {
-  static const char *const names[KINDS] = {"offset", "vector", "length"};
+  static const char *const names[SHD_EDGE_MEASURES] = {"offset", "vector", "length"};
   edge_fields *self = state;
   const shd_settings *settings = delivered->origin.settings;
   int first = delivered->schema->field_count;
-  self->index = shd_find_edge_field(delivered, "index");
   shardeal_status status = shd_atoms_find(delivered->schema, &self->atoms, error);
-  for (int kind = 0; !status && kind < KINDS; kind++) {
+  for (int kind = 0; !status && kind < SHD_EDGE_MEASURES; kind++) {
     self->fields[kind] = shd_list_find(&settings->edge_fields, names[kind]) < 0
                              ? SHD_NONE
                              : delivered->schema->field_count;
     if (self->fields[kind] == SHD_NONE) continue;
     status = shardeal_schema_add_field(
         delivered->schema, shd_edge_field(delivered, names[kind]).text, SHARDEAL_FLOAT64,
-        settings->edge_level, kind != LENGTH, (int64_t[]){3}, NULL, error);
+        settings->edge_level, kind != SHD_EDGE_LENGTH, (int64_t[]){3}, NULL, error);
     delivered->fields[self->fields[kind]].typed_like = self->atoms.pos;
   }
   shd_write_late(delivered, first);
@@ -45,8 +41,8 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   shardeal_status status = SHARDEAL_OK;
   memo *kept = shd_arena_take(work->arena, 1, sizeof *kept, &status, error);
   if (!kept) return status;
-  kept->made = (const void *)sample->values[self->index];
-  for (int kind = 0; kind < KINDS; kind++)
+  kept->made = sample->edges;
+  for (int kind = 0; kind < SHD_EDGE_MEASURES; kind++)
     if (self->fields[kind] != SHD_NONE) sample->values[self->fields[kind]] = (const char *)kept;
   return shd_place_atoms(&self->atoms, sample, work->arena, &kept->atoms, error);
 }
@@ -55,10 +51,10 @@ static void write_field(const void *state, int field, const void *context,
                         const shd_destination *to) {
   const int *fields = ((const edge_fields *)state)->fields;
   const memo *kept = context;
-  shd_vector_sink sink = {field == fields[OFFSET] ? to->data : NULL,
-                          field == fields[VECTOR] ? to->data : NULL,
-                          field == fields[LENGTH] ? to->data : NULL, to->type};
-  shd_edges_write_vectors(kept->made->list, kept->atoms.positions, kept->atoms.cell, &sink);
+  shd_edge_measure what = SHD_EDGE_OFFSET;
+  while (fields[what] != field) what++;
+  shd_edges_write_measure(kept->made->list, kept->atoms.positions, kept->atoms.cell, what, to->type,
+                          to->data);
 }
 
 const shd_derivation shd_derive_edge_fields = {.option = "edge-fields",

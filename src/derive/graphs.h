@@ -5,6 +5,7 @@
 #include "geometry/atoms.h"
 #include "geometry/edges.h"
 
+#include <math.h>
 #include <stdio.h>
 
 typedef struct shd_field_name {
@@ -22,11 +23,10 @@ static inline int shd_find_edge_field(const shd_delivered *delivered, const char
   return shardeal_schema_find_field(delivered->schema, shd_edge_field(delivered, what).text);
 }
 
-/* The memo of a made edge_index or edge_shift. */
-typedef struct shd_made_edges {
-  shd_edge_counts counts;
-  _Alignas(16) char list[];
-} shd_made_edges;
+/* A generous guess: in angstrom, that is more than diamond has. */
+static inline double shd_most_neighbours_within(double cutoff) {
+  return fmax(pow(cutoff, 3), 64);
+}
 
 static inline shd_index_sink shd_index_sink_of(const shd_destination *to) {
   char *second = (char *)to->data + (size_t)to->column_stride * shardeal_type_size(to->type);
@@ -38,6 +38,18 @@ typedef struct shd_placed_atoms {
   double *positions, cell[9];
   bool periodic[3];
 } shd_placed_atoms;
+
+/* The memo of a made edge_index or edge_shift. It may have no list where only rows are wanted. */
+typedef struct shd_made_edges {
+  shd_edge_counts counts;
+  shd_placed_atoms atoms; /* as they were searched */
+  _Alignas(16) char list[];
+} shd_made_edges;
+
+/* For `describe`: adds the level NAME, whose rows are pairs of edges, with the late field
+ * NAME_index unless it is only counted. `partners` is a generous guess at an edge's pairs. */
+shardeal_status shd_add_edge_pairs(shd_delivered *delivered, const char *name, int edges,
+                                   double partners, shardeal_error *error);
 
 static inline const void *shd_values_if_had(const shd_sample *sample, int field, int flag) {
   return field < 0 || (flag >= 0 && !*sample->values[flag]) ? NULL : sample->values[field];

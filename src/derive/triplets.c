@@ -6,7 +6,7 @@
 typedef struct triplets {
   bool are_edges_made;
   int nodes, edges, level; /* levels */
-  int index, shift, field; /* fields; `shift` may be SHD_NONE */
+  int index, shift, field; /* fields; each may be SHD_NONE */
   shardeal_type index_type, shift_type;
 } triplets;
 
@@ -59,24 +59,17 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
                      .index = shd_find_edge_field(delivered, "index"),
                      .shift = shd_find_edge_field(delivered, "shift"),
                      .field = schema->field_count};
-  if (shardeal_schema_find_level(schema, "triplet") >= 0)
-    return shardeal_fail(
-        error, SHARDEAL_ERROR_ARGUMENT,
-        "the data has a level 'triplet' already; leave its fields out with the option fields");
+  const shd_settings *settings = delivered->origin.settings;
+  if (settings->count_only) self->field = SHD_NONE;
   shardeal_status status =
       self->are_edges_made ? SHARDEAL_OK : describe_stored(self, delivered, error);
   if (status) return status;
-  self->edges = schema->fields[self->index].level;
-  status = shardeal_schema_add_field(schema, "triplet_index", SHARDEAL_INT32, "triplet", 1,
-                                     (int64_t[]){2}, schema->levels[self->edges], error);
-  if (status) return status;
-  shd_delivered_level edges = delivered->levels[self->edges];
-  delivered->levels[self->level] = (shd_delivered_level){
-      edges.stored, true, edges.growth * (self->are_edges_made ? edges.growth : STORED_NEIGHBOURS),
-      0};
+  self->edges = self->are_edges_made ? shardeal_schema_find_level(schema, settings->edge_level)
+                                     : schema->fields[self->index].level;
   delivered->rows_key = shd_hash_text(delivered->rows_key, "triplets");
-  shd_write_late(delivered, self->field);
-  return SHARDEAL_OK;
+  return shd_add_edge_pairs(
+      delivered, "triplet", self->edges,
+      self->are_edges_made ? delivered->levels[self->edges].growth : STORED_NEIGHBOURS, error);
 }
 
 static bool is_reverse(const stored_edges *edges, int64_t a, int64_t b) {
@@ -123,10 +116,9 @@ static void sort_arrivals(stored_edges *edges, int64_t nodes) {
 static shardeal_status derive(const void *state, shd_workspace *work, shd_sample *sample,
                               shardeal_error *error) {
   const triplets *self = state;
-  const void *made = sample->values[self->field] = sample->values[self->index];
+  if (self->field != SHD_NONE) sample->values[self->field] = (const char *)sample->edges;
   if (self->are_edges_made)
-    return shd_set_rows(sample, self->level, ((const shd_made_edges *)made)->counts.triplets,
-                        "triplets", error);
+    return shd_set_rows(sample, self->level, sample->edges->counts.triplets, "triplets", error);
   shardeal_status status = SHARDEAL_OK;
   int64_t nodes = sample->rows[self->nodes];
   stored_edges found = {.count = sample->rows[self->edges]};
@@ -158,6 +150,7 @@ static void write_field(const void *state, int field, const void *memo, const sh
 const shd_derivation shd_derive_triplets = {.option = "triplets",
                                             .is_asked = is_asked,
                                             .changes_rows = true,
+                                            .makes_level = true,
                                             .state_size = sizeof(triplets),
                                             .describe = describe,
                                             .derive = derive,

@@ -35,6 +35,16 @@ shardeal_status shd_atoms_find(const shardeal_schema *schema, shd_atom_fields *a
   return check_units(pos, cell, error);
 }
 
+shardeal_status shd_atoms_find_elements(const shardeal_schema *schema, const shd_atom_fields *atoms,
+                                        int *field, shardeal_error *error) {
+  shardeal_status status = shd_schema_need_role(schema, SHARDEAL_ELEMENTS, field, error);
+  const shardeal_field *found = status ? NULL : &schema->fields[*field];
+  if (found && (found->level != atoms->level || found->categories))
+    status = shardeal_fail(error, SHARDEAL_ERROR_DATA,
+                           "field '%s' has no atomic number for each atom", found->name);
+  return shd_in_context(error, status, "option pair-cutoffs");
+}
+
 const char *shd_atoms_note(const shd_atom_fields *atoms) {
   if (atoms->cell < 0 || atoms->pbc >= 0) return NULL;
   return "there is no field 'pbc', so each vector of the cell that isn't 0 is periodic";

@@ -17,6 +17,10 @@ typedef struct shd_atom_fields {
 shardeal_status shd_atoms_find(const shardeal_schema *schema, shd_atom_fields *atoms,
                                shardeal_error *error);
 
+/* Finds the field of their elements, which cutoffs by pair need. */
+shardeal_status shd_atoms_find_elements(const shardeal_schema *schema, const shd_atom_fields *atoms,
+                                        int *field, shardeal_error *error);
+
 /* What the user should know about how they are read, or NULL. */
 const char *shd_atoms_note(const shd_atom_fields *atoms);
 

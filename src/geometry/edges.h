@@ -1,7 +1,7 @@
 /* Edges for batches, in two phases, because a batch's size must be known before it is written.
  * A search finds a frame's edges and appends them to a buffer as a compact *edge list*. Later, any
  * thread writes the list out to its place in a batch. The set of edges, and their order, are those
- * of shardeal_neighbours_find; a cap only takes edges away. */
+ * of shardeal_neighbours_find; a cap and cutoffs by pair only take edges away. */
 #pragma once
 
 #include "base/memory.h"
@@ -11,6 +11,13 @@
 /* With `keep_ties`, squared distances that differ by no more than this are a tie. */
 #define SHD_TIE_TOLERANCE 0.01
 
+#define SHD_ELEMENT_SLOTS 128 /* the last is for all numbers that are no element */
+
+/* An edge from i's element to j's stays if its squared length is below limits[i][j]. */
+typedef struct shd_pair_cutoffs {
+  double limits[SHD_ELEMENT_SLOTS][SHD_ELEMENT_SLOTS];
+} shd_pair_cutoffs;
+
 typedef struct shd_edge_rule {
   double cutoff;
   /* If above 0, each atom i keeps that many edges (i, j): the shortest by squared distance, then
@@ -19,6 +26,7 @@ typedef struct shd_edge_rule {
   bool keep_ties; /* keep all up to the first that the cap would cut, and those that tie with it */
   bool triplets;  /* count them, and make lists that can write them */
   bool simd;      /* whether AVX2 may be chosen. It changes no result */
+  const shd_pair_cutoffs *pairs; /* or NULL. They come before the cap */
 } shd_edge_rule;
 
 /* One frame, as shardeal_neighbours_find takes it. */
@@ -27,6 +35,7 @@ typedef struct shd_atoms {
   int64_t count;
   const double *cell;
   const bool *periodic;
+  const uint8_t *elements; /* each atom's slot, under cutoffs by pair */
 } shd_atoms;
 
 typedef struct shd_edge_counts {
@@ -76,19 +85,33 @@ void shd_edges_write_index(const void *list, const shd_index_sink *sink);
 /* [E, 3] */
 void shd_edges_write_shifts(const void *list, int32_t *shifts);
 
-/* Arrays that are NULL are left out. */
-typedef struct shd_vector_sink {
-  void *offsets;      /* [E, 3]: shift x cell */
-  void *vectors;      /* [E, 3]: positions[j] - positions[i] + offset */
-  void *lengths;      /* [E] */
-  shardeal_type type; /* float32 or float64 */
-} shd_vector_sink;
+typedef enum shd_edge_measure {
+  SHD_EDGE_OFFSET, /* [E, 3]: shift x cell */
+  SHD_EDGE_VECTOR, /* [E, 3]: positions[j] - positions[i] + offset */
+  SHD_EDGE_LENGTH, /* [E] */
+  SHD_EDGE_MEASURES
+} shd_edge_measure;
 
-/* Computes in float64. `positions` and `cell` are the frame's, perhaps rotated. Only the cell's
- * periodic vectors are read. */
-void shd_edges_write_vectors(const void *list, const double *positions, const double *cell,
-                             const shd_vector_sink *sink);
+/* Computes in float64, and writes that or float32. `positions` and `cell` are the frame's, perhaps
+ * rotated. Only the cell's periodic vectors are read. */
+void shd_edges_write_measure(const void *list, const double *positions, const double *cell,
+                             shd_edge_measure what, shardeal_type type, void *array);
 
 /* For each edge (j, i) in order, and each edge (k, j) in order that isn't its reverse: the number
  * of (k, j) to `first`, and that of (j, i) to `second`. The rule must have asked for triplets. */
 void shd_edges_write_triplets(const void *list, const shd_index_sink *sink);
+
+/* Angles: the ordered pairs of two edges that start at one atom, and are both short. */
+typedef struct shd_angles {
+  int64_t count, atom_count;
+  int64_t *starts; /* [atom_count + 1]: each atom's run of `edges` */
+  int64_t *edges;  /* the short ones; it needs room for all */
+  bool simd;
+} shd_angles;
+
+/* Fills in angles that have their two arrays. `positions` and `cell` are those of the search. */
+void shd_angles_find(const void *list, const double *positions, const double *cell, double cutoff,
+                     shd_angles *angles);
+
+/* Sorted by the first edge, and then by the second. */
+void shd_angles_write(const shd_angles *angles, const shd_index_sink *sink);

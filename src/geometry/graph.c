@@ -25,10 +25,14 @@ int64_t shd_keep_edges(const double *positions, const shd_lattice *lattice, doub
                        int64_t atom, shd_image wrap, const shd_image *images, uint16_t *hits,
                        int64_t count, shd_flaw *flaw) {
   int64_t kept = 0;
+  shd_ruler ruler;
+  shd_ruler_init(&ruler, positions, lattice->cell[0], NULL);
+  shd_point from = SHD_POINT_OF(&ruler, atom);
   for (int64_t h = 0; h < count; h++) {
-    double offset[3], vector[3];
+    shd_measured edge;
     shd_image end = images[hits[h]] + wrap;
-    double length = sqrt(shd_measure_edge(positions, lattice->cell, atom, end, offset, vector));
+    shd_ruler_measure(&ruler, &from, end, &edge);
+    double length = sqrt(edge.square);
     if (length <= 1e-5 * cutoff && length <= rounding_of(positions, atom, end[SHD_ATOM]))
       *flaw = (shd_flaw){atom, end[SHD_ATOM]};
     hits[kept] = hits[h];

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "geometry/edges.h"
-#include "geometry/lattice.h"
+#include "geometry/ruler.h"
 
 /* It owns none of its arrays. */
 typedef struct shd_graph {
   int64_t atom_count, edge_count, image_count;
-  int64_t cut_count; /* the edges that a cap took away. A list doesn't store it */
+  int64_t cut_count; /* the edges that a cap took away. A list doesn't store these two */
+  bool is_thinned;   /* an edge may lack its reverse */
   bool periodic[3];
   bool simd;       /* whether to write it with AVX2 */
   int64_t *starts; /* [atom_count + 1]: atom i has the edges from starts[i] up to starts[i + 1] */
@@ -40,17 +41,6 @@ static inline int32_t shd_graph_neighbour(const shd_graph *graph, int64_t edge) 
 /* That atom with the edge's shift, given the atom that the edge starts at. */
 static inline shd_image shd_graph_end(const shd_graph *graph, int64_t atom, int64_t edge) {
   return graph->hits ? graph->images[graph->hits[edge]] + graph->wraps[atom] : graph->images[edge];
-}
-
-/* The formula of shardeal/neighbours.h, in its order of operations. It is exactly antisymmetric, so
- * the two directions of an edge agree even at the cutoff itself. Returns the squared length. */
-static inline double shd_measure_edge(const double *positions, const double cell[3][3],
-                                      int64_t atom, shd_image end, double offset[3],
-                                      double vector[3]) {
-  const double *from = positions + 3 * atom, *to = positions + 3 * (int64_t)end[SHD_ATOM];
-  shd_combine((double[3]){end[0], end[1], end[2]}, cell, offset);
-  for (int c = 0; c < 3; c++) vector[c] = (to[c] - from[c]) + offset[c];
-  return shd_dot(vector, vector);
 }
 
 /* Why a frame is refused: `atom` is at the same place as `twin`, or else has too many neighbours.

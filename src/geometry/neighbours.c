@@ -46,7 +46,7 @@ shardeal_status shardeal_neighbours_find(shardeal_neighbours *search, const doub
                                          const bool *periodic, const shardeal_edges **edges,
                                          shardeal_error *error) {
   *edges = NULL;
-  shd_atoms atoms = {positions, atom_count, cell, periodic};
+  shd_atoms atoms = {positions, atom_count, cell, periodic, NULL};
   shardeal_status status = shd_search_start(search->inner, &atoms, search->threads, error);
   const shd_graph *graph = &search->inner->graph;
   int64_t count = graph->edge_count;

@@ -1,11 +1,10 @@
 /* The images around a group are gathered into short, dense arrays, which each atom of the group
  * then sifts. So the memory is fixed, however many images are within reach.
  *
- * A cap needs all of an atom's edges at once. They wait in a thread's scratch, for as many of the
- * group's atoms at a time as it can hold. */
+ * Thinning needs all of an atom's edges at once. They wait in a thread's scratch, for as many of
+ * the group's atoms at a time as it can hold. */
 #include "geometry/scan.h"
 
-#include "geometry/cap.h"
 #include "geometry/sieve.h"
 
 #include <math.h>
@@ -23,7 +22,7 @@ typedef struct scanner {
   const shd_grid *grid;
   const shd_edge_rule *rule;
   const shd_edge_sink *sink;
-  shd_image *waiting;         /* under a cap, `most` for each atom; then the cap's own scratch */
+  shd_image *waiting;         /* to be thinned, `most` for each atom; then the scratch for that */
   const shd_grid_atom *atoms; /* the group */
   int first, end;             /* the members whose edges are sought */
   int found[SHD_GROUP_SIZE];  /* each atom's edges so far */
@@ -86,19 +85,19 @@ static int64_t waiting_room(int64_t most) {
 }
 
 int64_t shd_scan_scratch(int64_t most) {
-  return waiting_room(most) * (int64_t)sizeof(shd_image) + most * SHD_CAP_SCRATCH;
+  return waiting_room(most) * (int64_t)sizeof(shd_image) + most * SHD_THINNING_SCRATCH;
 }
 
-static void write_nearest(const scanner *scan, int member) {
+static void write_thinned(const scanner *scan, int member) {
   const shd_edge_sink *sink = scan->sink;
   const shd_image *ends = scan->waiting + (member - scan->first) * sink->most;
   int64_t atom = scan->atoms[member].image[SHD_ATOM], count = scan->found[member];
   uint16_t hits[SHARDEAL_MAX_NEIGHBOURS];
   for (int64_t h = 0; h < count; h++) hits[h] = (uint16_t)h;
-  if (count > shd_cap_of(scan->rule))
-    count = shd_keep_nearest(scan->grid->positions, &scan->grid->lattice, scan->rule, atom,
-                             (shd_image){0}, ends, hits, count,
-                             scan->waiting + waiting_room(sink->most));
+  sink->cut[atom] = 0;
+  if (count > shd_most_unthinned(scan->rule))
+    count = shd_thin(sink->thinner, atom, (shd_image){0}, ends, hits, count,
+                     scan->waiting + waiting_room(sink->most), &sink->cut[atom]);
   sink->kept[atom] = count;
   if (!sink->images || sink->starts[atom] + count > sink->starts[atom + 1]) return;
   for (int64_t h = 0; h < count; h++) sink->images[sink->starts[atom] + h] = ends[hits[h]];
@@ -219,7 +218,7 @@ static void scan_members(scanner *scan, const shd_bin *group) {
   flush(scan);
   for (int a = scan->first; a < scan->end && only_counts(scan->sink); a++)
     scan->sink->starts[scan->atoms[a].image[SHD_ATOM] + 1] = scan->found[a];
-  for (int a = scan->first; a < scan->end && scan->sink->kept; a++) write_nearest(scan, a);
+  for (int a = scan->first; a < scan->end && scan->sink->kept; a++) write_thinned(scan, a);
 }
 
 /* Says whether the group is without a flaw. */

@@ -1,8 +1,8 @@
 /* Finding the neighbours of the atoms in a grid. */
 #pragma once
 
-#include "geometry/graph.h"
 #include "geometry/grid.h"
+#include "geometry/thinning.h"
 
 #define SHD_ATOMS_PER_THREAD 256 /* fewer don't repay waking a thread */
 
@@ -14,10 +14,12 @@ typedef struct shd_edge_sink {
   shd_image *images;
   int32_t *pairs, *shifts;
 
-  /* With `kept` a scan applies the cap, and sets kept[i] to the number of atom i's edges that stay.
-   * If there are `images`, it writes those edges there, unless they would pass starts[i + 1]. */
-  int64_t *kept;
-  int64_t most;  /* the edges of any atom, before the cap */
+  /* With `kept` a scan thins, and sets kept[i] and cut[i] to the numbers of atom i's edges that
+   * stay, and that the cap takes. If there are `images`, it writes those that stay there, unless
+   * they would pass starts[i + 1]. */
+  int64_t *kept, *cut;
+  const shd_thinner *thinner;
+  int64_t most;  /* the edges of any atom, before that */
   char *scratch; /* shd_scan_scratch(most) bytes for each of the shd_scan_threads */
 } shd_edge_sink;
 

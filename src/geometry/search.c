@@ -1,6 +1,5 @@
 #include "geometry/search.h"
 
-#include "geometry/cap.h"
 #include "geometry/scan.h"
 #include "geometry/triplets.h"
 
@@ -118,34 +117,47 @@ static bool close_up(shd_graph *graph, const int64_t *kept) {
   return true;
 }
 
+static void make_thinner(const shd_edge_search *search, const shd_atoms *atoms,
+                         shd_thinner *thinner) {
+  shd_ruler_init(&thinner->ruler, atoms->positions, search->lattice.cell[0], NULL);
+  thinner->rule = &search->rule;
+  thinner->elements = atoms->elements;
+}
+
 /* How many edges tie with an atom's last is known only once they are measured. So it gets room for
  * twice the fewest that it can keep, and the rare frame that needs more is scanned again. */
-static shardeal_status cap_in_grid(shd_edge_search *search, int64_t most, bool lists, int threads,
-                                   shardeal_error *error) {
+static shardeal_status thin_in_grid(shd_edge_search *search, const shd_atoms *atoms, int64_t most,
+                                    bool lists, int threads, shardeal_error *error) {
   const shd_edge_rule *rule = &search->rule;
   shd_graph *graph = &search->graph;
   shardeal_status status = SHARDEAL_OK;
-  shd_edge_sink sink = {.starts = graph->starts, .most = most};
+  shd_thinner thinner;
+  make_thinner(search, atoms, &thinner);
+  shd_edge_sink sink = {.starts = graph->starts, .thinner = &thinner, .most = most};
   threads = shd_scan_threads(graph->atom_count, threads);
   sink.kept =
-      shd_buffer_reserve(&search->kept, graph->atom_count, sizeof *sink.kept, &status, error);
+      shd_buffer_reserve(&search->kept, 2 * graph->atom_count, sizeof *sink.kept, &status, error);
   sink.scratch =
       shd_buffer_reserve(&search->scratch, threads * shd_scan_scratch(most), 1, &status, error);
   if (status) return status;
   int64_t room = rule->keep_ties ? 2 * (rule->max_neighbours + 1) : rule->max_neighbours;
-  for (int64_t atom = 0; atom < graph->atom_count; atom++)
-    sink.kept[atom] = shd_min(shd_graph_degree(graph, atom), room);
+  sink.cut = sink.kept + graph->atom_count;
+  for (int64_t atom = 0; atom < graph->atom_count; atom++) {
+    sink.kept[atom] = shd_min(shd_graph_degree(graph, atom), room ? room : most);
+    sink.cut[atom] = shd_graph_degree(graph, atom) - sink.kept[atom];
+  }
   if (lists) {
     do {
       lay_out(graph, sink.kept);
       status = list_from_grid(search, sink, threads, error);
     } while (!status && !close_up(graph, sink.kept));
-  } else if (rule->keep_ties) {
+  } else if (rule->keep_ties || rule->pairs) {
     shd_scan(&search->grid, rule, &sink, threads);
   }
   lay_out(graph, sink.kept);
-  graph->cut_count = graph->edge_count - graph->starts[graph->atom_count];
-  graph->edge_count -= graph->cut_count;
+  for (int64_t atom = 0; atom < graph->atom_count; atom++) graph->cut_count += sink.cut[atom];
+  graph->is_thinned = graph->edge_count > graph->starts[graph->atom_count];
+  graph->edge_count = graph->starts[graph->atom_count];
   return status;
 }
 
@@ -157,22 +169,23 @@ shardeal_status shd_search_start(shd_edge_search *search, const shd_atoms *atoms
   shd_graph *graph = &search->graph;
   *graph = (shd_graph){.atom_count = atoms->count, .simd = search->rule.simd};
   for (int row = 0; row < 3 && periodic; row++) graph->periodic[row] = periodic[row];
-  status = shd_sweep_find(&search->sweep, &search->lattice, atoms->positions, &search->rule, graph,
-                          error);
+  shd_thinner frame;
+  make_thinner(search, atoms, &frame);
+  status = shd_sweep_find(&search->sweep, &search->lattice, &frame, graph, error);
   if (status || graph->images) return status;
   return count_in_grid(search, atoms, threads, error);
 }
 
-/* Applies the cap to a graph that the grid has counted. It lists the edges if that is asked for, or
+/* Thins a graph that the grid has counted. It lists the edges if that is asked for, or
  * if the triplets can't be counted without. */
-static shardeal_status finish_in_grid(shd_edge_search *search, bool lists, int threads,
-                                      shardeal_error *error) {
+static shardeal_status finish_in_grid(shd_edge_search *search, const shd_atoms *atoms, bool lists,
+                                      int threads, shardeal_error *error) {
   shd_graph *graph = &search->graph;
   int64_t most = 0;
-  for (int64_t atom = 0; atom < graph->atom_count && search->rule.max_neighbours; atom++)
+  for (int64_t atom = 0; atom < graph->atom_count; atom++)
     most = shd_max(most, shd_graph_degree(graph, atom));
-  if (most > shd_cap_of(&search->rule))
-    return cap_in_grid(search, most, lists || search->rule.triplets, threads, error);
+  if (most > shd_most_unthinned(&search->rule))
+    return thin_in_grid(search, atoms, most, lists || search->rule.triplets, threads, error);
   return lists ? list_from_grid(search, (shd_edge_sink){.starts = graph->starts}, threads, error)
                : SHARDEAL_OK;
 }
@@ -182,17 +195,18 @@ static shardeal_status search_frame(shd_edge_search *search, const shd_atoms *at
   shd_graph *graph = &search->graph;
   *counts = (shd_edge_counts){0};
   shardeal_status status = shd_search_start(search, atoms, threads, error);
-  if (!status && !graph->images) status = finish_in_grid(search, lists, threads, error);
+  if (!status && !graph->images) status = finish_in_grid(search, atoms, lists, threads, error);
   if (status) return status;
   counts->edges = graph->edge_count;
   counts->cut = graph->cut_count;
   if (!search->rule.triplets) return SHARDEAL_OK;
-  if (lists || counts->cut) return shd_graph_link(graph, &search->links, &counts->triplets, error);
+  if (lists || graph->is_thinned)
+    return shd_graph_link(graph, &search->links, &counts->triplets, error);
   counts->triplets = shd_count_symmetric_triplets(graph);
   return SHARDEAL_OK;
 }
 
-/* A list with all of a halo's images could be many times as large as the edges that a cap left. */
+/* A list with all of a halo's images could be many times as large as the edges that are left. */
 static shardeal_status drop_halo(shd_graph *graph, shd_buffer *storage, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   shd_image *ends = shd_buffer_reserve(storage, graph->edge_count, sizeof *ends, &status, error);
@@ -212,7 +226,7 @@ shardeal_status shd_edges_find(shd_edge_search *search, const shd_atoms *atoms, 
                                shardeal_error *error) {
   shd_graph *graph = &search->graph;
   shardeal_status status = search_frame(search, atoms, true, threads, counts, error);
-  if (!status && counts->cut && graph->image_count > graph->edge_count)
+  if (!status && graph->is_thinned && graph->image_count > graph->edge_count)
     status = drop_halo(graph, &search->images, error);
   if (!status) status = shd_graph_store(graph, lists, at, &counts->bytes, error);
   return status;
@@ -229,6 +243,7 @@ double shd_edge_search_bytes(const shd_edge_rule *rule, double atoms, double edg
   enum { PER_ATOM = 320, PER_LINK = 2 * sizeof(int64_t), NEIGHBOURS = 2048 };
   size_t listed = sizeof(shd_image) + (rule->triplets ? PER_LINK : 0);
   size_t per_edge = 3 * listed + (rule->keep_ties ? sizeof(shd_image) : 0);
-  double scans = rule->max_neighbours ? fmin(atoms / SHD_ATOMS_PER_THREAD, threads) : 0;
+  double scans =
+      shd_most_unthinned(rule) < INT64_MAX ? fmin(atoms / SHD_ATOMS_PER_THREAD, threads) : 0;
   return atoms * PER_ATOM + edges * (double)per_edge + scans * (double)shd_scan_scratch(NEIGHBOURS);
 }

@@ -15,7 +15,7 @@ struct shd_edge_search {
 };
 
 /* Gives the search's graph its `starts` and `edge_count`. A small frame gets its edges too.
- * Otherwise `images` is NULL, no cap has been applied, and a scan of the search's grid lists them.
+ * Otherwise `images` is NULL, it has not been thinned, and a scan of the search's grid lists them.
  */
 shardeal_status shd_search_start(shd_edge_search *search, const shd_atoms *atoms, int threads,
                                  shardeal_error *error);

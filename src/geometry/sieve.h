@@ -36,3 +36,10 @@ void shd_sieve_close(shd_sieve *sieve, int64_t count, double slack);
  * point is left out. If `hits` is NULL, it only counts them. */
 shd_sifted shd_sift(const shd_sieve *sieve, const float centre[3], int64_t own, int64_t first,
                     int64_t end, uint16_t *hits);
+
+/* A short cut for a cap, given more hits than `rank` + 1. It keeps those up to the one of that rank
+ * by distance, or with a `tolerance` those whose square is at most that much above its own, and
+ * returns their number. If float32 can't tell, it changes nothing and returns -1. `scratch` has
+ * room for the hits' floats. */
+int64_t shd_sift_nearest(const shd_sieve *sieve, const float centre[3], uint16_t *hits,
+                         int64_t count, int64_t rank, float tolerance, float *scratch);

@@ -1,6 +1,6 @@
 #include "geometry/sweep.h"
 
-#include "geometry/cap.h"
+#include <math.h>
 
 /* On one thread a sweep beats the grid up to thousands of atoms. But from here on threads can share
  * the grid, and the choice must not depend on them. */
@@ -10,9 +10,27 @@
 #define MOST_MARGIN 0.05F
 #define FEW_ATOMS 64
 
+static int64_t thin(const shd_sweep *sweep, const shd_thinner *frame, int64_t atom,
+                    const float centre[3], uint16_t *hits, int64_t count, int64_t *cut) {
+  const shd_edge_rule *rule = frame->rule;
+  const shd_halo *halo = &sweep->halo;
+  double tolerance = rule->keep_ties ? SHD_TIE_TOLERANCE / (rule->cutoff * rule->cutoff) : 0;
+  int64_t rank = rule->max_neighbours - !rule->keep_ties, kept = -1;
+  if (!rule->pairs && count == rank + 1) return count;
+  if (!rule->pairs && (tolerance == 0 || isnormal((float)tolerance)))
+    kept = shd_sift_nearest(&halo->sieve, centre, hits, count, rank, (float)tolerance,
+                            sweep->scratch.data);
+  if (kept < 0)
+    return shd_thin(frame, atom, halo->wraps[atom], halo->images, hits, count, sweep->scratch.data,
+                    cut);
+  *cut += count - kept;
+  return kept;
+}
+
 shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
-                               const double *positions, const shd_edge_rule *rule, shd_graph *graph,
-                               shardeal_error *error) {
+                               const shd_thinner *frame, shd_graph *graph, shardeal_error *error) {
+  const double *positions = frame->ruler.positions;
+  const shd_edge_rule *rule = frame->rule;
   shd_halo *halo = &sweep->halo;
   int64_t atoms = graph->atom_count, count = 0;
   if (atoms > MOST_ATOMS) return SHARDEAL_OK;
@@ -21,12 +39,13 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
   if (status || halo->count == 0) return status;
   if (atoms > FEW_ATOMS && halo->sieve.margin > MOST_MARGIN) return SHARDEAL_OK;
   int64_t *starts = shd_buffer_reserve(&sweep->starts, atoms + 1, sizeof *starts, &status, error);
-  if (rule->max_neighbours)
-    shd_buffer_reserve(&sweep->cap, halo->count, SHD_CAP_SCRATCH, &status, error);
+  int64_t most = shd_most_unthinned(rule), cut = 0;
+  if (most < INT64_MAX)
+    shd_buffer_reserve(&sweep->scratch, halo->count, SHD_THINNING_SCRATCH, &status, error);
   if (status) return status;
   halo->sieve.simd = rule->simd;
   starts[0] = 0;
-  int64_t cap = shd_cap_of(rule), cut = 0, room = halo->count + SHD_LANES; /* for one atom's hits */
+  int64_t room = halo->count + SHD_LANES; /* for one atom's hits */
   int64_t fullest = sweep->hits.capacity / (int64_t)sizeof(uint16_t) - room;
   for (int64_t atom = 0; atom < atoms; atom++) {
     if (count > fullest) {
@@ -46,16 +65,12 @@ shardeal_status shd_sweep_find(shd_sweep *sweep, const shd_lattice *lattice,
                                    halo->images, hits, found.count, &flaw);
       if (flaw.atom >= 0) return SHARDEAL_OK; /* the grid reports it */
     }
-    if (found.count > cap) {
-      cut += found.count;
-      found.count = shd_keep_nearest(positions, lattice, rule, atom, halo->wraps[atom],
-                                     halo->images, hits, found.count, sweep->cap.data);
-      cut -= found.count;
-    }
+    if (found.count > most) found.count = thin(sweep, frame, atom, centre, hits, found.count, &cut);
     starts[atom + 1] = count += found.count;
   }
   graph->edge_count = count;
   graph->cut_count = cut;
+  graph->is_thinned = cut || rule->pairs;
   graph->image_count = halo->count;
   graph->starts = starts;
   graph->images = halo->images;
@@ -68,5 +83,5 @@ void shd_sweep_free(shd_sweep *sweep) {
   shd_halo_free(&sweep->halo);
   shd_buffer_free(&sweep->starts);
   shd_buffer_free(&sweep->hits);
-  shd_buffer_free(&sweep->cap);
+  shd_buffer_free(&sweep->scratch);
 }

@@ -1,10 +1,9 @@
-/* Writing a graph out to the arrays of a batch. An atom has few edges, so a loop that stopped just
+/* Writing a graph's integers out to a batch. An atom has few edges, so a loop that stopped just
  * at its last one would mostly be mispredicted. The loops write whole blocks instead, and the next
  * atom overwrites the surplus. Only near the frame's end do they go edge by edge. */
 #include "base/simd.h"
 #include "geometry/graph.h"
 
-#include <math.h>
 #include <string.h>
 
 #define INDEX_BLOCK 16
@@ -67,54 +66,74 @@ SHD_KERNEL void put_triplets(shd_graph graph, shd_index_sink sink, index_form fo
     }
 }
 
-typedef enum pairs { EDGES, TRIPLETS } pairs;
-
-SHD_KERNEL void put_pairs_as(const shd_graph *graph, pairs what, const shd_index_sink *sink,
-                             index_form form) {
-  if (what == TRIPLETS) {
-    put_triplets(*graph, *sink, form);
-  } else {
-    put_centres(*graph, *sink, form);
-    put_neighbours(*graph, *sink, form);
+SHD_KERNEL void put_angles(shd_angles angles, shd_index_sink sink, index_form form) {
+  shd_index_sink turned = {sink.second, sink.first, .offset = sink.offset};
+  for (int64_t atom = 0, place = 0; atom < angles.atom_count; atom++) {
+    const int64_t *own = angles.edges + angles.starts[atom];
+    for (int64_t k = 0, count = angles.starts[atom + 1] - angles.starts[atom]; k < count; k++) {
+      place = put_run(turned, form, place, own[k], own, k);
+      place = put_run(turned, form, place, own[k], own + k + 1, count - k - 1);
+    }
   }
 }
 
-SHD_KERNEL void put_pairs(const shd_graph *graph, pairs what, const shd_index_sink *sink) {
+/* What is written: angles, or else a graph's triplets or edges. */
+typedef struct pairs {
+  const shd_graph *graph;
+  bool are_triplets;
+  const shd_angles *angles;
+} pairs;
+
+SHD_KERNEL void put_pairs_as(pairs what, const shd_index_sink *sink, index_form form) {
+  if (what.angles) {
+    put_angles(*what.angles, *sink, form);
+  } else if (what.are_triplets) {
+    put_triplets(*what.graph, *sink, form);
+  } else {
+    put_centres(*what.graph, *sink, form);
+    put_neighbours(*what.graph, *sink, form);
+  }
+}
+
+SHD_KERNEL void put_pairs(pairs what, const shd_index_sink *sink) {
   bool is_wide = sink->type == SHARDEAL_INT64;
   if (is_wide && sink->stride == 1)
-    put_pairs_as(graph, what, sink, (index_form){true, 1});
+    put_pairs_as(what, sink, (index_form){true, 1});
   else if (is_wide)
-    put_pairs_as(graph, what, sink, (index_form){true, sink->stride});
+    put_pairs_as(what, sink, (index_form){true, sink->stride});
   else if (sink->stride == 1)
-    put_pairs_as(graph, what, sink, (index_form){false, 1});
+    put_pairs_as(what, sink, (index_form){false, 1});
   else
-    put_pairs_as(graph, what, sink, (index_form){false, sink->stride});
+    put_pairs_as(what, sink, (index_form){false, sink->stride});
 }
 
-SHD_AVX2 static void put_pairs_avx2(const shd_graph *graph, pairs what,
-                                    const shd_index_sink *sink) {
-  put_pairs(graph, what, sink);
+SHD_AVX2 static void put_pairs_avx2(pairs what, const shd_index_sink *sink) {
+  put_pairs(what, sink);
 }
 
-static void write_pairs(const shd_graph *graph, pairs what, const shd_index_sink *sink) {
-  if (graph->simd)
-    put_pairs_avx2(graph, what, sink);
+static void write_pairs(pairs what, bool simd, const shd_index_sink *sink) {
+  if (simd)
+    put_pairs_avx2(what, sink);
   else
-    put_pairs(graph, what, sink);
+    put_pairs(what, sink);
+}
+
+void shd_angles_write(const shd_angles *angles, const shd_index_sink *sink) {
+  write_pairs((pairs){.angles = angles}, angles->simd, sink);
 }
 
 void shd_graph_write_index(const shd_graph *graph, const shd_index_sink *sink) {
-  write_pairs(graph, EDGES, sink);
+  write_pairs((pairs){.graph = graph}, graph->simd, sink);
 }
 
 void shd_edges_write_index(const void *list, const shd_index_sink *sink) {
   shd_graph graph = shd_graph_load(list);
-  write_pairs(&graph, EDGES, sink);
+  shd_graph_write_index(&graph, sink);
 }
 
 void shd_edges_write_triplets(const void *list, const shd_index_sink *sink) {
   shd_graph graph = shd_graph_load(list);
-  write_pairs(&graph, TRIPLETS, sink);
+  write_pairs((pairs){&graph, .are_triplets = true}, graph.simd, sink);
 }
 
 /* A block stores whole images: the next edge's shift overwrites the atom's number. */
@@ -146,37 +165,4 @@ void shd_graph_write_shifts(const shd_graph *graph, int32_t *shifts) {
 void shd_edges_write_shifts(const void *list, int32_t *shifts) {
   shd_graph graph = shd_graph_load(list);
   shd_graph_write_shifts(&graph, shifts);
-}
-
-SHD_KERNEL void put_floats(bool is_wide, void *array, int64_t row, const double *values,
-                           int count) {
-  for (int c = 0; c < count; c++)
-    if (is_wide)
-      ((double *)array)[row * count + c] = values[c];
-    else
-      ((float *)array)[row * count + c] = (float)values[c];
-}
-
-SHD_KERNEL void put_vectors(shd_graph graph, const double *positions, const double *given_cell,
-                            shd_vector_sink sink, bool is_wide) {
-  double cell[3][3] = {{0}};
-  for (int64_t row = 0; row < 3; row++)
-    if (graph.periodic[row]) memcpy(cell[row], given_cell + 3 * row, sizeof cell[row]);
-  for (int64_t atom = 0; atom < graph.atom_count; atom++)
-    for (int64_t edge = graph.starts[atom]; edge < graph.starts[atom + 1]; edge++) {
-      double offset[3], vector[3];
-      double square = shd_measure_edge(positions, (const double(*)[3])cell, atom,
-                                       shd_graph_end(&graph, atom, edge), offset, vector);
-      if (sink.offsets) put_floats(is_wide, sink.offsets, edge, offset, 3);
-      if (sink.vectors) put_floats(is_wide, sink.vectors, edge, vector, 3);
-      if (sink.lengths) put_floats(is_wide, sink.lengths, edge, &(double){sqrt(square)}, 1);
-    }
-}
-
-void shd_edges_write_vectors(const void *list, const double *positions, const double *cell,
-                             const shd_vector_sink *sink) {
-  if (sink->type == SHARDEAL_FLOAT64)
-    put_vectors(shd_graph_load(list), positions, cell, *sink, true);
-  else
-    put_vectors(shd_graph_load(list), positions, cell, *sink, false);
 }

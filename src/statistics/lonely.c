@@ -2,20 +2,27 @@
 #include "statistics/lonely.h"
 
 #include "geometry/graph.h"
+#include "geometry/rule.h"
 
-enum { POS, CELL, PBC };
+enum { POS, CELL, PBC, ELEMENTS };
 enum { GLANCE = 64 }; /* atoms that are tried as an atom's neighbour */
 
 shardeal_status shd_lonely_open(shd_lonely *lonely, const shardeal_dataset *view,
                                 const shd_settings *settings, shd_input *inputs,
                                 shardeal_error *error) {
   shd_atom_fields *atoms = &lonely->atoms;
-  shd_edge_rule rule = {.cutoff = lonely->cutoff = settings->cutoff,
-                        .simd = settings->simd,
-                        .max_neighbours = settings->max_neighbours,
-                        .keep_ties = settings->keep_ties};
+  int elements = -1;
   shardeal_status status = shd_atoms_find(view->schema, atoms, error);
-  const int fields[] = {[POS] = atoms->pos, [CELL] = atoms->cell, [PBC] = atoms->pbc};
+  if (!status) status = shd_pair_cutoffs_of(settings, &lonely->pairs, error);
+  if (!status && lonely->pairs)
+    status = shd_atoms_find_elements(view->schema, atoms, &elements, error);
+  if (!status && lonely->pairs) lonely->elements_type = view->schema->fields[elements].type;
+  shd_edge_rule rule = shd_edge_rule_of(settings);
+  rule.triplets = false;
+  rule.pairs = lonely->pairs;
+  lonely->cutoff = lonely->pairs ? 0 : rule.cutoff;
+  const int fields[] = {
+      [POS] = atoms->pos, [CELL] = atoms->cell, [PBC] = atoms->pbc, [ELEMENTS] = elements};
   for (int i = 0; !status && i < SHD_LONELY_INPUTS; i++)
     if (fields[i] >= 0)
       status = shd_input_find(view, view->schema->fields[fields[i]].name, &inputs[i], error);
@@ -24,6 +31,8 @@ shardeal_status shd_lonely_open(shd_lonely *lonely, const shardeal_dataset *view
 
 void shd_lonely_free(shd_lonely *lonely) {
   shd_edge_search_destroy(lonely->search);
+  free(lonely->pairs);
+  shd_buffer_free(&lonely->numbers);
   shd_buffer_free(&lonely->positions);
   shd_buffer_free(&lonely->list);
   shd_buffer_free(&lonely->edges);
@@ -93,6 +102,13 @@ shardeal_status shd_lonely_add(shd_lonely *lonely, const shd_run_values *values,
   int64_t *edges = lonely->counts_edges ? shd_buffer_reserve(&lonely->edges, values[POS].count / 3,
                                                              sizeof *edges, &status, error)
                                         : NULL;
+  int64_t *numbers = lonely->pairs ? shd_buffer_reserve(&lonely->numbers, values[ELEMENTS].count,
+                                                        sizeof *numbers, &status, error)
+                                   : NULL;
+  if (numbers)
+    status = shardeal_convert(values[ELEMENTS].values, lonely->elements_type, numbers,
+                              SHARDEAL_INT64, values[ELEMENTS].count, error);
+  const uint8_t *slots = numbers ? shd_element_slots(numbers, values[ELEMENTS].count) : NULL;
   shd_run_values cells = values[CELL], pbcs = values[PBC];
   for (int64_t i = 0; !status && i < samples; positions += 3 * values[POS].rows[i++]) {
     double cell[9];
@@ -100,9 +116,13 @@ shardeal_status shd_lonely_add(shd_lonely *lonely, const shd_run_values *values,
     status = shd_atoms_read_cell(atoms, take_row(&cells, i, 9, atoms->cell_type),
                                  take_row(&pbcs, i, atoms->pbc_count, atoms->pbc_type), cell,
                                  periodic, error);
+    if (!status && slots && values[POS].rows[i] > values[ELEMENTS].rows[i])
+      status = shardeal_fail(error, SHARDEAL_ERROR_DATA, "a sample lacks its elements");
     if (!status)
-      status = add_frame(lonely, &(shd_atoms){positions, values[POS].rows[i], cell, periodic},
-                         edges, error);
+      status =
+          add_frame(lonely, &(shd_atoms){positions, values[POS].rows[i], cell, periodic, slots},
+                    edges, error);
+    if (slots) slots += values[ELEMENTS].rows[i];
     if (edges) edges += values[POS].rows[i];
   }
   return status;

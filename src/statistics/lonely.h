@@ -5,15 +5,17 @@
 #include "geometry/edges.h"
 #include "statistics/pass.h"
 
-#define SHD_LONELY_INPUTS 3
+#define SHD_LONELY_INPUTS 4
 
 /* Starts out zeroed. */
 typedef struct shd_lonely {
   int64_t count;
   shd_atom_fields atoms;
-  double cutoff;
+  double cutoff; /* within which two atoms surely have an edge */
+  shd_pair_cutoffs *pairs;
+  shardeal_type elements_type;
   shd_edge_search *search;
-  shd_buffer positions, list;
+  shd_buffer positions, numbers, list;
   bool counts_edges; /* of each atom, into `edges`, in place of the lonely ones */
   shd_buffer edges;  /* int64_t, by the run's atoms */
 } shd_lonely;

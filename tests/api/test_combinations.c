@@ -80,7 +80,7 @@ static const char *graph_options(trial *t) {
   }
   edges =
       text("%s %s", edges, ONE_OF(t, "", "edge-fields=vector", "edge-fields=length,offset,vector"));
-  return text("%s %s %s", edges, turns, ONE_OF(t, "", "triplets"));
+  return text("%s %s %s", edges, turns, ONE_OF(t, "", "triplets", "angles=1.9"));
 }
 
 /* Transforms the last field that is made, and the atoms. `axes` has to stay as it is. */

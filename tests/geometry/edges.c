@@ -231,7 +231,7 @@ static void spoil_cell(const frame *f, double cell[9]) {
 static result search_once(const frame *f, bool simd, int threads) {
   double cell[9];
   spoil_cell(f, cell);
-  shd_atoms atoms = {f->positions[0], f->count, cell, f->periodic};
+  shd_atoms atoms = {f->positions[0], f->count, cell, f->periodic, NULL};
   shd_edge_rule rule = f->rule;
   rule.simd = simd;
   shd_edge_search *search;
@@ -266,14 +266,12 @@ static void check_vectors(const frame *f, const result *r) {
   const int64_t widths[3] = {3, 3, 1};
   spoil_cell(f, cell);
   for (int a = 0; a < 3; a++) {
-    void *alone[3] = {0};
     wide[a] = guarded(count * widths[a], sizeof(double));
-    alone[a] = narrow[a] = guarded(count * widths[a], sizeof(float));
-    shd_edges_write_vectors(r->list, f->positions[0], cell,
-                            &(shd_vector_sink){alone[0], alone[1], alone[2], SHARDEAL_FLOAT32});
+    narrow[a] = guarded(count * widths[a], sizeof(float));
+    shd_edge_measure what = (shd_edge_measure)a;
+    shd_edges_write_measure(r->list, f->positions[0], cell, what, SHARDEAL_FLOAT64, wide[a]);
+    shd_edges_write_measure(r->list, f->positions[0], cell, what, SHARDEAL_FLOAT32, narrow[a]);
   }
-  shd_edges_write_vectors(r->list, f->positions[0], cell,
-                          &(shd_vector_sink){wide[0], wide[1], wide[2], SHARDEAL_FLOAT64});
   for (int64_t k = 0; k < 3 * count; k++) {
     const edge *e = &r->set.edges[k / 3];
     assert_true(wide[0][k] == offset_of(f, e->shift, (int)(k % 3)));
@@ -457,7 +455,7 @@ static const char *plant_twin(frame *f, double gap, char words[64]) {
 }
 
 static void assert_refused(const frame *f, bool simd, const char *words) {
-  shd_atoms atoms = {f->positions[0], f->count, f->cell[0], f->periodic};
+  shd_atoms atoms = {f->positions[0], f->count, f->cell[0], f->periodic, NULL};
   shd_edge_rule rule = f->rule;
   rule.simd = simd;
   shd_edge_search *search;
@@ -512,7 +510,7 @@ static void lists_follow_each_other_in_a_growing_buffer(void **state) {
     frame *f = &frames[k];
     draw_frame(f, (uint64_t)k, k % 4 * 9, k % 4 * 9, false); /* some have no atom */
     f->rule = rule;
-    shd_atoms atoms = {f->positions[0], f->count, f->cell[0], f->periodic};
+    shd_atoms atoms = {f->positions[0], f->count, f->cell[0], f->periodic, NULL};
     assert_int_equal(shd_edges_find(search, &atoms, 1, &lists, at, &counts[k], NULL), SHARDEAL_OK);
     assert_int_equal(counts[k].bytes % 16, 0);
   }

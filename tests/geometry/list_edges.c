@@ -25,7 +25,7 @@ static bool filter(const frame *head, shardeal_error *error) {
   size_t count = (size_t)head->atoms;
   const bool periodic[3] = {head->periodic[0] != 0, head->periodic[1] != 0, head->periodic[2] != 0};
   double *positions = calloc(count + 1, 3 * sizeof(double));
-  shd_atoms atoms = {positions, (int64_t)count, head->cell, periodic};
+  shd_atoms atoms = {positions, (int64_t)count, head->cell, periodic, NULL};
   shd_edge_rule rule = {head->cutoff, (int64_t)head->max_neighbours, .keep_ties = true,
                         .simd = true};
   shd_edge_search *search = NULL;

@@ -118,7 +118,7 @@ static shardeal_status list_both(fixture *f, shd_edge_search *search, shd_buffer
   shd_edge_counts counts = {0};
   *sum = 0;
   for (int64_t count = 400; count <= 800; count += 400) {
-    shd_atoms atoms = {f->positions, count, box, everywhere};
+    shd_atoms atoms = {f->positions, count, box, everywhere, NULL};
     int64_t at = counts.bytes;
     shardeal_status status = shd_edges_find(search, &atoms, 1, lists, at, &counts, NULL);
     if (status) return status;

@@ -3,7 +3,7 @@
 #include "batch/batch.h"
 #include "batch/collate.h"
 #include "dataset/tables.h"
-#include "geometry/edges.h"
+#include "geometry/rule.h"
 
 #include <math.h>
 
@@ -244,13 +244,15 @@ static double batch_bytes(shares of, double count) {
 }
 
 /* Each thread that finds edges keeps what its largest sample took. The pass that counts them uses
- * all threads, whatever the batch size, and lists them only to count the triplets under a cap. */
+ * all threads, whatever the batch size, and lists them only to count angles, or thinned triplets.
+ */
 static double searches_bytes(shares of, int threads, double builders) {
   const shd_setup *setup = of.footprint->setup;
   const shd_settings *settings = setup->settings;
   if (settings->cutoff == 0) return 0;
-  shd_edge_rule rule = {settings->cutoff, shd_max(settings->max_neighbours, 0), settings->keep_ties,
-                        .triplets = settings->triplets};
+  shd_edge_rule rule = shd_edge_rule_of(settings);
+  bool is_thinned = rule.max_neighbours || settings->pair_cutoffs.count;
+  bool lists = (is_thinned && rule.triplets) || settings->angles > 0;
   int level = shardeal_schema_find_level(setup->delivered.schema, settings->edge_level);
   double atoms = largest_rows(stored_sizes(of.footprint, setup->delivered.levels[level].stored)),
          edges = largest_rows(delivered_sizes(of.footprint, level));
@@ -259,8 +261,7 @@ static double searches_bytes(shares of, int threads, double builders) {
                         ? fmin(threads, (double)shd_dataset_source(setup->view)->extent.samples)
                         : 0;
   return fmax(building * shd_edge_search_bytes(&rule, atoms, edges, threads),
-              counting * shd_edge_search_bytes(
-                             &rule, atoms, rule.max_neighbours && rule.triplets ? edges : 0, 1));
+              counting * shd_edge_search_bytes(&rule, atoms, lists ? edges : 0, 1));
 }
 
 /* Those ahead, the caller's, and the one that it is letting go of. Each thread that derives beside

@@ -80,9 +80,8 @@ def _text(value: Any, separator: str = ",") -> str:
     if isinstance(value, type | np.dtype):
         return str(np.dtype(value))
     if isinstance(value, Mapping):
-        return ",".join(
-            key if item is None else f"{key}={_text(item, ':')}" for key, item in value.items()
-        )
+        pairs = ((_text(key, ":"), item) for key, item in value.items())
+        return ",".join(key if item is None else f"{key}={_text(item, ':')}" for key, item in pairs)
     if isinstance(value, set | frozenset):  # whose order differs from rank to rank
         value = sorted(value)
     if isinstance(value, Iterable):
