@@ -11,6 +11,7 @@
 #include <shardeal/edges.h>
 #include <shardeal/foreign.h>
 #include <shardeal/meaning.h>
+#include <shardeal/models.h>
 #include <shardeal/neighbours.h>
 #include <shardeal/operations.h>
 #include <shardeal/options.h>

@@ -7,6 +7,8 @@
 #include "batch/spec.h"
 #include "derive/tallies.h"
 
+#include <shardeal/models.h>
+
 typedef struct shd_pool shd_pool;
 
 /* Finds the rows of the samples that absent ranks have. Batches keep it alive. */
@@ -48,6 +50,7 @@ struct shardeal_batch {
   shd_buffer absent_ids;
   int64_t absent_count;
 
+  shardeal_model_arrays *_Atomic model_arrays; /* of its pool's form, until they are taken */
   void *attached;
   void (*release_attached)(void *data);
   shardeal_array arrays[];
@@ -71,6 +74,12 @@ static inline int64_t shd_pool_largest_kept(int64_t usual) {
 shardeal_status shd_pool_take(shd_pool *pool, const void *builder, int64_t size,
                               const int64_t *extents, shardeal_batch **batch,
                               shardeal_error *error);
+
+/* The first form that the pool was offered, or NULL. `offered` may be NULL too. */
+const shardeal_model_form *shd_pool_model_form(shd_pool *pool, const shardeal_model_form *offered);
+
+/* models.c. Makes the arrays of that form for a batch that is not delivered yet. */
+void shd_batch_prepare_model_arrays(shardeal_batch *batch);
 
 /* At most once for a batch. */
 shardeal_status shd_batch_set_absent(shardeal_batch *batch, shd_row_lookup *lookup,

@@ -18,6 +18,8 @@ struct shd_pool {
   pthread_mutex_t lock; /* never held while the caller's code runs */
   shardeal_batch *idle; /* the most recent first, as its memory is the warmest */
   bool is_closed;
+  atomic_bool has_model_form;
+  shardeal_model_form model_form;
 };
 
 static void *allocate_plain(void *context, size_t bytes) {
@@ -169,6 +171,16 @@ shardeal_status shd_pool_take(shd_pool *pool, const void *builder, int64_t size,
   return SHARDEAL_OK;
 }
 
+const shardeal_model_form *shd_pool_model_form(shd_pool *pool, const shardeal_model_form *offered) {
+  if (offered && !pool->has_model_form) {
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->has_model_form) pool->model_form = *offered;
+    pool->has_model_form = true;
+    pthread_mutex_unlock(&pool->lock);
+  }
+  return pool->has_model_form ? &pool->model_form : NULL;
+}
+
 shardeal_status shd_batch_set_absent(shardeal_batch *batch, shd_row_lookup *lookup,
                                      const shd_id *ids, int64_t count, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
@@ -190,6 +202,7 @@ void shardeal_batch_release(shardeal_batch *batch) {
   if (!batch || atomic_fetch_sub(&batch->references, 1) > 1) return;
   shardeal_batch_attach(batch, NULL, NULL);
   shd_row_lookup_release(batch->lookup);
+  if (batch->model_arrays) free(atomic_exchange(&batch->model_arrays, NULL));
   batch->lookup = NULL;
   batch->absent_count = 0;
   shd_pool *pool = batch->pool;

@@ -1,6 +1,9 @@
 /* Batches. A capsule holds one reference, and is the base of every view of the batch's memory. */
 #include "extension.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define BATCH "shardeal.batch"
 
 static void release_batch(PyObject *capsule) {
@@ -21,10 +24,21 @@ int shp_to_batch(PyObject *capsule, void *batch) {
   return (*(const shardeal_batch **)batch = batch_of(capsule)) != NULL;
 }
 
+/* A capsule has a context once Python could have changed one of the batch's fields. */
+static void expose(PyObject *capsule) {
+  PyCapsule_SetContext(capsule, capsule);
+}
+
+static PyObject *batch_is_exposed(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  return batch_of(capsule) ? PyBool_FromLong(PyCapsule_GetContext(capsule) != NULL) : NULL;
+}
+SHP_EXPORT(batch_is_exposed, METH_O)
+
 /* JAX's DLPack can't take a read-only array, so none is. The operations on a batch trust its sizes,
  * so those few numbers are copied. */
 static PyObject *view(PyObject *capsule, const shardeal_array *array) {
   bool holds_sizes = array->role == SHARDEAL_ROLE_PTR || array->role == SHARDEAL_ROLE_COUNTS;
+  if (array->role == SHARDEAL_ROLE_FIELD) expose(capsule);
   return shp_array(array->type, array->ndim, array->shape, array->data,
                    holds_sizes ? NULL : capsule);
 }
@@ -44,6 +58,7 @@ SHP_EXPORT(batch_array, METH_FASTCALL)
 static PyObject *batch_memory(PyObject *Py_UNUSED(module), PyObject *capsule) {
   const shardeal_batch *batch = batch_of(capsule);
   if (!batch) return NULL;
+  expose(capsule);
   size_t bytes;
   const char *memory = shardeal_batch_memory(batch, &bytes);
   PyObject *starts = PyList_New(0);
@@ -60,6 +75,7 @@ SHP_EXPORT(batch_memory, METH_O)
 
 static PyObject *batch_address(PyObject *Py_UNUSED(module), PyObject *capsule) {
   const void *batch = batch_of(capsule);
+  if (batch) expose(capsule);
   return batch ? PyLong_FromVoidPtr((void *)batch) : NULL;
 }
 SHP_EXPORT(batch_address, METH_O)
@@ -141,8 +157,52 @@ SHP_FUNCTION(batch_overwrite) {
   shp_values values;
   if (!shp_parse(call, "O&LsO&", shp_to_batch, &batch, &place, &field, shp_to_values, &values))
     return NULL;
+  expose(PyTuple_GetItem(call->args, 0));
   return shp_none(call, shardeal_batch_overwrite(batch, place, field, values.data, values.type,
                                                  values.count, &call->error));
+}
+
+static void free_model_arrays(PyObject *capsule) {
+  free(PyCapsule_GetPointer(capsule, NULL));
+}
+
+static PyObject *table_or_none(shardeal_type type, int64_t rows, int64_t columns, const void *data,
+                               PyObject *owner) {
+  return data ? shp_array(type, columns < 0 ? 1 : 2, (int64_t[]){rows, columns}, data, owner)
+              : Py_NewRef(Py_None);
+}
+
+SHP_FUNCTION(batch_model_arrays) {
+  shardeal_batch *batch;
+  shardeal_model_form form = {0};
+  int is_wide, may_have_changed;
+  const char *names[4], *species;
+  Py_ssize_t count;
+  if (!shp_parse(call, "O&ppzzzzppy#", shp_to_batch, &batch, &may_have_changed, &is_wide, names,
+                 names + 1, names + 2, names + 3, &form.negates, &form.one_hot, &species, &count))
+    return NULL;
+  int *fields[] = {&form.swapped, &form.shift, &form.cell, &form.elements};
+  const shardeal_schema *schema = shardeal_spec_schema(shardeal_batch_spec(batch));
+  for (int i = 0; i < 4; i++)
+    *fields[i] = names[i] ? shardeal_schema_find_field(schema, names[i]) : -1;
+  form.type = is_wide ? SHARDEAL_FLOAT64 : SHARDEAL_FLOAT32;
+  form.species_count = (int)Py_MIN(count, SHARDEAL_MAX_SPECIES);
+  memcpy(form.species, species, (size_t)form.species_count);
+  shardeal_model_arrays *made;
+  shp_enter(call, NULL);
+  if (!shp_leave(call,
+                 shardeal_batch_model_arrays(batch, &form, may_have_changed, &made, &call->error)))
+    return NULL;
+  PyObject *owner = PyCapsule_New(made, NULL, free_model_arrays);
+  if (!owner) return free(made), NULL;
+  PyObject *arrays = Py_BuildValue(
+      "NNNNN", table_or_none(SHARDEAL_INT64, 2, made->edges, made->index, owner),
+      table_or_none(form.type, made->edges, 3, made->shifts, owner),
+      table_or_none(form.type, made->edges, 3, made->offsets, owner),
+      table_or_none(SHARDEAL_INT64, made->atoms, -1, made->species, owner),
+      table_or_none(form.type, made->atoms, form.species_count, made->one_hot, owner));
+  Py_DECREF(owner);
+  return arrays;
 }
 
 SHP_FUNCTION(batch_row_from_local) {

@@ -56,6 +56,7 @@ static void collate_step(shd_pipeline *p, const claim *own, int64_t place, shd_c
     pthread_mutex_unlock(&p->lock);
     return;
   }
+  if (setup->prepares_model_arrays) shd_batch_prepare_model_arrays(batch);
   batch->epoch = share.epoch;
   batch->step = share.step;
   batch->ends_epoch = shd_step_ends_epoch(&step->step);

@@ -25,8 +25,9 @@ typedef struct shd_setup {
   shd_recipe recipe;
   shd_digest digest;
   shd_rules rules;
-  int64_t prefetch; /* the option's; without it, less where memory is short */
-  double cost_unit; /* what a cost of 1 in the table stands for */
+  int64_t prefetch;           /* the option's; without it, less where memory is short */
+  bool prepares_model_arrays; /* see shardeal/models.h */
+  double cost_unit;           /* what a cost of 1 in the table stands for */
   shd_region costs, weight_sums;
   int64_t *runs; /* the strata or the lanes */
   uint64_t weights_hash, mix_hash, lanes_hash;

@@ -273,6 +273,7 @@ static shardeal_status provide_store(shd_supply *supply, shardeal_error *error) 
 shardeal_status shd_supply_open(shd_supply *supply, shd_setup *setup, shardeal_error *error) {
   bool has_cap = shd_settings_of(shd_dataset_options(setup->view))->memory != SHD_UNSET,
        is_chosen = false;
+  setup->prepares_model_arrays = !setup->settings->hook && !has_cap;
   shardeal_status status = shd_agree(&setup->cluster->job, check_hold(setup, error), WHAT, error);
   if (!status) status = shd_footprint_open(&supply->footprint, setup, error);
   if (!status && supply->footprint.is_guess && !has_cap)

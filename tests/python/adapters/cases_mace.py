@@ -102,6 +102,22 @@ def test_the_samplers_options_change_nothing(mixed, options):
     assert_same(*(mixed.batch(**given).to_mace(mixed.elements) for given in (options, {})))
 
 
+@pytest.mark.parametrize("options", [{}, {"max_neighbours": 3, "cast": "float32"}])
+def test_what_is_made_in_the_background_is_the_same_and_follows_changes(mixed, options):
+    options = options | {"cutoff": CUTOFF, "batch_size": 3, "epochs": 9}
+    ahead, plain = (mixed.data.sampler(**options, hook=hook) for hook in (None, lambda b: b))
+    for step, (batch, other) in enumerate(zip(ahead, plain, strict=True)):
+        if step % 4 == 2:
+            batch["cell"] *= 1.5
+            other["cell"] *= 1.5
+        elif step % 4 == 3:
+            batch[0, "edge_shift"] = other[0, "edge_shift"] = other[0]["edge_shift"] + 1
+        graphs, expected = (own.to_mace(mixed.elements) for own in (batch, other))
+        assert_same(graphs, expected)
+        graphs.shifts += 1
+        assert_same(batch.to_mace(mixed.elements), expected)
+
+
 def test_stored_edges_give_the_same(mixed, tmp_path):
     stored = case_of(mixed.images, tmp_path, "--cutoff", CUTOFF).batch(cutoff=None)
     assert_same(stored.to_mace(mixed.elements), mixed.batch().to_mace(mixed.elements))

@@ -58,6 +58,21 @@ def test_a_batch_equals_nequips_own_and_a_model_gives_the_same(case, model):
         assert_close(outputs[0][key], outputs[1][key], key)
 
 
+def test_cutoffs_by_pair_equal_nequips_own(case):
+    present = sorted({symbol for atoms in case.images for symbol in atoms.symbols})
+    lengths = np.random.default_rng(0).uniform(0.3, 1, (len(present), len(present))) * CUTOFF
+    table = {
+        i: dict(zip(present[:9], row.tolist(), strict=False))
+        for i, row in zip(present, lengths, strict=True)
+    }
+    pairs = {(i, j): length for i, row in table.items() for j, length in row.items()}
+    ours = case.batch(pair_cutoffs=pairs).to_nequip(SYMBOLS, **case.labels)
+    everything = own(case.images)
+    theirs = transforms.NeighborListPruneTransform(CUTOFF, table, SYMBOLS)(everything.copy())
+    assert 0 < len(theirs["edge_cell_shift"]) < len(everything["edge_cell_shift"])
+    assert_close(*(in_order(*(graphs[key] for key in EDGES)) for graphs in (ours, theirs)))
+
+
 def test_filler_has_no_labels(mixed):
     graphs = mixed.batch(batch_size=10, tail="pad").to_nequip(SYMBOLS)
     for key in LABELS:

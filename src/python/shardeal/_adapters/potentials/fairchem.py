@@ -10,8 +10,8 @@ from fairchem.core.datasets.atomic_data import AtomicData
 
 from ..._base.arrays import Array, convert
 from ..._base.errors import ArgumentError
-from .frames import Frames
-from .tensors import Edges, Tensors
+from .frames import Frames, cofactors
+from .tensors import Large, Tensors
 
 _PER_ATOM = ("pos", "atomic_numbers", "fixed", "tags", "forces", "batch")
 
@@ -27,12 +27,18 @@ def _whole_cells(frames: Frames) -> Array:
 
 def _images(frames: Frames, cells: Array) -> Array:
     """By how many cell vectors each atom lies outside its cell. Rounding decides for an atom on a
-    face, so each frame is solved as one system, as it is for fairchem."""
-    fractions = np.zeros(frames.pos.shape)
-    for place in np.flatnonzero(frames.pbc.any(axis=1)):
+    face, so such a frame is solved as one system, as it is for fairchem."""
+    if not frames.pbc.any():
+        return np.zeros(frames.pos.shape)
+    is_periodic = frames.pbc[frames.owner]
+    normals, volume = cofactors(cells)
+    normals /= np.where(volume, volume, np.inf)[:, None, None]
+    fractions = np.einsum("ai,aji->aj", frames.pos, normals[frames.owner])
+    is_close = is_periodic & (np.abs(fractions - np.rint(fractions)) < 1e-6)
+    for place in np.unique(frames.owner[is_close.nonzero()[0]]):
         atoms = slice(*frames.ptr[place : place + 2])
         fractions[atoms] = np.linalg.solve(cells[place].T, frames.pos[atoms].T).T
-    images: Array = np.floor(fractions) * frames.pbc[frames.owner]
+    images: Array = np.floor(fractions) * is_periodic
     return images
 
 
@@ -55,7 +61,7 @@ def _dataset_names(frames: Frames, dataset: str | Sequence[str] | None) -> list[
     return [names[source] for source in sources]
 
 
-def _note_cuts(graphs: AtomicData, frames: Frames, edges: Edges) -> None:
+def _note_cuts(graphs: AtomicData, frames: Frames, edges: Large) -> None:
     """What `graphs[3]` and `batch_to_atomicdata_list` need."""
     keys, atoms = list(graphs.keys()), frames.ptr.tolist()
     cuts: dict[str, Any] = dict.fromkeys(keys, range(frames.size + 1)) | dict.fromkeys(
@@ -70,24 +76,25 @@ def _note_cuts(graphs: AtomicData, frames: Frames, edges: Edges) -> None:
 def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any) -> AtomicData:
     """The atoms are wrapped into their cells, which a model that finds its own edges relies on."""
     tensors = Tensors(frames, dtype or torch.float32)
-    edges = Edges(frames, tensors, are_needed=False)
+    edges = Large(frames, tensors, swaps=True)
     cells = _whole_cells(frames)
     images = _images(frames, cells)
-    shift = edges.shift
+    shift, pos = edges.shift, frames.pos.astype(np.float64)
     if images.any():
+        pos -= np.einsum("ai,aij->aj", images, cells[frames.owner])
         moved = tensors(images)
-        shift = shift + moved[edges.index[1]] - moved[edges.index[0]]
+        shift = shift + moved[edges.index[0]] - moved[edges.index[1]]
 
     def integers(values: Array) -> Any:
         return tensors(convert(values, np.int64))
 
     graphs = AtomicData(
-        pos=tensors(frames.pos - np.einsum("ai,aij->aj", images, cells[frames.owner])),
+        pos=tensors(pos),
         atomic_numbers=tensors(frames.z),
         cell=tensors(cells),
         pbc=tensors(frames.pbc),
         natoms=tensors(frames.counts),
-        edge_index=edges.index.flip(0),
+        edge_index=edges.index,
         cell_offsets=shift,
         nedges=tensors(edges.counts),
         charge=integers(frames.by_role("total_charge", (), 0)),

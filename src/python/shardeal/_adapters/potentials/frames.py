@@ -29,6 +29,8 @@ def atomic_numbers(elements: Elements) -> tuple[int, ...]:
 def _numbers(elements: tuple[int | str, ...]) -> tuple[int, ...]:
     numbers = tuple(_number(element) for element in elements)
     for place, number in enumerate(numbers):
+        if not 0 <= number < 256:
+            raise ArgumentError(f"{number} is no atomic number")
         if number in numbers[:place]:
             raise ArgumentError(f"the element {elements[place]} is listed twice")
     if not numbers:
@@ -52,8 +54,25 @@ def _in_order(numbers: tuple[int, ...]) -> tuple[Array, Array]:
     return np.array(numbers)[places], places
 
 
+# The places in a flat cell of the four numbers that make each of its nine cofactors.
+_MINORS = np.array(
+    [
+        [3 * ((row + down) % 3) + (column + right) % 3 for row in range(3) for column in range(3)]
+        for down, right in ((1, 1), (2, 2), (1, 2), (2, 1))
+    ]
+)
+
+
+def cofactors(cells: Array) -> tuple[Array, Array]:
+    """Those of each cell, and its determinant. For so few, LAPACK takes several times as long."""
+    a, b, c, d = cells.reshape(-1, 9).T[_MINORS]
+    found = (a * b - c * d).T.reshape(-1, 3, 3)
+    products = found[:, 0] * cells[:, 0]
+    return found, products[:, 0] + products[:, 1] + products[:, 2]
+
+
 def volumes(cells: Array) -> Array:
-    sizes: Array = np.abs(np.linalg.det(cells))
+    sizes: Array = np.abs(cofactors(cells)[1])
     return sizes
 
 
@@ -63,6 +82,7 @@ class Frames:
 
     def __init__(self, batch: Contents, adapter: str, labels: Labels) -> None:
         self.batch, self.labels, self._adapter = batch, labels, adapter
+        self.may_have_changed = _core.batch_is_exposed(batch._capsule)
         known = batch.spec._adapters
         if (adapter, labels) not in known:
             refuse_padded_levels(batch.spec, adapter)
@@ -72,7 +92,7 @@ class Frames:
         self.field_for = known[adapter, labels].field_for
         self.schema: Mapping[Any, Field] = known[adapter, labels].fields
         self.level = self.schema[self.field_for("positions")].level or ""
-        self.ids = batch.ids[batch.ids >= 0]
+        self.ids = (ids := batch.ids)[ids >= 0]
         self.size, self.real = len(self.ids), len(self.ids) - batch.filler
         self.ptr = self.starts(self.level)
         self.counts = self.ptr[1:] - self.ptr[:-1]
@@ -99,13 +119,12 @@ class Frames:
 
     def _periodic_axes(self) -> Array:
         """As the search for edges takes them."""
-        name, by_cell = self.field_for("periodic"), np.asarray(self.cell.any(axis=2))
-        if name is None:
-            return by_cell
+        if (name := self.field_for("periodic")) is None:
+            return np.asarray(self.cell.any(axis=2))
         axes = np.empty((self.size, 3), np.bool_)
         axes[:] = self.read(name, (math.prod(self.schema[name].shape),))
         if (lacks := self.lacks(name)) is not None:
-            axes[lacks] = by_cell[lacks]
+            axes[lacks] = self.cell[lacks].any(axis=2)
         return axes
 
     def starts(self, level: str) -> Array:
@@ -143,8 +162,10 @@ class Frames:
             values = self.zeros(shape, per_atom=per_atom)
             return values + missing if missing else values
         values = self.read(name, shape, per_atom=per_atom)
+        if (lacks := self.lacks(name)) is None and math.isnan(missing):
+            return values
         is_missing = values != values
-        if (lacks := self.lacks(name)) is not None:
+        if lacks is not None:
             is_missing[lacks[self.owner] if per_atom else lacks] = True
         return np.where(is_missing, missing, values) if np.count_nonzero(is_missing) else values
 

@@ -49,11 +49,14 @@ def marked(values: Any, marks: Array) -> Any:
     """The tensor as it is, if all its entries are known. `marks` covers its first axes."""
     if marks.min(initial=KNOWN) == KNOWN:
         return values
-    spread = marks.astype("int8").reshape(marks.shape + (1,) * (values.ndim - marks.ndim))
-    return _label(values, torch.from_numpy(spread), not marks.any())
+    return with_marks(values, spread(marks, values.ndim), not marks.any())
 
 
-def _label(values: Any, marks: Any, is_void: bool) -> Any:
+def spread(marks: Array, axes: int) -> Any:
+    return torch.from_numpy(marks.astype("int8").reshape(marks.shape + (1,) * (axes - marks.ndim)))
+
+
+def with_marks(values: Any, marks: Any, is_void: bool) -> Any:
     label = values.as_subclass(Label)
     label.marks, label.is_void = marks.to(values.device), is_void
     return label
@@ -71,13 +74,13 @@ def _known(values: Any, marks: Any) -> Any:
 
 
 def _each(func: Any, *args: Any, **kwargs: Any) -> Any:
-    return _label(func(*args, **kwargs), *_joint(args))
+    return with_marks(func(*args, **kwargs), *_joint(args))
 
 
 def _convert(func: Any, label: Any, *args: Any, **kwargs: Any) -> Any:
     values = func(label, *args, **kwargs)
     keeps_marks = isinstance(label, Label) and values.is_floating_point()
-    return _label(values, label.marks, label.is_void) if keeps_marks else values
+    return with_marks(values, label.marks, label.is_void) if keeps_marks else values
 
 
 def _choose(func: Any, condition: Any, *branches: Any, **kwargs: Any) -> Any:
@@ -85,7 +88,9 @@ def _choose(func: Any, condition: Any, *branches: Any, **kwargs: Any) -> Any:
     if [type(branch) for branch in branches] != [Label, Label]:
         return values
     one, other = branches
-    return _label(values, func(condition, one.marks, other.marks), one.is_void and other.is_void)
+    return with_marks(
+        values, func(condition, one.marks, other.marks), one.is_void and other.is_void
+    )
 
 
 def _einsum(func: Any, equation: str, *operands: Any) -> Any:
@@ -97,13 +102,13 @@ def _einsum(func: Any, equation: str, *operands: Any) -> Any:
 
 def _difference(func: Any, one: Any, other: Any, **kwargs: Any) -> Any:
     marks, is_void = _joint((one, other))
-    return _label(_known(func(one, other, **kwargs), marks), marks, is_void)
+    return with_marks(_known(func(one, other, **kwargs), marks), marks, is_void)
 
 
 def _loss(func: Any, one: Any, other: Any, *, reduction: str = "mean", **kwargs: Any) -> Any:
     marks, is_void = _joint((one, other))
     errors = func(_known(one, marks), _known(other, marks), reduction="none", **kwargs)
-    errors = _label(errors, marks, is_void)
+    errors = with_marks(errors, marks, is_void)
     return errors if reduction == "none" else _reduce(getattr(torch, reduction), errors)
 
 
@@ -112,7 +117,7 @@ def _rearrange(func: Any, label: Any, *args: Any, **kwargs: Any) -> Any:
     if not isinstance(label, Label):
         return values
     marks = label.marks.expand(label.shape).to(label.dtype).contiguous()
-    return _label(values, func(marks, *args, **kwargs).char(), label.is_void)
+    return with_marks(values, func(marks, *args, **kwargs).char(), label.is_void)
 
 
 def _assign(func: Any, target: Any, key: Any, values: Any) -> None:
@@ -135,7 +140,7 @@ def _reduce(func: Any, label: Label, *args: Any, **kwargs: Any) -> Any:
     if func.__name__ == "mean":
         values = torch.where(counted > 0, values / counted, 0)
     if values.ndim:
-        return _label(values, (counted > 0).char() + (known > 0), label.is_void)
+        return with_marks(values, (counted > 0).char() + (known > 0), label.is_void)
     return values.as_subclass(_Zero) if label.is_void else values
 
 

@@ -1,5 +1,6 @@
 """What MACE's loader delivers."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,9 @@ import torch
 from mace.tools import torch_geometric
 
 from ..._base.arrays import Array
-from .frames import Frames
-from .labels import KNOWN, LEFT_OUT, MISSING, marked
-from .tensors import Edges, Tensors
+from .frames import Frames, cofactors
+from .labels import KNOWN, LEFT_OUT, MISSING, marked, spread, with_marks
+from .tensors import Large, Tensors
 
 _VACUUM = 13.0  # Å around the atoms, on an axis that has no cell vector: MACE's for a cutoff of 6
 
@@ -39,14 +40,18 @@ class Graphs(torch_geometric.Batch):
 
 def _boxes(frames: Frames) -> Array:
     """MACE divides by the volume, so a molecule gets a box, and a slab the vector that it lacks."""
-    cells, is_periodic = frames.cell.copy(), frames.pbc.any(axis=1)
-    if frames.pbc.all():
+    cells = frames.cell.copy()
+    if np.count_nonzero(frames.pbc) == frames.pbc.size:
         return cells
     has_atoms = frames.counts > 0
-    extents, starts = np.zeros((frames.size, 3)), frames.ptr[:-1][has_atoms]
-    extents[has_atoms] = np.maximum.reduceat(frames.pos, starts)
-    extents[has_atoms] -= np.minimum.reduceat(frames.pos, starts)
-    cells[~is_periodic] = (extents[~is_periodic, :, None] + _VACUUM) * np.eye(3)
+    extents, starts = np.full((frames.size, 3), _VACUUM), frames.ptr[:-1][has_atoms]
+    lowest, highest = (end.reduceat(frames.pos, starts) for end in (np.minimum, np.maximum))
+    extents[has_atoms] += np.subtract(highest, lowest, dtype=np.float64)
+    boxes = np.zeros_like(cells)
+    boxes.reshape(-1, 9)[:, ::4] = extents
+    if not np.count_nonzero(frames.pbc):
+        return boxes
+    cells = np.where(frames.pbc.any(axis=1)[:, None, None], cells, boxes)
     lacks: Any = ~cells.any(axis=2)
     for place in np.flatnonzero(lacks.any(axis=1)):
         from ase.geometry import complete_cell
@@ -59,10 +64,8 @@ def _boxes(frames: Frames) -> Array:
 
 def _cells(frames: Frames) -> dict[str, Array]:
     cells = _boxes(frames)
-    volume = np.linalg.det(cells)
-    is_flat = (volume == 0)[:, None, None]
-    reciprocal = np.linalg.inv(np.where(is_flat, np.eye(3), cells).swapaxes(1, 2))
-    reciprocal *= 2 * np.pi * ~is_flat
+    normals, volume = cofactors(cells)
+    reciprocal = normals * (2 * np.pi / np.where(volume, volume, np.inf))[:, None, None]
     return {"cell": cells.reshape(-1, 3), "rcell": reciprocal.reshape(-1, 3), "volume": volume}
 
 
@@ -72,63 +75,76 @@ def _weight(frames: Frames, name: str | None) -> Array:
     return weight
 
 
-def _weighted(frames: Frames, name: str, values: Array, per_atom: bool) -> tuple[Array, Array]:
-    """A label and its weight. Where any of a sample's values is missing, the weight is 0."""
-    role = f"{name.replace('virials', 'virial')}_weight"
-    has_role = name == "dipole" or name not in _OTHER_LABELS
-    weight = _weight(frames, frames.field_for(role) if has_role else f"config_{role}")
-    is_missing = np.isnan(values)
-    if np.count_nonzero(is_missing):
-        rows = is_missing.nonzero()[0]
-        weight[frames.owner[rows] if per_atom else rows] = 0
-        values = np.where(is_missing, 0, values)
-    return values, weight
-
-
 def _labels(frames: Frames, tensors: Tensors) -> dict[str, Any]:
-    tensors_of = {"weight": tensors(_weight(frames, frames.field_for("weight")))}
+    """Where any of a sample's values is missing, its weight is 0. It still counts in a mean's
+    divisor, as it does in MACE's own batches."""
+    made = {"weight": tensors(_weight(frames, frames.field_for("weight")))}
+    unknown = np.full(frames.size, MISSING, np.int8)
+    unknown[frames.real :] = LEFT_OUT
 
-    def add(name: str, values: Array, weight: Array, per_atom: bool) -> None:
-        """A missing label counts in a mean's divisor, as it does in MACE's own batches."""
-        marks = np.where(weight, KNOWN, MISSING)
-        marks[frames.real :] = LEFT_OUT
-        label = tensors.real(values)
+    @functools.cache
+    def marks_of_none(per_atom: bool, axes: int) -> Any:
+        return spread(unknown[frames.owner] if per_atom else unknown, axes)
+
+    def add_absent(name: str, shape: tuple[int, ...], per_atom: bool) -> None:
+        label = tensors.full((len(frames.owner) if per_atom else frames.size, *shape), 0)
         if name != "charges":  # which models take as an input
+            label = with_marks(label, marks_of_none(per_atom, label.ndim), not frames.real)
+        each = shape if name in _OTHER_LABELS and not per_atom else ()
+        made[name], made[f"{name}_weight"] = label, tensors.full((frames.size, *each), 0)
+
+    def add(name: str, values: Array, per_atom: bool) -> None:
+        role = f"{name.replace('virials', 'virial')}_weight"
+        has_role = name == "dipole" or name not in _OTHER_LABELS
+        weight = _weight(frames, frames.field_for(role) if has_role else f"config_{role}")
+        if np.count_nonzero(is_missing := np.isnan(values)):
+            rows = is_missing.nonzero()[0]
+            weight[frames.owner[rows] if per_atom else rows] = 0
+            values = np.where(is_missing, 0, values)
+        label = tensors.real(values)
+        if name != "charges" and np.count_nonzero(weight) < frames.size:
+            marks = np.where(weight, KNOWN, unknown)
             label = marked(label, marks[frames.owner] if per_atom else marks)
         if name in _OTHER_LABELS and not per_atom:  # these have a weight for each component
             weight = np.multiply.outer(weight, np.ones(values.shape[1:]))
-        tensors_of[name], tensors_of[f"{name}_weight"] = label, tensors(weight)
+        made[name], made[f"{name}_weight"] = label, tensors(weight)
 
-    for name, values, per_atom in (
-        ("energy", frames.energy(), False),
-        ("forces", frames.forces(), True),
-        ("stress", frames.stress(), False),
-        ("virials", frames.virial(), False),
+    has = frames.field_for
+    for name, is_there, read, shape, per_atom in (
+        ("energy", has("energy"), frames.energy, (), False),
+        ("forces", has("forces"), frames.forces, (3,), True),
+        ("stress", has("stress") or has("virial"), frames.stress, (3, 3), False),
+        ("virials", has("virial"), frames.virial, (3, 3), False),
     ):
-        add(name, *_weighted(frames, name, values, per_atom), per_atom)
+        add(name, read(), per_atom) if is_there else add_absent(name, shape, per_atom)
     for name, (fields, shape, per_atom) in _OTHER_LABELS.items():
-        if field := frames.find(fields, per_atom=per_atom) if fields else frames.field_for(name):
-            values = frames.filled(field, shape, np.nan, per_atom=per_atom)
-            add(name, *_weighted(frames, name, values, per_atom), per_atom)
+        if field := frames.find(fields, per_atom=per_atom) if fields else has(name):
+            add(name, frames.filled(field, shape, np.nan, per_atom=per_atom), per_atom)
         else:
-            add(name, frames.zeros(shape, per_atom=per_atom), frames.zeros(()), per_atom)
-    return tensors_of
+            add_absent(name, shape, per_atom)
+    return made
 
 
 def to_mace(frames: Frames, elements: tuple[int, ...], head: str | None, dtype: Any) -> Any:
     tensors = Tensors(frames, dtype or torch.get_default_dtype())
-    edges = Edges(frames, tensors, sums_into_second=True)
-    one_hot = np.zeros((len(frames.z), len(elements)), tensors.floats)
-    one_hot[np.arange(len(frames.z)), frames.species(elements)] = 1
-    floats = {"positions": frames.pos, "node_attrs": one_hot, **_cells(frames)}
-    floats["total_charge"] = frames.by_role("total_charge", (), 0.0)
-    floats["total_spin"] = frames.by_role("spin", (), 1.0)
+    large = Large(frames, tensors, elements, for_mace=True)
+
+    def given(field: str | None, shape: tuple[int, ...], per_atom: bool, usual: float) -> Any:
+        if field:
+            return tensors.real(frames.filled(field, shape, usual, per_atom=per_atom))
+        return tensors.full((len(frames.owner) if per_atom else frames.size, *shape), usual)
+
+    values = {key: tensors.real(array) for key, array in _cells(frames).items()}
     for name, (fields, shape, per_atom, usual) in _INPUTS.items():
-        floats[name] = frames.first_of(fields, shape, usual, per_atom=per_atom)
-    values = {key: tensors.real(array) for key, array in floats.items()} | {
-        "edge_index": edges.index,
-        "unit_shifts": edges.shift,
-        "shifts": edges.offsets(),
+        values[name] = given(frames.find(fields, per_atom=per_atom), shape, per_atom, usual)
+    values |= {
+        "total_charge": given(frames.field_for("total_charge"), (), False, 0.0),
+        "total_spin": given(frames.field_for("spin"), (), False, 1.0),
+        "positions": tensors.real(frames.pos),
+        "node_attrs": large.species,
+        "edge_index": large.index,
+        "unit_shifts": large.shift,
+        "shifts": large.offsets,
         "atomic_numbers": tensors(frames.z),
         "pbc": tensors(frames.pbc),
         "head": tensors(frames.heads(head)),

@@ -13,7 +13,7 @@ from ..._base.arrays import Array, convert
 from ..._base.errors import ArgumentError
 from .frames import Frames, volumes
 from .labels import KNOWN, LEFT_OUT, marked
-from .tensors import Edges, Tensors
+from .tensors import Large, Tensors
 
 
 @functools.cache
@@ -35,12 +35,15 @@ def to_nequip(
 ) -> dict[str, Any]:
     check_version()
     tensors = Tensors(frames, dtype or torch.get_default_dtype())
-    edges = Edges(frames, tensors)
+    large = Large(frames, tensors, elements)
 
     def label(values: Array, counts: Array) -> Any:
         """What is missing is left out of a mean's divisor too, as under NequIP's ignore_nan."""
-        values = np.where(counts, values, np.nan)
-        return marked(tensors(values), np.where(np.isnan(values), LEFT_OUT, KNOWN))
+        if np.count_nonzero(counts) < counts.size:
+            values = np.where(counts, values, np.nan)
+        if not np.count_nonzero(is_missing := np.isnan(values)):
+            return tensors.real(values)
+        return marked(tensors.real(values), np.where(is_missing, LEFT_OUT, KNOWN))
 
     is_real = np.arange(frames.size) < frames.real
     has_stress = is_real & (volumes(frames.cell) > 0)  # else the model's own is NaN
@@ -54,9 +57,9 @@ def to_nequip(
         "cell": tensors(frames.cell),
         "pbc": tensors(frames.pbc),
         "atomic_numbers": tensors(frames.z),
-        "atom_types": tensors(frames.species(elements)),
-        "edge_index": edges.index,
-        "edge_cell_shift": edges.shift,
+        "atom_types": large.species,
+        "edge_index": large.index,
+        "edge_cell_shift": large.shift,
         "batch": tensors(frames.owner),
         "num_atoms": tensors(frames.counts),
         "dataset": tensors(frames.heads(head)[:, None]),
