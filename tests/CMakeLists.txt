@@ -32,7 +32,7 @@ list(JOIN leak_tests | leak_tests)
 # These get the label "slow", which a plain scripts/test leaves to --all.
 set(slow_tests "^faults|^slurm|^geometry.against_ase|^api.(combinations|memory)"
                "^commands.(bench|interrupted_writing|run_memory)"
-               "^python.(data_module|example_programs|install|jax|launchers|lightning|migrating)"
+               "^python.(data_module|example_programs|graph_forms|install|jax|launchers|lightning|migrating)"
                "^python.(open|potentials|readers|results|runs|torch|xarray)")
 list(JOIN slow_tests | slow_tests)
 
@@ -50,12 +50,14 @@ function(shardeal_add_command_test name)
     endif()
     list(APPEND test_environment ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:${leaks})
   endif()
+  set(cost 0) # the slow ones start first, so that no core idles in the end
   if(name MATCHES "${slow_tests}")
     list(APPEND test_LABELS slow)
+    set(cost 1)
   endif()
   list(APPEND test_environment ${test_ENVIRONMENT})
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/with-tmpdir ${test_COMMAND})
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout} SKIP_RETURN_CODE 77
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout} SKIP_RETURN_CODE 77 COST ${cost}
                        LABELS "${test_LABELS}" ENVIRONMENT "${test_environment}")
 endfunction()
 
