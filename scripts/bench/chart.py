@@ -1,6 +1,6 @@
 """Usage: chart.py TABLE.md >CHART.svg
 
-Draws what scripts/benchmark has printed as a bar chart, with a panel for each workload.
+Draws what scripts/benchmark or forms.py has printed as a bar chart, with a panel for each workload.
 """
 
 import re
@@ -9,14 +9,18 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-WIDTH, LEFT, BAR_ROOM, LINE, MARGIN = 720, 200, 420, 24, 16
+WIDTH, LEFT, BAR_ROOM, LINE, MARGIN = 720, 220, 420, 24, 16
 COLOURS = {"shardeal": "#0b6bcb", "memcpy": "#d0d5dc"}
 PEER_COLOUR = "#8791a0"
-TITLES = {
-    "crystals": "Crystals, edges made at 6 Å",
-    "clusters": "Clusters, edges made at 6 Å",
-    "mol": "Molecules",
-    "cat": "Catalyst surfaces",
+TITLES = {"mol": "Molecules", "cat": "Catalyst surfaces"}
+FORMS = {  # as a model gets them
+    "to_mace": "shardeal: MACE's batches",
+    "to_nequip": "shardeal: NequIP's batches",
+    "to_fairchem": "shardeal: fairchem's batches",
+    "max-neighbours 30": "shardeal: 30 neighbours",
+    "edge-fields vector": "shardeal: with vectors",
+    "angles 3": "shardeal: with angles",
+    "whole batches": "shardeal: plain edges",
 }
 SCALES = {"": 1, "k": 1e3, "M": 1e6}
 
@@ -34,7 +38,10 @@ def draw(panels: dict[str, Panel]) -> str:
         longest = max(value for value, _ in bars.values())
         for name, (value, label) in sorted(bars.items(), key=lambda bar: -bar[1][0]):
             y += LINE
-            length, colour = max(BAR_ROOM * value / longest, 1), COLOURS.get(name, PEER_COLOUR)
+            length, colour = (
+                max(BAR_ROOM * value / longest, 1),
+                COLOURS.get(name.partition(":")[0], PEER_COLOUR),
+            )
             parts += [
                 text(LEFT - 8, y, name, 'text-anchor="end"'),
                 f'<rect x="{LEFT}" y="{y}" width="{length:.1f}" height="17" fill="{colour}"/>',
@@ -51,6 +58,10 @@ def draw(panels: dict[str, Panel]) -> str:
 def of_table(lines: Iterable[str]) -> str:
     panels: dict[str, Panel] = {}
     for line in lines:
+        if form := re.match(r"\| (\w+), (.+?) \| .+? \| vesin: .+? \| ([\d.]+) \| .*\|$", line):
+            title = f"{form[1].title()} at 6 Å, on one core: graphs a second ÷ vesin's lists alone"
+            bars = panels.setdefault(title, {"vesin's lists": (1, "1")})
+            bars[FORMS.get(form[2], form[2])] = float(form[3]), f"{float(form[3]):.2g}"
         row = re.match(r"\| (\w+), one core \| (.+?)/s \| (.+?): (.+?)/s \|", line)
         if not row or row[1] not in TITLES:
             continue

@@ -43,6 +43,17 @@ def vesin_lists(frames: list[Frame], cutoff: float) -> Edges:
     return lambda ids: sum(len(lists.compute(*inputs[i], "ijS")[0]) for i in ids.tolist())
 
 
+def matscipy_lists(frames: list[Frame], cutoff: float) -> Edges:
+    from matscipy_neighbours import neighbour_list
+
+    def edges(frame: Frame) -> int:
+        cell = frame["cell"] if frame["pbc"].any() else np.diag(np.ptp(frame["pos"], axis=0) + 1)
+        given = {"positions": frame["pos"], "cell": cell, "pbc": frame["pbc"], "cutoff": cutoff}
+        return len(neighbour_list("ijS", **given)[0])
+
+    return lambda ids: sum(edges(frames[i]) for i in ids.tolist())
+
+
 def nvalchemi_lists(frames: list[Frame], cutoff: float, method: str) -> Edges:
     import torch
     from nvalchemiops.torch.neighbors import neighbor_list
@@ -108,6 +119,7 @@ def nequip_loader(frames: list[Frame], cutoff: float) -> Edges:
 
 PEERS: dict[str, list[Callable[[list[Frame], float], Edges]]] = {  # the best of its ways counts
     "vesin": [vesin_lists],
+    "matscipy-neighbours": [matscipy_lists],
     "nvalchemi": [functools.partial(nvalchemi_lists, method=way) for way in ("naive", "cell_list")],
     "MACE": [mace_loader],
     "NequIP": [nequip_loader],

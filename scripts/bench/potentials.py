@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times MACE's batches and statistics of `crystals`, from shardeal and from MACE itself.
+"""Times the statistics of `crystals`, from shardeal and from MACE itself.
 
 All run on one core, in float64, with a cutoff of 6 Å and batches of 32. MACE's loader makes each
 graph when it is asked for, from structures that are already in memory. A figure is the median of
@@ -23,8 +23,6 @@ from typing import Any
 CUTOFF = 6.0
 OPTIONS = {"cutoff": CUTOFF, "batch_size": 32, "threads": 1}
 RATIOS = [
-    ("to_mace", "MACE's loader"),
-    ("to_mace, edge_fields=offset", "MACE's loader"),
     ("statistics", "an epoch"),
     ("statistics and references", "an epoch"),
     ("statistics and references", "MACE's statistics"),
@@ -32,24 +30,16 @@ RATIOS = [
 Work = Callable[[], int]  # returns its samples
 
 
-def ours(data: Any, elements: list[int]) -> dict[str, Work]:
-    def epoch(count: Callable[[Any], int], **more: Any) -> Work:
-        sampler = data.sampler(**OPTIONS, **more, prefetch=0)
-        return lambda: sum(map(count, sampler))
-
+def ours(data: Any) -> dict[str, Work]:
     def summarize(references: bool) -> int:
         data.statistics(cutoff=CUTOFF)
         if references:
             data.fit_references("energy", by="z")
         return len(data)
 
-    def convert(batch: Any) -> int:
-        return batch.to_mace(elements).num_graphs
-
+    sampler = data.sampler(**OPTIONS, prefetch=0)
     return {
-        "an epoch": epoch(len),
-        "to_mace": epoch(convert),
-        "to_mace, edge_fields=offset": epoch(convert, edge_fields="offset"),
+        "an epoch": lambda: sum(map(len, sampler)),
         "statistics": lambda: summarize(references=False),
         "statistics and references": lambda: summarize(references=True),
     }
@@ -79,10 +69,7 @@ def maces(images: list[Any], elements: list[int]) -> dict[str, Work]:
         modules.compute_statistics(loader, np.array([references[z] for z in elements]))
         return len(structures)
 
-    return {
-        "MACE's loader": lambda: sum(graphs.num_graphs for graphs in loader),
-        "MACE's statistics": summarize,
-    }
+    return {"MACE's statistics": summarize}
 
 
 def rate(work: Work) -> float:
@@ -100,7 +87,7 @@ def measure(path: Path, arguments: argparse.Namespace) -> dict[str, float]:
     data.load()
     elements = list(data.values("z"))
     images = data.fetch(range(arguments.mace_samples)).to_ase()
-    works = ours(data, elements) | maces(images, elements)
+    works = ours(data) | maces(images, elements)
     rounds = [[rate(work) for work in works.values()] for _ in range(arguments.repeats)]
     return dict(zip(works, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 

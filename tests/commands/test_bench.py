@@ -141,9 +141,10 @@ def test_the_chart_is_drawn_from_a_printed_table(launch, tmp_path):
     script = Path(__file__).resolve().parents[2] / "scripts" / "bench" / "chart.py"
     table = tmp_path / "table.md"
     table.write_text(
-        "| crystals, one core | 1.2 M/s | vesin: 600 k/s | 2 | ≥ 10, **missed** |\n"
-        "| crystals, 2 threads | 2 M/s | one core: 1.2 M/s | 1.7 | |\n",
+        "| mol, one core | 1.2 M/s | numpy: 600 k/s | 2 | ≥ 10, **missed** |\n"
+        "| mol, 2 threads | 2 M/s | one core: 1.2 M/s | 1.7 | |\n"
+        "| crystals, to_mace | 30 k/s | vesin: 6 k/s | 5 | 13% |\n",
         encoding="utf-8",
     )
     bars = re.findall(r'width="([\d.]+)" height="17"', launch(sys.executable, script, table).stdout)
-    assert len(bars) == 2 and float(bars[0]) == 2 * float(bars[1])
+    assert [float(bars[0]) / float(bar) for bar in bars] == [1, 2, 1, 5]
