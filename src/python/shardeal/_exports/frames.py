@@ -144,7 +144,7 @@ class Frames:
 def _values(column: _Column, fields: dict[str, Array], starts: list[int]) -> list[Any]:
     """For each sample, its value or None."""
     field, values = column.field, fields[column.field.name]
-    is_there = np.ones(values.shape, np.bool_)
+    is_there: Array = np.ones(values.shape, np.bool_)
     if field.categories and _role(field) not in _STRUCTURE:
         is_there = (values >= 0) & (values < len(field.categories))
         values = np.array(["", *field.categories], object)[

@@ -51,7 +51,7 @@ def _boxes(frames: Frames) -> Array:
     boxes.reshape(-1, 9)[:, ::4] = extents
     if not np.count_nonzero(frames.pbc):
         return boxes
-    cells = np.where(frames.pbc.any(axis=1)[:, None, None], cells, boxes)
+    cells = np.where(np.reshape(frames.pbc.any(axis=1), (-1, 1, 1)), cells, boxes)
     lacks: Any = ~cells.any(axis=2)
     for place in np.flatnonzero(lacks.any(axis=1)):
         from ase.geometry import complete_cell
@@ -110,6 +110,7 @@ def _labels(frames: Frames, tensors: Tensors) -> dict[str, Any]:
         made[name], made[f"{name}_weight"] = label, tensors(weight)
 
     has = frames.field_for
+    shape: tuple[int, ...]
     for name, is_there, read, shape, per_atom in (
         ("energy", has("energy"), frames.energy, (), False),
         ("forces", has("forces"), frames.forces, (3,), True),
