@@ -105,6 +105,7 @@ class Machine:
         self, path: Path, parts: str, *options: object, launcher: Words = ()
     ) -> dict[str, Any]:
         """The results by case. The options replace this machine's defaults, and mol's batch."""
-        usual = ["--batch-size", 128, "--repeats", self.repeats, "--seconds", self.seconds()]
+        usual = ["--repeats", self.repeats, "--seconds", self.seconds()]
+        usual += [] if "--max-rows" in options else ["--batch-size", 128]
         found = self.figures("bench", path, "--parts", parts, *usual, *options, launcher=launcher)
         return {entry["case"]: entry for entry in found["results"]}

@@ -16,9 +16,9 @@ typedef struct edge {
 } edge;
 
 typedef struct graph {
-  int64_t edge_count, cut, triplet_count;
+  int64_t edge_count, cut, pair_count;
   edge *edges;
-  int64_t (*triplets)[2];
+  int64_t (*pairs)[2]; /* the triplets, or else the angles */
   double turns[EPOCHS][9];
   const double *turn; /* in the latest batch; NULL without rotate */
 } graph;
@@ -145,18 +145,31 @@ static bool is_triplet(edge in, edge out) {
 }
 
 static void find_triplets(graph *g) {
-  g->triplets = scratch(g->edge_count * g->edge_count, sizeof *g->triplets);
+  g->pairs = scratch(g->edge_count * g->edge_count, sizeof *g->pairs);
   for (int64_t out = 0; out < g->edge_count; out++)
     for (int64_t in = 0; in < g->edge_count; in++)
       if (is_triplet(g->edges[in], g->edges[out]))
-        memcpy(g->triplets[g->triplet_count++], (int64_t[]){in, out}, sizeof *g->triplets);
+        memcpy(g->pairs[g->pair_count++], (int64_t[]){in, out}, sizeof *g->pairs);
+}
+
+static void find_angles(const synthetic *data, int64_t id, double cutoff, graph *g) {
+  g->pairs = scratch(g->edge_count * g->edge_count, sizeof *g->pairs);
+  for (int64_t a = 0; a < g->edge_count; a++)
+    for (int64_t b = 0; b < g->edge_count; b++)
+      if (a != b && g->edges[a].i == g->edges[b].i &&
+          sqrt(fmax(square_of(data, id, g->edges[a]), square_of(data, id, g->edges[b]))) < cutoff)
+        memcpy(g->pairs[g->pair_count++], (int64_t[]){a, b}, sizeof *g->pairs);
+}
+
+static bool is_of_pairs(const synthetic *data, int level) {
+  const char *name = shardeal_schema_level(data->schema, level);
+  return strcmp(name, "triplet") == 0 || strcmp(name, "angle") == 0;
 }
 
 static int64_t derived_rows(const synthetic *data, int level, int64_t id) {
   const derivation *self = data->context;
   if (level < STORED_LEVELS) return rows_of(self->stored, level, id);
-  bool is_triplets = strcmp(shardeal_schema_level(data->schema, level), "triplet") == 0;
-  return is_triplets ? self->graphs[id].triplet_count : self->graphs[id].edge_count;
+  return is_of_pairs(data, level) ? self->graphs[id].pair_count : self->graphs[id].edge_count;
 }
 
 static number stored_value(const derivation *self, int field, int64_t id, int64_t row,
@@ -175,8 +188,9 @@ static number derived_value(const synthetic *data, int field, int64_t id, int64_
                             int64_t element) {
   const derivation *self = data->context;
   if (field < STORED_FIELDS) return stored_value(self, field, id, row, element);
-  const char *name = shardeal_schema_field(data->schema, field)->name, *what = strchr(name, '_');
-  if (strcmp(name, "triplet_index") == 0) return (number)self->graphs[id].triplets[row][element];
+  const shardeal_field *made = shardeal_schema_field(data->schema, field);
+  const char *what = strchr(made->name, '_');
+  if (is_of_pairs(data, made->level)) return (number)self->graphs[id].pairs[row][element];
   edge e = self->graphs[id].edges[row];
   if (strcmp(what, "_index") == 0) return (number)(element ? e.j : e.i);
   if (strcmp(what, "_shift") == 0) return (number)e.shift[element];
@@ -194,6 +208,8 @@ static void add_made_fields(synthetic *data, const shardeal_options *options) {
   }
   if (shardeal_options_get(options, "triplets"))
     add_field(data, "triplet_index", SHARDEAL_INT32, "triplet", 2, level, 0);
+  if (shardeal_options_get(options, "angles"))
+    add_field(data, "angle_index", SHARDEAL_INT32, "angle", 2, level, 0);
   const char *kinds[] = {"offset", "vector", "length"};
   for (int k = 0; k < COUNT(kinds); k++) {
     if (!option_entry(options, "edge-fields", kinds[k])) continue;
@@ -219,6 +235,8 @@ static void make_graphs(derivation *self, const shardeal_options *options) {
       cap_edges(self->stored, id, strtoll(most, NULL, 10),
                 shardeal_options_get(options, "keep-ties"), g);
     if (shardeal_options_get(options, "triplets")) find_triplets(g);
+    const char *angles = shardeal_options_get(options, "angles");
+    if (angles) find_angles(self->stored, id, strtod(angles, NULL), g);
   }
   shardeal_neighbours_destroy(search);
 }
