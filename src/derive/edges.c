@@ -138,7 +138,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
   sample->edges = made;
   if (self->index != SHD_NONE)
     sample->values[self->index] = sample->values[self->shift] = (const char *)made;
-  work->tallies->counts[SHD_EDGES_CUT] += counts.cut;
+  if (self->index != SHD_NONE) work->tallies->counts[SHD_EDGES_CUT] += counts.cut;
   return shd_set_rows(sample, self->level, counts.edges, "edges", error);
 }
 

@@ -65,8 +65,7 @@ def test_cutoffs_by_pair_equal_nequips_own(case):
         i: dict(zip(present[:9], row.tolist(), strict=False))
         for i, row in zip(present, lengths, strict=True)
     }
-    pairs = {(i, j): length for i, row in table.items() for j, length in row.items()}
-    ours = case.batch(pair_cutoffs=pairs).to_nequip(SYMBOLS, **case.labels)
+    ours = case.batch(pair_cutoffs=table).to_nequip(SYMBOLS, **case.labels)
     everything = own(case.images)
     theirs = transforms.NeighborListPruneTransform(CUTOFF, table, SYMBOLS)(everything.copy())
     assert 0 < len(theirs["edge_cell_shift"]) < len(everything["edge_cell_shift"])

@@ -49,7 +49,7 @@ def edges_of(atoms, pairs, most):
 @pytest.mark.parametrize(("has_pairs", "most"), [(False, None), (True, None), (True, 5)])
 def test_edges_angles_and_their_counts_equal_plain_loops(data, frames, has_pairs, most, simd):
     options = {"cutoff": CUTOFF, "angles": 2, "triplets": True, "max_neighbours": most}
-    options["pair_cutoffs"] = PAIRS if has_pairs else None
+    options["pair_cutoffs"] = PAIRS if has_pairs else {}
     sampler = data.sampler(batch_size=4, simd=simd, **options)
     plan, cut, degrees = data.plan(1, batch_size=4, **options), 0, []
     for sample in itertools.chain(*sampler):

@@ -155,6 +155,12 @@ def _set_list(made: _core.Options, option: Option, values: Collection[Any]) -> N
         raise ArgumentError(f"option {option.name} takes a list of numbers: {error}") from None
 
 
+def _by_pair(cutoffs: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    for key, value in cutoffs.items():
+        is_nested = isinstance(value, Mapping)
+        yield from (((key, to), own) for to, own in value.items()) if is_nested else [(key, value)]
+
+
 def make(
     settings: Mapping[str, Any],
     schedule: Callable[[int], int] | None = None,
@@ -169,7 +175,10 @@ def make(
     for name, value in settings.items():
         is_dict = isinstance(value, Mapping)
         is_list = isinstance(value, Collection) and not isinstance(value, str | bytes | type)
-        if value is None or (is_dict and not value and name in ("roles", "units")):
+        if value is None or (is_dict and not value and name in ("roles", "units", "pair_cutoffs")):
+            continue
+        if is_dict and name == "pair_cutoffs":
+            _core.options_set_text(made, name, _text(dict(_by_pair(value))).encode())
             continue
         if is_dict and name in _TABLES:
             _set_tables(made, name, value)
