@@ -1,5 +1,6 @@
 /* A pass goes by rising id, and a copy by the view's order. So a sampler fetches the samples, in
  * rounds, and its batches are turned back into flat arrays. */
+#include "base/roles.h"
 #include "dataset/dataset.h"
 
 #include <shardeal/sampler.h>
@@ -148,6 +149,17 @@ static shardeal_status check_output(const shardeal_dataset *dataset, const char 
   return SHARDEAL_OK;
 }
 
+/* Atoms without their cell would be read as molecules. */
+static shardeal_status check_structure(const shardeal_schema *schema, shardeal_error *error) {
+  const shardeal_field_role roles[] = {SHARDEAL_CELL, SHARDEAL_PERIODIC};
+  int field;
+  if (!shd_role_holders(schema, SHARDEAL_POSITIONS, &field)) return SHARDEAL_OK;
+  for (size_t r = 0; r < sizeof roles / sizeof *roles; r++)
+    if (schema->left_out >> roles[r] & 1)
+      return shardeal_schema_find_role(schema, roles[r], &field, error);
+  return SHARDEAL_OK;
+}
+
 static shardeal_status append(void *writer, const shardeal_samples *samples,
                               shardeal_error *error) {
   return shardeal_writer_append(writer, samples, error);
@@ -159,6 +171,7 @@ shardeal_status shardeal_dataset_save(shardeal_dataset *dataset, const char *pat
   shardeal_writer *writer = NULL;
   shardeal_status status = shd_dataset_enter(dataset, NULL, "to save a view", error);
   if (!status) status = check_output(dataset, path, error);
+  if (!status) status = check_structure(dataset->schema, error);
   status = shd_agree(job, status, WHAT, error);
   if (!status)
     status = shardeal_writer_open(job->comm, path, dataset->schema, shd_dataset_options(dataset),

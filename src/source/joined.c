@@ -124,6 +124,9 @@ static shardeal_status adapt_field(adapter *at, const shardeal_field *field, shd
   if (!status) status = shardeal_convert(given, held->type, numbers, SHARDEAL_FLOAT64, had, error);
   if (!status) status = translate(gift, held, factor, numbers, had, error);
   if (status) return status;
+  /* It widens the values that the part gives by itself, so that they are equal in any join. */
+  for (int64_t i = 0; held->type == SHARDEAL_FLOAT32 && i < had; i++)
+    numbers[i] = (float)numbers[i];
   spread(numbers, rows, held->row_elements, field->row_elements);
   return shardeal_convert(numbers, SHARDEAL_FLOAT64, room, field->type, count, error);
 }

@@ -45,6 +45,25 @@ def test_ase_reads_an_export_as_the_original_frames(odd, ending):
     shardeal.open(odd, category="kind").save(path)
     assert sorted(os.listdir(odd.parent)) == ["odd.xyz", path.name]
     assert read_entries(path) == read_entries(odd)
+    again, first = (shardeal.open(file, category="kind")[4:6] for file in (path, odd))
+    assert again.column("total_charge")[0] == -1
+    assert again.column("energies", "sum")[1] == first.column("energies", "sum")[1]
+
+
+def test_atoms_are_not_saved_without_their_cell(odd):
+    data = shardeal.open(odd)
+    for kept, lost in (["z", "pos"], "cell"), (["z", "pos", "cell"], "periodic"):
+        with pytest.raises(shardeal.DataError, match=f"leave out the one with the role {lost}"):
+            data.select(*kept).save(odd.with_name("out.h5"))
+    data.select("energy").save(odd.with_name("out.h5"))
+
+
+def test_a_join_gives_a_converted_parts_own_values(tmp_path):
+    narrow = shardeal.from_arrays({"energy": np.float32([0.1, 0.7])}, units={"energy": "hartree"})
+    (narrow := narrow.in_units()).save(tmp_path / "kept.h5")
+    wide = shardeal.from_arrays({"energy": [1.0]})
+    joined = shardeal.concat([wide, narrow, shardeal.open(tmp_path / "kept.h5")])
+    assert joined.unique("energy").ids.tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize("ending", ["xyz", "db"])

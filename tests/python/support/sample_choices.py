@@ -43,6 +43,7 @@ def odd_frames():
     frames[3].arrays |= {"REF_dipoles": frames[3].positions[:, :2], "tags": frames[3].numbers}
     frames[4].calc.results |= {"charges": frames[4].positions[:, 0], "dipole": np.r_[0.1, 0, 2]}
     frames[4].info |= {"charge": -1, "id": 2**62 + 1}
+    frames[5].calc.results["energies"] = frames[5].positions[:, 1]
     for frame in frames:
         frame.calc.atoms = frame.copy()
     return frames

@@ -1,6 +1,7 @@
 """Frames in ASE's formats. Each is a context that gives a function to write one with."""
 
 import contextlib
+import functools
 import json
 import re
 import warnings
@@ -13,6 +14,7 @@ from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.data import chemical_symbols
 from ase.db.core import check
+from ase.db.row import AtomsRow
 from ase.io import extxyz
 from ase.io.trajectory import TrajectoryWriter
 
@@ -24,6 +26,9 @@ from .frames import Frame
 Write: TypeAlias = Callable[[Frame], object]
 
 _KNOWN_ARRAYS = ("initial_magmoms", "initial_charges", "masses", "tags", "momenta")
+_RESULTS = {*extxyz.per_config_properties, *extxyz.per_atom_properties}
+# Those that have a column in SQLite. It drops a calculator's others.
+_COLUMNS = {"energy", "free_energy", "forces", "stress", "dipole", "magmom", "magmoms", "charges"}
 _PLAIN = re.compile(r"[\w.:+-]+")
 
 
@@ -95,7 +100,7 @@ def xyz(path: str) -> Iterator[Write]:
         yield lambda frame: file.write(_text_of(frame))
 
 
-def _atoms_of(frame: Frame) -> tuple[Atoms, dict[str, Any]]:
+def _atoms_of(frame: Frame, kept: set[str] = _RESULTS) -> tuple[Atoms, dict[str, Any]]:
     """Also gives what the atoms and their calculator have no place for."""
     atoms = Atoms(frame.numbers, frame.positions, cell=frame.cell, pbc=frame.pbc)
     if frame.free is not None:
@@ -109,7 +114,7 @@ def _atoms_of(frame: Frame) -> tuple[Atoms, dict[str, Any]]:
             kind = np.asarray(value).dtype.kind
             if entries is frame.arrays and name in _KNOWN_ARRAYS and kind != "O":
                 atoms.arrays[name] = value
-            elif name in known and kind in "iuf":
+            elif name in known and name in kept and kind in "iuf":
                 is_matrix = name == "stress" and np.shape(value) == (3, 3)
                 results[name] = value.ravel()[[0, 4, 8, 5, 2, 1]] if is_matrix else value
             else:
@@ -138,15 +143,16 @@ def _can_be_selected(name: str, value: Any) -> bool:
             check({name: value})
         except (ValueError, UserWarning):
             return False
-    return name != "external_tables" and (not isinstance(value, int) or abs(value) < 2**53)
+    is_hidden = hasattr(AtomsRow, name) or name == "external_tables"  # such as the charge
+    return not is_hidden and (not isinstance(value, int) or abs(value) < 2**53)
 
 
 @contextlib.contextmanager
-def db(path: str) -> Iterator[Write]:
+def db(path: str, kept: set[str] = _COLUMNS) -> Iterator[Write]:
     """fairchem looks into a row's data, and ASE selects by its keys. So both get what they can."""
 
     def write(frame: Frame) -> None:
-        atoms, data = _atoms_of(frame)
+        atoms, data = _atoms_of(frame, kept)
         database.write(atoms, {n: v for n, v in data.items() if _can_be_selected(n, v)}, data)
         getattr(database, "ids", []).clear()  # LMDB's backend would search them at each write
 
@@ -154,4 +160,4 @@ def db(path: str) -> Iterator[Write]:
         yield write
 
 
-aselmdb = db
+aselmdb = functools.partial(db, kept=_RESULTS)
