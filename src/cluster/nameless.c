@@ -46,30 +46,38 @@ shardeal_status shd_nameless_open(shd_team *host, const char *folder, int64_t by
   return status;
 }
 
-/* Replaces *own by the file behind another process's descriptor, if that is an older one with the
- * same label. Only the kernel's own check lets one through /proc, and root passes that, so the
- * owner is checked too. */
-static void adopt_if_older(const char *path, const char *label, int *own) {
-  char target[96] = "";
+enum { LABEL_SIZE = 96 };
+
+/* Replaces *own, and its label, by the file behind another process's descriptor, if that has the
+ * same first `shared` bytes of a label and is older. Only the kernel's own check lets one through
+ * /proc, and root passes that, so the owner is checked too. */
+static void adopt_if_older(const char *path, char label[LABEL_SIZE], size_t shared, int *own) {
+  char target[LABEL_SIZE] = "";
   struct stat ours, theirs;
-  if (readlink(path, target, sizeof target - 1) < 0 || strcmp(target, label) != 0) return;
+  if (readlink(path, target, sizeof target - 1) < 0 || strncmp(target, label, shared) != 0 ||
+      strcmp(target, label) >= 0)
+    return;
   int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return;
-  bool is_older = fstat(file, &theirs) == 0 && fstat(*own, &ours) == 0 &&
+  bool is_alike = fstat(file, &theirs) == 0 && fstat(*own, &ours) == 0 &&
                   theirs.st_uid == ours.st_uid && theirs.st_mode == ours.st_mode &&
-                  theirs.st_dev == ours.st_dev && theirs.st_size == ours.st_size &&
-                  theirs.st_ino < ours.st_ino;
-  close(is_older ? *own : file);
-  if (is_older) *own = file;
+                  theirs.st_dev == ours.st_dev && theirs.st_size == ours.st_size;
+  close(is_alike ? *own : file);
+  if (!is_alike) return;
+  *own = file;
+  memcpy(label, target, sizeof target);
 }
 
 /* Each process makes a file, which takes no memory yet, and then keeps the oldest that it can see.
- * A file gets its size last, and is passed over until then. So two that are made at one moment may
- * both stay, which the second look makes rare, and which only costs memory. */
+ * The name tells the age: inodes' numbers don't, as each CPU counts its own. A file gets its size
+ * last, and is passed over until then. So two that are made at one moment may both stay, which the
+ * second look makes rare, and which only costs memory. */
 int shd_nameless_meet(uint64_t key, int64_t bytes) {
-  char name[32], label[64];
-  snprintf(name, sizeof name, "shardeal-%016" PRIx64, key);
+  char name[64], label[LABEL_SIZE];
+  snprintf(name, sizeof name, "shardeal-%016" PRIx64 "-%016" PRIx64 "-%x", key,
+           (uint64_t)(1e9 * shd_now()), (unsigned)getpid());
   snprintf(label, sizeof label, "/memfd:%s (deleted)", name);
+  size_t shared = strlen("/memfd:shardeal-") + 16;
   int own = memfd_create(name, MFD_CLOEXEC);
   if (own >= 0 && (fchmod(own, 0600) != 0 || ftruncate(own, bytes) != 0)) {
     close(own);
@@ -78,7 +86,8 @@ int shd_nameless_meet(uint64_t key, int64_t bytes) {
   for (int look = 0; own >= 0 && look < 2; look++) {
     glob_t found;
     if (glob("/proc/[1-9]*/fd/*", GLOB_NOSORT, NULL, &found) != 0) break;
-    for (size_t i = 0; i < found.gl_pathc; i++) adopt_if_older(found.gl_pathv[i], label, &own);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+      adopt_if_older(found.gl_pathv[i], label, shared, &own);
     globfree(&found);
   }
   return own;

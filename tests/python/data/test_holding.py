@@ -40,12 +40,16 @@ def test_workers_hold_one_private_copy_that_outlives_its_maker(tmp_path):
     before, workers = set(os.listdir("/dev/shm")), []
 
     def start(number):
-        words = [sys.executable, "-c", WORKER, tmp_path / "x.h5", f"{number}/3"]
+        """On the CPUs in turn, since each numbers new files by itself."""
+        cpus = sorted(os.sched_getaffinity(0))
+        words = ["taskset", "-c", str(cpus[number % len(cpus)]), sys.executable, "-c", WORKER]
+        words += [tmp_path / "x.h5", f"{number}/3"]
         workers.append(subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
 
     try:
-        start(0), start(1)
-        assert [worker.stdout.readline() for worker in workers] == [b"full\n"] * 2
+        for number in 0, 1:
+            start(number)
+            assert workers[-1].stdout.readline() == b"full\n"
         (first,) = stores_of(workers[0])
         workers[0].kill()
         start(2)
