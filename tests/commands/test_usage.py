@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-COMMANDS = ["generate", "pack", "inspect", "statistics", "run", "plan", "cache"]
+COMMANDS = ["generate", "pack", "inspect", "show", "statistics", "run", "plan", "cache"]
 
 
 def messages(result):
