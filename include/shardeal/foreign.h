@@ -11,6 +11,11 @@
 extern "C" {
 #endif
 
+/* Around the caller's own calls of HDF5, where other threads may be inside shardeal. Pairs may
+ * nest. Make no collective call between the two. */
+SHARDEAL_API void shardeal_foreign_lock(void);
+SHARDEAL_API void shardeal_foreign_unlock(void);
+
 /* Lets HDF5 look for filters in one more folder, before those of HDF5_PLUGIN_PATH or its own. This
  * holds for every file that the process opens afterwards. */
 SHARDEAL_CHECKED shardeal_status shardeal_foreign_add_plugins(const char *folder,

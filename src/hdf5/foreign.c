@@ -1,9 +1,18 @@
+#include "cluster/lock.h"
 #include "hdf5/conventions.h"
 #include "hdf5/file.h"
 #include "hdf5/types.h"
 #include "hdf5/virtual.h"
 
 #include <shardeal/foreign.h>
+
+void shardeal_foreign_lock(void) {
+  shd_lock();
+}
+
+void shardeal_foreign_unlock(void) {
+  shd_unlock();
+}
 
 shardeal_status shardeal_foreign_add_plugins(const char *folder, shardeal_error *error) {
   shd_hdf5_entry entry = shd_hdf5_enter(NULL);

@@ -32,6 +32,7 @@ bool listing_is_deepmd(const char *path) {
   hid_t group;
   if (shardeal_foreign_open_file(path, &group, NULL)) return false;
   bool found = false;
+  shardeal_foreign_lock();
   H5E_BEGIN_TRY {
     hid_t file = group;
     for (int depth = 0; depth < DEEPEST && group >= 0 && !found; depth++) {
@@ -44,6 +45,7 @@ bool listing_is_deepmd(const char *path) {
     H5Fclose(file);
   }
   H5E_END_TRY
+  shardeal_foreign_unlock();
   return found;
 }
 

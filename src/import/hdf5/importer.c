@@ -23,12 +23,15 @@ typedef struct hdf5_import {
 } hdf5_import;
 
 static bool recognises(const char *path) {
+  shardeal_foreign_lock();
   H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
 #if H5_VERSION_GE(1, 12, 0)
-  return H5Fis_accessible(path, H5P_DEFAULT) > 0;
+  bool is_hdf5 = H5Fis_accessible(path, H5P_DEFAULT) > 0;
 #else
-  return H5Fis_hdf5(path) > 0;
+  bool is_hdf5 = H5Fis_hdf5(path) > 0;
 #endif
+  shardeal_foreign_unlock();
+  return is_hdf5;
 }
 
 static bool has_any(import_settings settings, const char *names) {
@@ -91,7 +94,6 @@ static int64_t choose_chunk_bytes(const import_job *job, const h5in_mapping *map
 
 static shardeal_status open_inputs(void *context, import_job *job, shardeal_error *error) {
   hdf5_import *state = context;
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
   const import_request *request = job->request;
   h5in_inputs *inputs = &state->inputs;
   bool is_mapped = has_any(request->settings, "field");
@@ -100,7 +102,10 @@ static shardeal_status open_inputs(void *context, import_job *job, shardeal_erro
   shardeal_status status = check_options(request, error);
   if (!status && is_mapped)
     status = h5in_mapping_parse(request->settings, &inputs->mapping, job->schema, error);
+  shardeal_foreign_lock();
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
   if (!status) status = h5in_inputs_list(inputs, job, error);
+  shardeal_foreign_unlock();
   status = import_agree(job, status, error);
   if (!is_mapped)
     return status ? status : h5in_whole_open(&state->whole, job, inputs->files, error);
@@ -151,7 +156,9 @@ static shardeal_status read_chunk(void *context, int64_t number, import_chunk *c
   if (state->whole.dataset) return h5in_whole_read(&state->whole, number, chunk, done, error);
   while (state->next.chunk < number) pass_chunk(state, NULL, error);
   if (state->next.samples_before == state->samples) return SHARDEAL_END;
+  shardeal_foreign_lock();
   shardeal_status status = pass_chunk(state, chunk, error);
+  shardeal_foreign_unlock();
   *done = (double)state->next.samples_before / (double)state->samples;
   return status;
 }
@@ -159,7 +166,9 @@ static shardeal_status read_chunk(void *context, int64_t number, import_chunk *c
 static void close_inputs(void *context) {
   hdf5_import *state = context;
   h5in_whole_close(&state->whole);
+  shardeal_foreign_lock();
   h5in_inputs_close(&state->inputs);
+  shardeal_foreign_unlock();
   tally_free(&state->group_names);
   free(state->sizes);
 }

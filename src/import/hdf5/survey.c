@@ -203,8 +203,10 @@ shardeal_status h5in_survey(shardeal_status status, h5in_inputs *inputs, import_
   found.models = import_allocate(fields, sizeof *found.models, &status, error);
   found.traits = import_allocate(fields, sizeof *found.traits, &status, error);
   *sizes = import_allocate(inputs->groups.count, sizeof **sizes, &status, error);
+  shardeal_foreign_lock();
   if (!status) status = find_rows(&found, error);
   if (!status) status = measure_share(&found, *sizes, error);
+  shardeal_foreign_unlock();
   status = import_agree(job, status, error);
   if (!status) status = import_check_same(job, inputs->groups.count, error);
   status = import_reduce(job, status, (int64_t *)found.traits,

@@ -252,10 +252,12 @@ shardeal_status h5in_whole_open(h5in_whole *whole, import_job *job, import_list 
   if (!loses_edges) job->cutoff = shardeal_dataset_cutoff(whole->dataset);
   if (!status && dropped.count) import_note(job, "the stored edges are left out: %s", dropped.text);
   status = count_rows(whole, status, error);
+  shardeal_foreign_lock();
   if (!status && import_is(job->request->settings, "decode", "off"))
     status = keep_numbers(job, files, error);
-  if (!status) status = shardeal_reading_open(whole->dataset, &whole->reading, error);
-  return status || job->rank > 0 ? status : keep_strings(job, &files, error);
+  if (!status && job->rank == 0) status = keep_strings(job, &files, error);
+  shardeal_foreign_unlock();
+  return status ? status : shardeal_reading_open(whole->dataset, &whole->reading, error);
 }
 
 static shardeal_status copy_samples(void *context, const shardeal_samples *samples,

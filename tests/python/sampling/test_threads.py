@@ -29,6 +29,10 @@ def write(number):
         path = f"{sys.argv[2]}/{number}.h5"
         shardeal.write(path, graphs[number:], levels=LEVELS, indexes=INDEXES)
         check_batch(shardeal.open(path)[0], graphs, [number])
+        mapped = shardeal.open(path, field="ends=offsets/node:sample")
+        assert len(mapped) == len(graphs) - number + 1
+        for _ in range(20):
+            shardeal.open(path).close()
     return 0
 
 with ThreadPoolExecutor(5) as pool:
@@ -41,4 +45,5 @@ with ThreadPoolExecutor(5) as pool:
 
 def test_threads_start_mpi_and_read_and_write_at_once(launch, script, graph_file, tmp_path):
     result = launch(*script(THREADS), graph_file, tmp_path)
-    assert (result.stdout, result.stderr) == (f"{SIZE}\n", "")
+    assert result.stdout == f"{SIZE}\n"
+    assert all(line.startswith(("survey [", "pack [")) for line in result.stderr.splitlines())
