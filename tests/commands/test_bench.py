@@ -133,7 +133,7 @@ def test_the_script_prints_a_table(launch, build_folder, tmp_path):
     script = Path(__file__).resolve().parents[2] / "scripts" / "bench" / "table.py"
     options = ["--build", build_folder, "--folder", tmp_path, "--quick"]
     lines = launch(sys.executable, "-B", script, *options, "planner").stdout.splitlines()
-    assert [line.count("|") for line in lines[2:]] == [6] * 5 and "16,384" in lines[-2]
+    assert [line.count("|") for line in lines[2:]] == [6] * 6 and "16,384" in lines[-3]
     assert not list(tmp_path.iterdir())
 
 
