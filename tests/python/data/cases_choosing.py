@@ -411,6 +411,10 @@ def test_the_manuals_accumulation_equals_one_large_step():
 def test_the_manuals_steps_on_real_files(real_data):
     import h5py
 
+    def converted(values, factor):
+        """SPICE's float32 stays that, and is then widened by the join."""
+        return (factor * values.astype(float)).astype(np.float32).astype(float)
+
     source, mine = (
         real_data / "h5-spice/SPICE-1.1.4_n2.hdf5",
         real_data / "xyz-botnet/train_eth_meth.xyz",
@@ -422,9 +426,7 @@ def test_the_manuals_steps_on_real_files(real_data):
         for group in file.values():
             rows = zip(group["conformations"], group["dft_total_gradient"], strict=True)
             z = group["atomic_numbers"][:]
-            frames += [
-                (z, Bohr * x.astype(float), -Hartree / Bohr * g.astype(float)) for x, g in rows
-            ]
+            frames += [(z, converted(x, Bohr), converted(g, -Hartree / Bohr)) for x, g in rows]
     paths = [
         "z=atomic_numbers:node",
         "pos=conformations:sample,node",
