@@ -17,11 +17,7 @@ typedef struct pass {
 static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_error *error) {
   const pass *how = context;
   const bench_session *session = trial->session;
-  shardeal_status status = SHARDEAL_OK;
-  if (how->is_cold)
-    bench_evict(session);
-  else
-    status = bench_read_files(session, error);
+  shardeal_status status = bench_set_cache(session, how->is_cold, error);
   if (status) return status;
   trial->steps = INT64_MAX;
   trial->amount = (double)session->samples;
@@ -41,12 +37,10 @@ static shardeal_status compare(const bench_session *session, bench_sampler *samp
       {cold, time_pass, &(pass){true, NULL}, .is_one_pass = true},
       {"cold block shuffle", time_pass, &(pass){true, sampler}, {cold}, .is_one_pass = true},
   };
-  const cli_call *call = session->call;
-  bool can_be_cold = call->rank == 0 && bench_evict(session);
-  shardeal_status status = shardeal_broadcast(call->comm, SHARDEAL_OK, &can_be_cold,
-                                              sizeof can_be_cold, 0, call->options, error);
+  bool can_be_cold;
+  shardeal_status status = bench_can_be_cold(session, SHARDEAL_OK, &can_be_cold, error);
   if (status) return status;
-  if (!can_be_cold) cli_say(call, "no cold figures: the files stay in the page cache");
+  if (!can_be_cold) cli_say(session->call, "no cold figures: the files stay in the page cache");
   return bench_compare(session, cases, can_be_cold ? 4 : 2, error);
 }
 

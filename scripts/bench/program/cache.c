@@ -48,3 +48,16 @@ shardeal_status bench_read_files(const bench_session *session, shardeal_error *e
   free(buffer);
   return status;
 }
+
+shardeal_status bench_set_cache(const bench_session *session, bool is_cold, shardeal_error *error) {
+  if (!is_cold) return bench_read_files(session, error);
+  bench_evict(session);
+  return SHARDEAL_OK;
+}
+
+shardeal_status bench_can_be_cold(const bench_session *session, shardeal_status status, bool *can,
+                                  shardeal_error *error) {
+  const cli_call *call = session->call;
+  *can = call->rank == 0 && bench_evict(session);
+  return shardeal_broadcast(call->comm, status, can, sizeof *can, 0, call->options, error);
+}

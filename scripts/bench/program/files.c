@@ -71,11 +71,7 @@ static bool run_loop(const pass *how, bench_trial *trial) {
 static shardeal_status time_pass(void *context, bench_trial *trial, shardeal_error *error) {
   const pass *how = context;
   const bench_session *session = trial->session;
-  shardeal_status status = SHARDEAL_OK;
-  if (how->is_cold)
-    bench_evict(session);
-  else
-    status = bench_read_files(session, error);
+  shardeal_status status = bench_set_cache(session, how->is_cold, error);
   if (status) return status;
   trial->steps = 1 + session->samples / (how->is_cold ? 40 : 20) / session->batch_size;
   if (how->sampler) return bench_time_sampler(how->sampler, trial, error);
@@ -119,9 +115,8 @@ shardeal_status bench_files(const bench_session *session, shardeal_error *error)
   if (call->rank == 0)
     status = bench_open_dataset(session, MPI_COMM_SELF, &sampler.settings, &sampler.dataset, error);
   if (sampler.dataset) status = open_loop(session, sampler.dataset, &loop, error);
-  bool can_be_cold = call->rank == 0 && bench_evict(session);
-  status = shardeal_broadcast(call->comm, status, &can_be_cold, sizeof can_be_cold, 0,
-                              call->options, error);
+  bool can_be_cold;
+  status = bench_can_be_cold(session, status, &can_be_cold, error);
   if (!status) status = bench_compare(session, cases, can_be_cold ? 4 : 2, error);
   if (loop.file >= 0) close(loop.file);
   free(loop.offsets);
