@@ -80,3 +80,9 @@ int cli_replicas(const cli_call *call) {
   const char *given = shardeal_options_get(call->options, "replicas");
   return given ? (int)strtol(given, NULL, 10) : 1;
 }
+
+bool cli_is_presence(const shardeal_schema *schema, int field) {
+  for (int f = 0; f < shardeal_schema_field_count(schema); f++)
+    if (shardeal_schema_field(schema, f)->presence == field) return true;
+  return false;
+}

@@ -30,3 +30,6 @@ bool cli_option_is(const cli_call *call, const char *name, const char *value);
 
 /* The option replicas, which has been checked. */
 int cli_replicas(const cli_call *call);
+
+/* Whether a field is the flag of another. */
+bool cli_is_presence(const shardeal_schema *schema, int field);

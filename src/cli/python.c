@@ -1,6 +1,7 @@
 /* Rank 0 has the child. _exports/__main__.py is the other end. */
 #include "python.h"
 
+#include "dataset.h"
 #include "import/formats/child.h"
 
 #include <stdlib.h>
@@ -117,21 +118,15 @@ shardeal_status cli_export(const cli_call *call, shardeal_dataset *dataset, cons
   return status;
 }
 
-static bool is_structural(const shardeal_schema *schema, int number) {
-  bool is_flag = false;
-  for (int f = 0; f < shardeal_schema_field_count(schema); f++)
-    is_flag |= shardeal_schema_field(schema, f)->presence == number;
-  return is_flag || shardeal_schema_field(schema, number)->index_count;
-}
-
 static json_t *describe_plot(const shardeal_schema *schema, json_t *report) {
   json_t *fields = json_object();
   for (int f = 0; f < shardeal_schema_field_count(schema); f++) {
     const shardeal_field *field = shardeal_schema_field(schema, f);
-    fields = with_member(fields, field->name,
-                         json_pack("{sbsbso}", "is_whole", !shardeal_type_is_float(field->type),
-                                   "is_structural", is_structural(schema, f), "categories",
-                                   categories_of(field)));
+    fields =
+        with_member(fields, field->name,
+                    json_pack("{sbsbso}", "is_whole", !shardeal_type_is_float(field->type),
+                              "is_structural", cli_is_presence(schema, f) || field->index_count,
+                              "categories", categories_of(field)));
   }
   int elements;
   if (shardeal_schema_find_role(schema, SHARDEAL_ELEMENTS, &elements, NULL)) elements = -1;

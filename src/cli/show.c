@@ -30,10 +30,8 @@ static bool is_missing(const shower *self, const shardeal_field *field) {
 
 /* A flag shows in its field. */
 static bool is_shown(const shower *self, int number, int level) {
-  bool is_flag = false;
-  for (int f = 0; level < 0 && f < shardeal_schema_field_count(self->schema); f++)
-    is_flag |= shardeal_schema_field(self->schema, f)->presence == number;
-  return !is_flag && shardeal_schema_field(self->schema, number)->level == level;
+  return shardeal_schema_field(self->schema, number)->level == level &&
+         (level >= 0 || !cli_is_presence(self->schema, number));
 }
 
 static cli_text text_of(const shardeal_field *field, const char *value) {
