@@ -4,8 +4,7 @@
 
 typedef struct angles {
   double cutoff;
-  int nodes, level; /* levels */
-  int field;        /* or SHD_NONE */
+  int level, field; /* the field may be SHD_NONE */
 } angles;
 
 static bool is_asked(const shd_origin *origin) {
@@ -20,25 +19,21 @@ static shardeal_status describe(void *state, shd_delivered *delivered, shardeal_
     return shardeal_fail(error, SHARDEAL_ERROR_ARGUMENT,
                          "%.15g is beyond the cutoff %.15g, and an angle is made of two edges",
                          settings->angles, settings->cutoff);
-  shd_atom_fields atoms;
-  shardeal_status status = shd_atoms_find(schema, &atoms, error);
-  *self = (angles){settings->angles, atoms.level, schema->level_count,
+  *self = (angles){settings->angles, schema->level_count,
                    settings->count_only ? SHD_NONE : schema->field_count};
   delivered->rows_key = shd_hash_bytes(shd_hash_text(delivered->rows_key, "angles"), &self->cutoff,
                                        sizeof self->cutoff);
   int edges = shardeal_schema_find_level(schema, settings->edge_level);
   double all = delivered->levels[edges].growth;
   double short_ones = fmin(all, shd_most_neighbours_within(self->cutoff));
-  return status
-             ? status
-             : shd_add_edge_pairs(delivered, "angle", edges, short_ones * short_ones / all, error);
+  return shd_add_edge_pairs(delivered, "angle", edges, short_ones * short_ones / all, error);
 }
 
 static shardeal_status derive(const void *state, shd_workspace *work, shd_sample *sample,
                               shardeal_error *error) {
   const angles *self = state;
   const shd_made_edges *made = sample->edges;
-  int64_t atoms = sample->rows[self->nodes];
+  int64_t atoms = made->atoms.count;
   shardeal_status status = SHARDEAL_OK;
   shd_angles *found = shd_arena_take(work->arena, 1, sizeof *found, &status, error);
   int64_t *words =

@@ -35,6 +35,7 @@ static inline shd_index_sink shd_index_sink_of(const shd_destination *to) {
 
 /* A sample's atoms in float64. */
 typedef struct shd_placed_atoms {
+  int64_t count;
   double *positions, cell[9];
   bool periodic[3];
 } shd_placed_atoms;
@@ -61,8 +62,8 @@ static inline shardeal_status shd_place_atoms(const shd_atom_fields *fields,
   shardeal_status status = shd_atoms_read_cell(
       fields, shd_values_if_had(sample, fields->cell, fields->has_cell),
       shd_values_if_had(sample, fields->pbc, fields->has_pbc), atoms->cell, atoms->periodic, error);
-  atoms->positions =
-      shd_arena_convert(arena, sample->values[fields->pos], fields->pos_type, SHARDEAL_FLOAT64,
-                        3 * (int64_t)sample->rows[fields->level], &status, error);
+  atoms->count = sample->rows[fields->level];
+  atoms->positions = shd_arena_convert(arena, sample->values[fields->pos], fields->pos_type,
+                                       SHARDEAL_FLOAT64, 3 * atoms->count, &status, error);
   return status;
 }
