@@ -9,6 +9,7 @@ need("lightning")
 
 from lightning.pytorch.callbacks import ModelCheckpoint  # noqa: E402
 from sample_trainer import Recorder, trainer  # noqa: E402
+from torch.optim.lr_scheduler import OneCycleLR  # noqa: E402
 
 import shardeal  # noqa: E402
 
@@ -41,6 +42,34 @@ def test_epochs_of_different_lengths_are_whole_and_validated(data, seed, reload)
     model, _ = fit(*loaders, max_epochs=5, reload_dataloaders_every_n_epochs=reload)
     assert model.trained == dict(enumerate(expected))
     assert [sorted(joined(steps)) for steps in model.validated.values()] == [list(range(SIZE))] * 5
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{}, {"accumulate_grad_batches": 2}, {"limit_train_batches": 0.5}, {"max_steps": 9}],
+    ids=str,
+)
+def test_a_one_cycle_schedule_ends_with_the_fit(data, tmp_path, limits):
+    class Cycle(Recorder):
+        def configure_optimizers(self):
+            sgd, steps = super().configure_optimizers(), self.trainer.estimated_stepping_batches
+            self.cycle = OneCycleLR(sgd, 0.1, total_steps=steps)
+            return [sgd], [{"scheduler": self.cycle, "interval": "step"}]
+
+        def on_train_epoch_end(self):
+            assert self.trainer.estimated_stepping_batches == self.cycle.total_steps
+
+    sampler = data.sampler(**BUDGET)
+    assert len({sampler.steps_in_epoch(epoch) for epoch in range(3)}) > 1
+    # A first fit, one that goes on with later epochs, and the first one resumed.
+    for loader, saving, start in (
+        (sampler, checkpoints(tmp_path, every_n_train_steps=2), None),
+        (sampler, {}, None),
+        (data.sampler(**BUDGET), {}, tmp_path / "step=2.ckpt"),
+    ):
+        model, fitter = Cycle(), trainer(max_epochs=3, **limits, **saving)
+        fitter.fit(model, loader, ckpt_path=start)
+        assert model.cycle.total_steps == model.cycle.last_epoch == fitter.global_step
 
 
 @pytest.mark.parametrize("limit", [3, 0.5])

@@ -2,6 +2,7 @@
 
 The sampler's own place counts, since it is exact. But the trainer reads a loader's length once, and
 would cut later epochs to it, so it is told how many steps are left. That takes its private members.
+It would also multiply that length by the epochs, so its estimate of all steps is replaced too.
 """
 
 import functools
@@ -18,21 +19,28 @@ from .._base.insides import require
 from .run import Run
 
 _LIGHTNING = "lightning.", "lightning_fabric.", "pytorch_lightning."
-_trainers: weakref.WeakSet[Any] = weakref.WeakSet()  # those that are running
+# Those that are running, each with the lengths of its epochs as far as they were asked for.
+_trainers: weakref.WeakKeyDictionary[Any, dict[int, int]] = weakref.WeakKeyDictionary()
 
 
 @functools.cache
 def _callback_type(package: str) -> Any:
-    class Shardeal(importlib.import_module(package).Callback):  # type: ignore[misc]
+    module = importlib.import_module(package)
+    theirs = module.Trainer.estimated_stepping_batches
+    module.Trainer.estimated_stepping_batches = theirs.getter(
+        functools.wraps(theirs.fget)(lambda trainer: _all_steps(trainer, theirs.fget(trainer)))
+    )
+
+    class Shardeal(module.Callback):  # type: ignore[name-defined]
         """Tells the samplers of a trainer, which passes its loaders no reference to itself."""
 
         def setup(self, trainer: Any, *_: Any, **__: Any) -> None:
-            _trainers.add(trainer)
+            _trainers[trainer] = {}
             if trainer.world_size > 1:  # it tells the library of its processes in no other way
                 os.environ.setdefault("LOCAL_WORLD_SIZE", str(trainer.num_devices))
 
         def teardown(self, trainer: Any, *_: Any, **__: Any) -> None:
-            _trainers.discard(trainer)
+            _trainers.pop(trainer, None)
 
         on_exception = teardown
 
@@ -86,9 +94,10 @@ def _follow(trainer: Any, run: Run[Any], epoch: int) -> bool:
     return True
 
 
-def _is_of(loader: Any, run: Run[Any]) -> bool:
+def _run_of(loader: Any) -> Run[Any] | None:
     """A loader may be the caller's wrapper, which passes `sampler` on."""
-    return getattr(getattr(loader, "sampler", None), "_run", None) is run
+    setter = getattr(loader, "sampler", None)
+    return setter._run if isinstance(setter, EpochSetter) else None
 
 
 def _holds(loaders: Any, run: Run[Any]) -> bool:
@@ -97,16 +106,37 @@ def _holds(loaders: Any, run: Run[Any]) -> bool:
         loaders = list(loaders.values())
     if isinstance(loaders, list | tuple):
         return any(_holds(loader, run) for loader in loaders)
-    return _is_of(loaders, run)
+    return _run_of(loaders) is run
 
 
 def _place_in(loaders: list[Any], run: Run[Any]) -> int:
-    return [_is_of(loader, run) for loader in loaders].index(True)
+    return [_run_of(loader) is run for loader in loaders].index(True)
 
 
 def _limited(steps: int, limit: int | float) -> int:
     """As the Trainer's limit_train_batches does it."""
     return min(steps, limit) if isinstance(limit, int) else max(int(steps * limit), 1)
+
+
+def _all_steps(trainer: Any, estimate: int | float) -> int | float:
+    """The optimizer's steps in a fit on one sampler's epochs. Other fits keep their estimate."""
+    run = _run_of(trainer.train_dataloader)
+    if run is None or not run._loops_by_epoch or trainer not in _trainers:
+        return estimate
+    if trainer.max_epochs == -1 or trainer.overfit_batches:
+        return estimate
+    lengths, total, first, done = _trainers[trainer], 0, 0, 0
+    if not trainer.global_step:  # an earlier fit or a state may have moved the run
+        is_left = run._left_epoch == run.epoch
+        first, done = run.epoch + (is_left and run.epoch > 0), 0 if is_left else run.step
+    for epoch in range(max(trainer.max_epochs, 1)):
+        if epoch not in lengths:
+            lengths[epoch] = run.steps_in_epoch(first + epoch) - (0 if epoch else done)
+        steps = _limited(lengths[epoch], trainer.limit_train_batches)
+        total += -(-steps // trainer.accumulate_grad_batches)
+        if 0 <= trainer.max_steps <= total:
+            return int(trainer.max_steps)
+    return total
 
 
 def _size_evaluation(run: Run[Any], loop: Any) -> None:
