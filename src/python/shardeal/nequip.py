@@ -41,7 +41,10 @@ def _plain(value: Any) -> Any:
 
 
 class DataModule(lightning.DataModule, NequIPDataModule):
-    """As shardeal.lightning.DataModule, with the arguments of `Batch.to_nequip`."""
+    """As shardeal.lightning.DataModule, with the arguments of `Batch.to_nequip`.
+
+    nequip-package and nequip-compile add `train_dataloader`, and take one sample as an example.
+    """
 
     def __init__(
         self,
@@ -51,11 +54,13 @@ class DataModule(lightning.DataModule, NequIPDataModule):
         *,
         elements: Elements,
         head: str | None = "source",
+        train_dataloader: Any = None,
         **options: Any,
     ) -> None:
         check_version()
         self._labels = Labels(**{n: options.pop(n) for n in Labels._fields if n in options})
         self._elements, self._head = atomic_numbers(elements), head
+        self._gives_examples = train_dataloader is not None
         options = {"fill_empty": True} | {name: _plain(value) for name, value in options.items()}
         super().__init__(_plain(train), _plain(valid), _plain(test), **options)
         counts = {"train": 1, "val": int(self.has("valid")), "test": int(self.has("test"))}
@@ -66,11 +71,23 @@ class DataModule(lightning.DataModule, NequIPDataModule):
         frames = Frames(batch, "to_nequip", self._labels)
         return to_nequip(frames, self._elements, self._head, torch.float64)
 
+    def _example(self, batch: Batch) -> dict[str, Any]:
+        """A package holds it, so it has no type of ours. NequIP gives a molecule a box."""
+        inputs = self._convert(batch)
+        left_out = {"total_energy", "forces", "stress", *["cell"] * (not inputs["pbc"].any())}
+        return {key: tensor.clone() for key, tensor in inputs.items() if key not in left_out}
+
     def _options_for(self, stage: str) -> dict[str, Any]:
-        return super()._options_for(stage) | {"hook": self._convert}
+        options = super()._options_for(stage)
+        if self._gives_examples:
+            own = {"batch_size": 1, "cost": None, "device": "cpu", "hook": self._example}
+            return keywords.for_evaluation(options, own)
+        return options | {"hook": self._convert}
 
     def setup(self, stage: str) -> None:
         """Refuses a model that would take one element for another, or miss neighbours."""
+        if self.trainer and self._gives_examples:
+            raise ArgumentError("in place of train_dataloader, give batch_size or max_rows to data")
         symbols = [chemical_symbols[z] for z in self._elements]
         cutoff = self._options.get("cutoff")
         for model in self.trainer.lightning_module.model.values() if self.trainer else ():
@@ -97,21 +114,42 @@ class DataModule(lightning.DataModule, NequIPDataModule):
         view = self.view("valid" if dataset == "val" else dataset)
         meaning = Meaning(view.schema, "get_statistics", self._labels, is_lenient=False)
         energy, forces, elements = map(meaning.field_for, ("energy", "forces", "elements"))
-        level = view.schema[elements or ""].level or ""
-        statistics = view.statistics(**{n: self._options[n] for n in _GRAPH if n in self._options})
-        found: dict[str, Any] = {
-            "num_neighbors_mean": statistics.rows[self._options.get("edge_level", "edge")]
-            / statistics.rows[level]
-        }
+        assert elements
+        atoms = view.row_counts(view.schema[elements].level or "")[view.ids]
+        graph = {name: self._options[name] for name in _GRAPH if name in self._options}
+        by_element = view.statistics(by=elements, **graph)
+        found: dict[str, Any] = {}
+
+        def by_type(name: str, whole: float, own: Mapping[Any, float]) -> None:
+            """A type that the data tells nothing of gets the figure of all atoms."""
+            found[name] = whole = float(whole)
+            figures = {chemical_symbols[z]: own.get(z, np.nan) for z in self._elements}
+            found[f"per_type_{name}"] = {
+                symbol: whole if np.isnan(figure) else figure for symbol, figure in figures.items()
+            }
+
+        level = self._options.get("edge_level", "edge")
+        if graph.get("cutoff"):
+            edges = sum(own.rows[level] for own in by_element.values())
+            means = {z: own.mean_neighbours for z, own in by_element.items()}
+            by_type("num_neighbors_mean", edges / atoms.sum(), means)
+        else:
+            edges = view.row_counts(level)[view.ids].sum()
+            found["num_neighbors_mean"] = float(edges / atoms.sum())
         if forces and changed.isdisjoint((forces, "forces")):
-            found["forces_rms"] = float(statistics[forces].rms)
-        if energy and elements and changed.isdisjoint((energy, "energy")):
-            per_atom = view.column(energy).ravel() / view.row_counts(level)[view.ids]
+            known = {z: own[forces] for z, own in by_element.items() if own[forces].count}
+            squares = sum(own.count * own.rms**2 for own in known.values())
+            whole = np.sqrt(squares / max(sum(own.count for own in known.values()), 1))
+            by_type("forces_rms", whole, {z: own.rms for z, own in known.items()})
+        if energy and changed.isdisjoint((energy, "energy")):
+            total = view.column(energy).ravel().astype(np.float64)
             if flag := view.schema[energy].presence:
-                per_atom = per_atom[view.column(flag).ravel() != 0]
-            found["per_atom_energy_mean"] = float(np.nanmean(per_atom))
+                total[view.column(flag).ravel() == 0] = np.nan
+            found["per_atom_energy_mean"] = float(np.nanmean(total / atoms))
+            found["per_atom_energy_std"] = float(np.nanstd(total / atoms, ddof=1))
+            found["total_energy_std"] = float(np.nanstd(total, ddof=1))
             # An element that the data lacks can't matter. One that lacks energies gets none.
-            absent = dict.fromkeys({*self._elements} - view.values(elements).keys(), 0.0)
+            absent = dict.fromkeys({*self._elements} - by_element.keys(), 0.0)
             fitted = absent | view.fit_references(energy, elements)
             found["per_type_energy_references"] = {
                 chemical_symbols[z]: fitted[z] for z in self._elements if z in fitted

@@ -11,7 +11,13 @@ import pytest
 import torch
 from ase.data import chemical_symbols
 from nequip import train
-from nequip.data import AtomicDataDict, CommonDataStatisticsManager, from_ase, transforms
+from nequip.data import (
+    AtomicDataDict,
+    CommonDataStatisticsManager,
+    EnergyOnlyDataStatisticsManager,
+    from_ase,
+    transforms,
+)
 from nequip.model import NequIPGNNModel
 from nequip.utils.global_state import set_global_state
 from sample_atoms import CUTOFF, assert_close, case, in_order, mixed, sources  # noqa: F401
@@ -172,8 +178,8 @@ def test_a_version_with_wrong_gradients_is_refused(mixed, monkeypatch):
 
 
 def test_the_module_refuses_a_model_that_its_batches_do_not_suit(mixed, model):
-    def set_up(elements, cutoff):
-        module = shardeal.nequip.DataModule(mixed.data, elements=elements, cutoff=cutoff)
+    def set_up(elements, cutoff, **more):
+        module = shardeal.nequip.DataModule(mixed.data, elements=elements, cutoff=cutoff, **more)
         module.trainer = SimpleNamespace(lightning_module=SimpleNamespace(model={"sole": model}))
         module.setup("fit")
 
@@ -182,6 +188,8 @@ def test_the_module_refuses_a_model_that_its_batches_do_not_suit(mixed, model):
         set_up(SYMBOLS[::-1], CUTOFF)
     with pytest.raises(shardeal.ArgumentError, match=r"cutoff is 3, but the model's r_max is 4\.1"):
         set_up(SYMBOLS, 3)
+    with pytest.raises(shardeal.ArgumentError, match="in place of train_dataloader"):
+        set_up(SYMBOLS, CUTOFF, train_dataloader={"batch_size": 5})
 
 
 def test_a_molecule_has_no_stress_since_the_model_gives_it_none():
@@ -199,11 +207,16 @@ def test_sources_are_data_sets(sources):
 def test_the_modules_statistics_equal_nequips_own(mixed):
     places = [0, 2, 3, 4, 5, 6, 7]  # with all labels
     module = shardeal.nequip.DataModule(mixed.data[places], elements=SYMBOLS, cutoff=CUTOFF)
-    manager = CommonDataStatisticsManager(type_names=SYMBOLS)
-    theirs = manager.get_statistics([own([mixed.images[place] for place in places])])
-    ours = module.get_statistics()
-    for name in ("num_neighbors_mean", "forces_rms", "per_atom_energy_mean"):
-        assert ours[name] == pytest.approx(theirs[name], rel=1e-12), name
+    ours, graphs = module.get_statistics(), own([mixed.images[place] for place in places])
+    present = {chemical_symbols[z] for z in graphs["atomic_numbers"].ravel()}
+    for manager in (CommonDataStatisticsManager, EnergyOnlyDataStatisticsManager):
+        theirs = manager(type_names=SYMBOLS).get_statistics([graphs])
+        for name, figure in theirs.items():
+            if isinstance(figure, dict):  # NaN for an absent type, where ours is that of all atoms
+                whole = theirs[name.removeprefix("per_type_")]
+                figure = {key: figure[key] if key in present else whole for key in SYMBOLS}
+            if not torch.is_tensor(figure):  # the entries of such a dict, once more
+                assert ours[name] == pytest.approx(figure, rel=1e-12), name
     module = shardeal.nequip.DataModule(mixed.data[[1, *places]], elements=SYMBOLS, cutoff=CUTOFF)
     assert module.get_statistics()["per_atom_energy_mean"] == ours["per_atom_energy_mean"]
 

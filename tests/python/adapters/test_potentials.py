@@ -14,9 +14,8 @@ from sample_graphs import need, python_with
 need("ase")
 
 from ase.build import bulk, molecule  # noqa: E402
-from ase.calculators.emt import EMT  # noqa: E402
 from ase.constraints import FixCartesian  # noqa: E402
-from sample_atoms import case, case_of, labelled, made_up, mixed, sources  # noqa: E402, F401
+from sample_atoms import case, case_of, made_up, mixed, shaken, sources  # noqa: E402, F401
 
 import shardeal  # noqa: E402
 
@@ -31,14 +30,6 @@ def test_the_cases_of_each_framework_pass(launch, framework):
     words = "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", "--disable-warnings"
     cases = HERE / f"cases_{framework}.py"
     print(launch(python_with(framework), *words, cases, env=ENVIRONMENT, timeout=400).stdout)
-
-
-def shaken(kinds, count, labels):
-    """With labels from ASE's own small potential."""
-    for number in range(count):
-        atoms = kinds[number % len(kinds)].copy()
-        atoms.rattle(0.06, seed=number)
-        yield labelled(atoms, **{label: EMT().get_property(label, atoms) for label in labels})
 
 
 def test_the_mace_example_has_one_ranks_gradients_learns_resumes_and_predicts(launch, tmp_path):

@@ -18,7 +18,7 @@ import shardeal
 PAGE = (Path(__file__).resolve().parents[3] / "docs" / "migrating.md").read_text()
 SECTIONS = {re.match(r"\w+", text)[0]: text for text in PAGE.split("\n## ")[1:]}
 SIZE = 10
-APART = ("MACE", "fairchem")  # these have environments of their own, which run this file
+APART = ("MACE",)  # these have environments of their own, which run this file
 
 WHOLE = "same(next(a)['x'], x)"
 FITS = "max(counts := [got.rows['node'] for got in a]) <= 12 and sum(counts) == atoms"
@@ -33,12 +33,6 @@ CLAIMS = {
         "`--energy_key": "a.roles['energy'] == 'dft_energy'",
         "`--valid": "lengths(a) == [9, 1]",
         "`--E0s": "np.allclose([a[1], a[8]], [-1, -8])",
-    },
-    "fairchem": {
-        "`atomicdata_": "a.dataset == ['omol'] * 8 and same(a.energy, batch['energy'])",
-        "`MaxAtom": FITS,
-        "`Balanced": "sorted(order(a)) == list(range(10))",
-        "`Concat": "same(np.bincount(np.concatenate([got['source'] for got in a])), [10, 20])",
     },
     "nfp": {
         "`GraphSequence(": "len(a) == 3 and all(map(is_nfp_item, a))",

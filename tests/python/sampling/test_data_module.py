@@ -1,15 +1,12 @@
-"""The DataModule under the real Trainer, and NequIP's under nequip-train."""
+"""The DataModule under the real Trainer."""
 
-import csv
 import json
 import pickle
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from sample_graphs import SIZE, ids_of, joined, need, python_with
+from sample_graphs import SIZE, ids_of, joined, need
 
 need("lightning", "mpi4py")
 
@@ -152,24 +149,3 @@ def test_what_does_not_fit_is_named(graph_file, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(shardeal.MismatchError, match=r"rank 1 of 2, but .* rank 0 of 1"):
         module.train_dataloader()
-
-
-def test_nequip_trains_two_epochs_with_the_manuals_config(launch, program, tmp_path):
-    """Training and validation each end with a step in which one rank has only filler."""
-    python = Path(python_with("nequip"))
-    manual = (Path(__file__).resolve().parents[3] / "docs" / "potentials.md").read_text()
-    (tmp_path / "config.yaml").write_text(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
-    program("generate", "crystals", "--samples", 10, "-o", tmp_path / "crystals.h5")
-    elements = list(shardeal.open(tmp_path / "crystals.h5").values("z"))
-    symbols = pytest.importorskip("ase.data").chemical_symbols
-    changes = [f"elements=[{','.join(symbols[z] for z in elements)}]", "cutoff=3.0"]
-    changes += ["data.split=[7,3]", "data.batch_size=1", "trainer.max_epochs=2"]
-    changes += ["+trainer.devices=2", "+trainer.accelerator=cpu", "hydra.run.dir=."]
-    changes += ["training_module.model.num_features=2"]
-    words = python.with_name("nequip-train"), "--config-path", tmp_path, *changes
-    launch(*words, ranks=2, cwd=tmp_path, env={"OMP_NUM_THREADS": 1}, timeout=300)
-    with next(tmp_path.rglob("metrics.csv")).open() as file:
-        rows = [row for row in csv.DictReader(file) if row["val0_epoch/weighted_sum"]]
-    assert [(row["epoch"], row["step"]) for row in rows] == [("0", "3"), ("1", "7")]
-    first, second = (float(row["val0_epoch/weighted_sum"]) for row in rows)
-    assert 0 < first != second > 0

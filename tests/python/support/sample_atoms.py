@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from ase import Atoms
 from ase.build import bulk, fcc111, molecule
+from ase.calculators.emt import EMT
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms
 
@@ -42,6 +43,14 @@ class Case(NamedTuple):
 def labelled(atoms, **results):
     atoms.calc = SinglePointCalculator(atoms, **results)
     return atoms
+
+
+def shaken(kinds, count, labels):
+    """With labels from ASE's own small potential."""
+    for number in range(count):
+        atoms = kinds[number % len(kinds)].copy()
+        atoms.rattle(0.06, seed=number)
+        yield labelled(atoms, **{label: EMT().get_property(label, atoms) for label in labels})
 
 
 def made_up():

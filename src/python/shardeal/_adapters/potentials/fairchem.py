@@ -14,6 +14,7 @@ from .frames import Frames, cofactors
 from .tensors import Large, Tensors
 
 _PER_ATOM = ("pos", "atomic_numbers", "fixed", "tags", "forces", "batch")
+_VACUUM = 12.0  # Å on each side, which is as far as fairchem's models see
 
 
 def _whole_cells(frames: Frames) -> Array:
@@ -42,7 +43,18 @@ def _images(frames: Frames, cells: Array) -> Array:
     return images
 
 
-def _label(values: Array, real: int) -> Array:
+def _box(frames: Frames, cells: Array, pos: Array) -> None:
+    """In place. Wide cell vectors for molecules, and where a slab or a wire has none."""
+    is_molecule = ~frames.pbc.any(axis=1, keepdims=True)
+    is_open = is_molecule | ~frames.cell.any(axis=2)
+    cells[is_molecule.ravel()] = np.eye(3)
+    along = np.einsum("ai,aji->aj", pos, cells[frames.owner])  # the open ones are orthonormal
+    low, high = (end.reduceat(along, frames.ptr[:-1]) for end in (np.minimum, np.maximum))
+    pos += np.einsum("bj,bji->bi", (_VACUUM - low) * is_open, cells)[frames.owner]
+    cells *= np.where(is_open, high - low + 2 * _VACUUM, 1)[:, :, None]
+
+
+def label(values: Array, real: int) -> Array:
     """fairchem's losses leave out what is infinite, so filler is that too."""
     marked = np.where(np.isnan(values), np.inf, values)
     marked[real:] = np.inf
@@ -73,8 +85,11 @@ def _note_cuts(graphs: AtomicData, frames: Frames, edges: Large) -> None:
     graphs.assign_batch_stats(cuts, added, axes, frames.counts.tolist())
 
 
-def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any) -> AtomicData:
-    """The atoms are wrapped into their cells, which a model that finds its own edges relies on."""
+def to_fairchem(
+    frames: Frames, dataset: str | Sequence[str] | None, dtype: Any, *, boxes: bool = False
+) -> AtomicData:
+    """The atoms are wrapped into their cells, which a model that finds its own edges relies on.
+    `boxes` is for one that takes every axis as periodic, as UMA does."""
     tensors = Tensors(frames, dtype or torch.float32)
     edges = Large(frames, tensors, swaps=True)
     cells = _whole_cells(frames)
@@ -84,6 +99,8 @@ def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any)
         pos -= np.einsum("ai,aij->aj", images, cells[frames.owner])
         moved = tensors(images)
         shift = shift + moved[edges.index[0]] - moved[edges.index[1]]
+    if boxes and not frames.pbc.all():
+        _box(frames, cells, pos)
 
     def integers(values: Array) -> Any:
         return tensors(convert(values, np.int64))
@@ -101,12 +118,14 @@ def to_fairchem(frames: Frames, dataset: str | Sequence[str] | None, dtype: Any)
         spin=integers(frames.by_role("spin", (), 0)),
         fixed=tensors(np.where(frames.free_axes().any(axis=1), 0, 1)),
         tags=integers(frames.first_of(["tags"], (), 0, per_atom=True)),
-        energy=tensors(_label(frames.energy(), frames.real)),
-        forces=tensors(_label(frames.forces(), frames.ptr[frames.real])),
-        stress=tensors(_label(frames.stress(), frames.real)),
+        energy=tensors(label(frames.energy(), frames.real)),
+        forces=tensors(label(frames.forces(), frames.ptr[frames.real])),
+        stress=tensors(label(frames.stress().reshape(-1, 9), frames.real)),
         batch=tensors(frames.owner),
         sid=[str(number) for number in frames.ids.tolist()],
         dataset=_dataset_names(frames, dataset),
     )
+    if "dataset" in graphs:
+        graphs.dataset_name = list(graphs.dataset)  # by which its loss and its metrics mask
     _note_cuts(graphs, frames, edges)
     return graphs
