@@ -2,7 +2,6 @@
 
 #include "import/text/words.h"
 
-#include <csv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,71 +60,64 @@ static shardeal_status split_plainly(table_rows *rows, char *line, shardeal_erro
   }
 }
 
-/* A row with quotes, which libcsv reads. */
-typedef struct quoted {
-  struct csv_parser parser;
-  import_buffer *text; /* its cells, each with a terminator */
-  bool has_ended;
-  shardeal_status status;
-  shardeal_error *error;
-} quoted;
+/* Where a row with quotes stands, by the rules of RFC 4180. Spaces may surround a quoted cell. */
+typedef enum quoting { AT_START, IN_PLAIN, IN_QUOTES, AT_QUOTE, AFTER_QUOTES, BROKEN } quoting;
 
-static void end_cell(void *text, size_t size, void *context) {
-  quoted *row = context;
-  char *cell = import_buffer_extend(row->text, 1, size + 1, &row->status, row->error);
-  if (cell && size) memcpy(cell, text, size);
-}
-
-static void end_row(int terminator, void *context) {
-  (void)terminator;
-  ((quoted *)context)->has_ended = true;
-}
-
-/* False if the line breaks the rules for quotes, or after a failure. */
-static bool feed(quoted *row, const char *line) {
-  size_t length = strlen(line);
-  bool fed = csv_parse(&row->parser, line, length, end_cell, end_row, row) == length &&
-             csv_parse(&row->parser, "\n", 1, end_cell, end_row, row) == 1;
-  if (!fed && csv_error(&row->parser) != CSV_EPARSE)
-    row->status = shardeal_fail(row->error, SHARDEAL_ERROR_MEMORY, "out of memory for a cell");
-  return fed && !row->status;
-}
-
-static int is_padding(unsigned char c) {
-  return c == ' ';
-}
-
-static int is_never_padding(unsigned char c) {
-  (void)c;
-  return 0;
+/* Appends a line's cells to `text`, which has room for it, each with a terminator. The line ends
+ * the row if this returns AT_START. */
+static quoting unquote(const char *line, char separator, quoting state, import_buffer *text) {
+  char *cells = text->data;
+  do {
+    char c = *line;
+    if (state == IN_QUOTES) {
+      if (c == '"')
+        state = AT_QUOTE;
+      else
+        cells[text->size++] = (char)(c ? c : '\n');
+    } else if (!c || c == separator) {
+      cells[text->size++] = '\0';
+      state = AT_START;
+    } else if (c == '"') {
+      if (state == IN_PLAIN || state == AFTER_QUOTES) return BROKEN;
+      if (state == AT_QUOTE) cells[text->size++] = c;
+      state = IN_QUOTES;
+    } else if (state == AT_QUOTE || state == AFTER_QUOTES) {
+      if (c != ' ') return BROKEN;
+      state = AFTER_QUOTES;
+    } else if (c != ' ' || state == IN_PLAIN) {
+      cells[text->size++] = c;
+      state = IN_PLAIN;
+    }
+  } while (*line++);
+  return state;
 }
 
 /* A line that isn't quoted by the rules, such as 5" disk, has its quotes as plain characters. */
 static shardeal_status split_quoted(table_rows *rows, char *line, shardeal_error *error) {
-  quoted row = {.text = &rows->text, .error = error};
+  shardeal_status status = SHARDEAL_OK;
+  quoting state = AT_START;
   rows->text.size = 0;
-  csv_init(&row.parser, CSV_STRICT);
-  csv_set_delim(&row.parser, (unsigned char)rows->separator);
-  csv_set_space_func(&row.parser, rows->separator == ' ' ? is_never_padding : is_padding);
-  csv_set_blk_size(&row.parser, strlen(line) + 2);
-  bool is_plain = !feed(&row, line), goes_on = !is_plain;
-  csv_set_blk_size(&row.parser, 1 << 16); /* what a cell of many lines grows by */
-  for (int64_t start = rows->input->offset; goes_on && !row.has_ended;) {
-    row.status = text_next_line(rows->input, &line, error);
-    goes_on = !row.status && rows->input->offset - start <= TEXT_MAX_LINE && feed(&row, line);
+  for (int64_t start = rows->input->offset; !status;) {
+    size_t room = strlen(line) + 1;
+    if (!import_buffer_extend(&rows->text, 1, room, &status, error)) break;
+    rows->text.size -= room;
+    state = unquote(line, rows->separator, state, &rows->text);
+    if (state != IN_QUOTES) break;
+    status = text_next_line(rows->input, &line, error);
+    if (!status && rows->input->offset - start > TEXT_MAX_LINE) break;
   }
-  csv_free(&row.parser);
-  if (row.status < 0) return row.status;
-  if (is_plain) return split_plainly(rows, line, error);
-  if (!goes_on)
+  if (status < 0) return status;
+  if (state == BROKEN && rows->input->line_number == rows->row.line)
+    return split_plainly(rows, line, error);
+  if (state != AT_START)
     return text_fail(rows->input, error, "a quote that opens on line %" PRId64 " is not closed",
                      rows->row.line);
-  for (char *cell = rows->text.data, *end = cell + rows->text.size, *next;
-       !row.status && cell < end; cell = next) {
+  for (char *cell = rows->text.data, *end = cell + rows->text.size, *next; !status && cell < end;
+       cell = next) {
     next = cell + strlen(cell) + 1;
-    row.status = add_cell(rows, cell, error);
+    status = add_cell(rows, cell, error);
   }
-  return row.status;
+  return status;
 }
 
 shardeal_status table_rows_next(table_rows *rows, bool split, shardeal_error *error) {
