@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(shardeal VERSION 1.0.0 LANGUAGES C
+project(shardeal VERSION 1.0.0 LANGUAGES NONE
         DESCRIPTION "Exact, globally shuffled batches for every rank of an MPI job")
 
 # AUTO builds a part if what it needs is there, and says so if not. ON makes that an error.
@@ -14,6 +14,8 @@ option(SHARDEAL_COVERAGE "Count the lines that the tests reach" OFF)
 set(SHARDEAL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Missing)
+enable_language(C)
 include(GNUInstallDirs)
 include(Compiler)
 include(Dependencies)
@@ -23,7 +25,7 @@ set(library_folders base plan geometry derive batch cluster hdf5 source store da
                     results statistics choosing)
 list(TRANSFORM library_folders REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${patterns})
-set(private_dependencies hdf5::hdf5 OpenMP::OpenMP_C Threads::Threads m)
+set(private_dependencies hdf5::hdf5 OpenMP::OpenMP_C Threads::Threads m rt) # rt: glibc < 2.34
 
 add_library(shardeal_objects OBJECT ${library_sources})
 set_target_properties(shardeal_objects PROPERTIES C_VISIBILITY_PRESET hidden)

@@ -1,5 +1,5 @@
-# Finds what each part needs, names everything that is missing at once, and sets build_program and
-# build_tests.
+# Finds what each part needs, names everything that is missing at once, and sets build_program,
+# build_tests, reader_libraries and reader_definitions.
 
 # Makes the target NAME::NAME for a library of one header and one file, or appends to `missing`.
 function(shardeal_find_library name header library packages)
@@ -13,21 +13,6 @@ function(shardeal_find_library name header library packages)
     set_target_properties(${name}::${name} PROPERTIES
                           IMPORTED_LOCATION ${${name}_LIBRARY}
                           INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
-  endif()
-endfunction()
-
-# Sets `result` to whether `part` is built, given its choice (ON, OFF or AUTO) and `missing`.
-function(shardeal_decide result part choice)
-  set(${result} OFF PARENT_SCOPE)
-  list(JOIN missing "\n  " lines)
-  string(CONCAT complaint "Can't build ${part}. Missing:\n  ${lines}\n"
-         "Install these or load their modules, or name their folders in CMAKE_PREFIX_PATH. ${ARGN}")
-  if(choice AND NOT missing)
-    set(${result} ON PARENT_SCOPE)
-  elseif(choice STREQUAL "AUTO")
-    message(WARNING "${complaint}")
-  elseif(choice)
-    message(FATAL_ERROR "${complaint}")
   endif()
 endfunction()
 
@@ -60,24 +45,41 @@ if(HDF5_FOUND AND NOT TARGET hdf5::hdf5) # HDF5's own package names its targets 
   add_library(hdf5::hdf5 INTERFACE IMPORTED)
   target_link_libraries(hdf5::hdf5 INTERFACE HDF5::HDF5)
 endif()
-shardeal_decide(build_library "the library" ON)
+if(SHARDEAL_PROGRAM AND NOT SHARDEAL_PROGRAM STREQUAL "AUTO")
+  shardeal_find_library(Jansson jansson.h jansson "libjansson-dev; SHARDEAL_PROGRAM=OFF does without it")
+endif()
+shardeal_decide(build_library "shardeal" ON "${ways_out}")
 
-set(missing)
 if(SHARDEAL_PROGRAM)
-  shardeal_find_library(LibArchive archive.h archive libarchive-dev)
-  shardeal_find_library(ZLIB zlib.h z zlib1g-dev)
   shardeal_find_library(Jansson jansson.h jansson libjansson-dev)
-  shardeal_find_library(Csv csv.h csv libcsv-dev)
-  shardeal_find_library(Utf8proc utf8proc.h utf8proc libutf8proc-dev)
-  # conda and Spack install GNU's iconv with libarchive, and its header hides the C library's.
-  find_library(Iconv_LIBRARY iconv HINTS ENV LIBRARY_PATH)
-  mark_as_advanced(Iconv_LIBRARY)
-  if(Iconv_LIBRARY AND TARGET LibArchive::LibArchive)
-    target_link_libraries(LibArchive::LibArchive INTERFACE ${Iconv_LIBRARY})
-  endif()
 endif()
 shardeal_decide(build_program "the shardeal program" "${SHARDEAL_PROGRAM}"
                 "-DSHARDEAL_PROGRAM=OFF builds the library without it.")
+
+# The readers do without these, and say so when an input needs one.
+if(build_program OR SHARDEAL_PYTHON)
+  set(missing)
+  shardeal_find_library(LibArchive archive.h archive libarchive-dev)
+  shardeal_find_library(ZLIB zlib.h z zlib1g-dev)
+  shardeal_decide(has_archives "the reader of compressed text and archives" AUTO)
+  if(has_archives)
+    list(APPEND reader_libraries LibArchive::LibArchive ZLIB::ZLIB)
+    list(APPEND reader_definitions TEXT_HAS_LIBARCHIVE)
+  endif()
+  set(missing)
+  shardeal_find_library(Utf8proc utf8proc.h utf8proc libutf8proc-dev)
+  shardeal_decide(has_unicode "the reader of text beyond ASCII" AUTO)
+  if(has_unicode)
+    list(APPEND reader_libraries Utf8proc::Utf8proc)
+    list(APPEND reader_definitions TEXT_HAS_UTF8PROC)
+  endif()
+  # conda and Spack install GNU's iconv, and its header hides the C library's.
+  find_library(Iconv_LIBRARY iconv HINTS ENV LIBRARY_PATH)
+  mark_as_advanced(Iconv_LIBRARY)
+  if(Iconv_LIBRARY)
+    list(APPEND reader_libraries ${Iconv_LIBRARY})
+  endif()
+endif()
 
 set(missing)
 if(SHARDEAL_TESTS)

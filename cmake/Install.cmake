@@ -8,7 +8,7 @@ set(static_libraries ${HDF5_C_LIBRARIES})
 if(HDF5_C_LIBRARY) # found through HDF5's own package, which lists targets rather than files
   set(static_libraries ${HDF5_C_LIBRARY})
 endif()
-list(APPEND static_libraries ${OpenMP_C_LIBRARIES} -pthread -lm)
+list(APPEND static_libraries ${OpenMP_C_LIBRARIES} -pthread -lm -lrt)
 target_link_libraries(shardeal_static INTERFACE "$<INSTALL_INTERFACE:${static_libraries}>")
 
 install(TARGETS shardeal shardeal_static EXPORT shardeal)

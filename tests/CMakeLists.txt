@@ -32,7 +32,7 @@ list(JOIN leak_tests | leak_tests)
 # These get the label "slow", which a plain scripts/test leaves to --all.
 set(slow_tests "^faults|^slurm|^geometry.against_ase|^api.(combinations|memory)"
                "^commands.(bench|interrupted_writing|run_memory|run_promises|run_resume)"
-               "^python.(changes|choosing|data_module|example_programs|graph_forms|holding|install)"
+               "^python.(changes|choosing|data_module|example_programs|graph_forms|holding)"
                "^python.(jax|launchers|lightning|migrating|netcdf|open|potentials|readers|results)"
                "^python.(runs|torch|trainers|windows|xarray)")
 list(JOIN slow_tests | slow_tests)
@@ -129,6 +129,13 @@ endforeach()
 
 shardeal_add_pytests(project)
 if(build_program)
+  # The program as it is built without the readers' libraries. These are the files that differ.
+  set(sources cli/commands.c import/text/unpack.c import/text/input.c import/csv/describe.c)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  add_executable(shardeal_bare ${sources})
+  target_link_libraries(shardeal_bare PRIVATE shardeal_commands)
+  set_target_properties(shardeal_bare PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # lint reads them once
+
   shardeal_add_pytests(commands)
   shardeal_add_pytests(slurm LAUNCHER ${PROJECT_SOURCE_DIR}/scripts/with-slurm
                        ENVIRONMENT PYTEST_ADDOPTS=-vv) # so that a time-out shows where it struck

@@ -4,7 +4,7 @@ list(FILTER sources EXCLUDE REGEX "/commands\\.c$")
 add_library(shardeal_commands OBJECT ${sources})
 target_include_directories(shardeal_commands PUBLIC .)
 target_link_libraries(shardeal_commands PUBLIC shardeal_import shardeal hdf5::hdf5
-                                               Jansson::Jansson m)
+                                               Jansson::Jansson m ${CMAKE_DL_LIBS})
 
 add_executable(shardeal_cli commands.c)
 set_target_properties(shardeal_cli PROPERTIES OUTPUT_NAME shardeal

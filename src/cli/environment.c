@@ -12,7 +12,7 @@ const cli_variable cli_variables[] = {
     {"SHARDEAL_CACHE, XDG_CACHE_HOME, HOME",
      "the cache's folder, or off; by default shardeal in XDG_CACHE_HOME, or in HOME/.cache"},
     {"SHARDEAL_PYTHON", "the Python that the command starts for the formats that Python reads; by "
-                        "default python3 from PATH"},
+                        "default the one that pip installed it for, or else python3 from PATH"},
     {"TERM", "unset or dumb: no progress bar is drawn in place"},
     {"RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE",
      "a worker's place in its job and on its host. They overrule the launcher's own variables"},

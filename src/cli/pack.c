@@ -151,9 +151,8 @@ const cli_command cli_pack = {
     .description =
         "Packs the inputs, in order, into one data set, and prints its counts and fields. Under "
         "mpirun the ranks share the work, and the result is the same.\n\n"
-        "The formats from ase on are read by shardeal's Python package, which python3 must "
-        "have, "
-        "or the interpreter that SHARDEAL_PYTHON names.\n\n"
+        "The formats from ase on are read by shardeal's Python package, in the Python that pip "
+        "installed it for, or else python3. SHARDEAL_PYTHON names another.\n\n"
         "An output that ends in .xyz, .traj, .db or .aselmdb is an export, which that package "
         "writes "
         "too. It is in angstrom and eV, and keeps the input's text, or the keys that --category "

@@ -6,11 +6,11 @@ target_include_directories(shardeal_packing PUBLIC ${PROJECT_SOURCE_DIR}/src
                                                    ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(shardeal_packing PUBLIC MPI::MPI_C)
 
-if(build_program)
+if(build_program OR SHARDEAL_PYTHON)
   file(GLOB sources CONFIGURE_DEPENDS */*.c)
   list(FILTER sources EXCLUDE REGEX "/columns/[^/]*$")
   add_library(shardeal_import STATIC ${sources})
   target_link_libraries(shardeal_import PUBLIC shardeal_packing
-                        PRIVATE hdf5::hdf5 LibArchive::LibArchive ZLIB::ZLIB Csv::Csv
-                                Utf8proc::Utf8proc m)
+                        PRIVATE hdf5::hdf5 ${reader_libraries} m)
+  target_compile_definitions(shardeal_import PRIVATE ${reader_definitions})
 endif()

@@ -20,12 +20,9 @@ target_include_directories(shardeal_python PRIVATE ..)
 target_compile_definitions(shardeal_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(shardeal_python PRIVATE -Wno-pedantic) # numpy calls through void pointers
 target_link_options(shardeal_python PRIVATE LINKER:--exclude-libs,ALL)
-if(TARGET shardeal_import) # without the formats' libraries, `open` takes HDF5 alone
-  target_compile_definitions(shardeal_python PRIVATE SHP_HAS_FORMATS)
-  target_link_libraries(shardeal_python PRIVATE shardeal_import)
-endif()
-target_link_libraries(shardeal_python PRIVATE shardeal_packing shardeal_static
-                                              OpenMP::OpenMP_C Python3::Module Python3::NumPy m)
+target_link_libraries(shardeal_python PRIVATE shardeal_import shardeal_packing shardeal_static
+                                              OpenMP::OpenMP_C Python3::Module Python3::NumPy m
+                                              ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/shardeal
      shardeal/*.py shardeal/*.pyi shardeal/py.typed)
@@ -49,10 +46,10 @@ shardeal = shardeal._sampling.in_lightning:pytorch_lightning_callback
 
 if(SKBUILD)
   install(TARGETS shardeal_python DESTINATION shardeal)
-  # A wheel doesn't know where its scripts will lie, so the program carries the library in itself.
-  if(TARGET shardeal_cli)
+  install(FILES _shardeal_command.py DESTINATION .)
+  if(TARGET shardeal_cli) # like the extension, it carries the library in itself
     target_link_libraries(shardeal_cli PRIVATE shardeal_objects ${private_dependencies})
     target_link_options(shardeal_cli PRIVATE LINKER:--as-needed)
-    install(TARGETS shardeal_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+    install(TARGETS shardeal_cli DESTINATION shardeal/bin)
   endif()
 endif()

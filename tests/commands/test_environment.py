@@ -18,7 +18,7 @@ def test_the_manual_and_the_docs_list_each_variable_that_is_read(shardeal):
     in_manual = set(", ".join(re.findall(r"^\.B\n\\&(.*)", manual, re.M)).split(", "))
     page = (ROOT / "docs/installing.md").read_text().split("## Environment\n")[1].split("\n## ")[0]
     in_docs = set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\| [^|]*", page, re.M))))
-    not_read, read_by_hdf5 = {"PATH", "SC_CLK_TCK"}, {"HDF5_PLUGIN_PATH"}
+    not_read, read_by_hdf5 = {"PATH", "PMI2_Init", "SC_CLK_TCK"}, {"HDF5_PLUGIN_PATH"}
     assert in_manual == in_docs == read - not_read | read_by_hdf5
 
 

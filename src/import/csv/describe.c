@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef TEXT_HAS_UTF8PROC
 #include <utf8proc.h>
+#endif
 
 static const char *const field_names[TABLE_TARGETS] = {"x", "y"};
 
@@ -70,12 +72,19 @@ static shardeal_status keep_categories(const table_columns *columns, import_job 
 /* Without case, width, accents or a closing period; for the caller to free. Only Latin letters lose
  * their marks, which in other scripts are vowels or make other letters. NULL if memory ran out. */
 static char *fold(const char *text) {
+#ifdef TEXT_HAS_UTF8PROC
   utf8proc_option_t options =
       UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD | UTF8PROC_COMPAT | UTF8PROC_IGNORE;
   uint32_t first;
   if (text_measure_character(text, &first) && first < 0x250) options |= UTF8PROC_STRIPMARK;
   uint8_t *folded = NULL;
   utf8proc_ssize_t length = utf8proc_map((const uint8_t *)text, 0, &folded, options);
+#else /* all text is ASCII */
+  char *folded = strdup(text);
+  size_t length = 0;
+  for (; folded && text[length]; length++)
+    if (text[length] >= 'A' && text[length] <= 'Z') folded[length] += 'a' - 'A';
+#endif
   if (length > 1 && folded[length - 1] == '.') folded[length - 1] = '\0';
   return (char *)folded;
 }

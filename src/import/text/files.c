@@ -1,6 +1,5 @@
 #include "import/text/files.h"
 
-#include <archive_entry.h>
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -62,9 +61,10 @@ static bool has_hidden_part(const char *path) {
 }
 
 /* A link's target can't be read out of turn. */
-static bool takes_entry(text_files *files, struct archive_entry *entry, const char *path) {
-  if (archive_entry_filetype(entry) == AE_IFDIR || !takes_member(files, path)) return false;
-  bool is_link = archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry);
+static bool takes_entry(text_files *files, text_entry entry) {
+  const char *path = entry.path;
+  if (entry.kind == TEXT_FOLDER || !takes_member(files, path)) return false;
+  bool is_link = entry.kind == TEXT_LINK;
   if (!is_link && !has_hidden_part(path)) return true;
   name_list(&files->left_out, "%.90s (%s)", base_name(path),
             is_link ? "a link" : "in a hidden folder");
@@ -191,7 +191,7 @@ static const struct text_path *current_path(const text_files *files) {
 }
 
 static const text_unpacker *innermost(const text_files *files) {
-  return files->member.archive ? &files->member : &files->unpacker;
+  return files->member.is_open ? &files->member : &files->unpacker;
 }
 
 static shardeal_status fail_archive(const text_files *files, shardeal_error *error) {
@@ -210,39 +210,33 @@ static shardeal_status open_archive(text_files *files, shardeal_error *error) {
 }
 
 static shardeal_status inflate_member(text_files *files, shardeal_error *error) {
-  if (!text_unpacker_open_entry(&files->member, &files->unpacker))
+  text_entry entry;
+  if (!text_unpacker_open_entry(&files->member, &files->unpacker) ||
+      !text_unpacker_next(&files->member, &entry))
     return fail_archive(files, error);
-  struct archive_entry *entry;
-  int result = archive_read_next_header(files->member.archive, &entry);
-  if (result < ARCHIVE_WARN) return fail_archive(files, error);
-  if (result == ARCHIVE_EOF) text_unpacker_close(&files->member); /* it is empty */
+  if (entry.kind <= TEXT_EMPTY) text_unpacker_close(&files->member);
   return SHARDEAL_OK;
 }
 
 /* Moves to the archive's next entry, and says whether to read it. */
 static shardeal_status next_entry(text_files *files, bool *wanted, shardeal_error *error) {
   const struct text_path *path = current_path(files);
-  struct archive_entry *entry;
+  text_entry entry;
   bool is_compressed = false;
-  int result = archive_read_next_header(files->unpacker.archive, &entry);
-  if (result == ARCHIVE_EOF) {
+  if (!text_unpacker_next(&files->unpacker, &entry)) return fail_archive(files, error);
+  if (entry.kind <= TEXT_EMPTY) {
     /* An empty file has no entry, but it is still a file. */
-    bool empty = archive_format(files->unpacker.archive) == ARCHIVE_FORMAT_EMPTY;
-    if (!text_unpacker_finish(&files->unpacker)) return fail_archive(files, error);
+    bool empty = entry.kind == TEXT_EMPTY;
     text_unpacker_close(&files->unpacker);
     files->finished += path->size;
     *wanted = empty && (files->choice.leniency != TEXT_STRICT || takes_member(files, path->path));
-  } else if (result < ARCHIVE_WARN) {
-    return fail_archive(files, error);
-  } else if (archive_format(files->unpacker.archive) == ARCHIVE_FORMAT_RAW) {
+  } else if (entry.kind == TEXT_WHOLE) {
     *wanted =
         path->in_folder || files->choice.leniency != TEXT_STRICT || takes_member(files, path->path);
   } else {
-    const char *member = archive_entry_pathname(entry);
-    if (!member) member = "?";
-    snprintf(files->name, sizeof files->name, "%s/%s", path->path, member);
-    *wanted = takes_entry(files, entry, member);
-    is_compressed = member[without_compression(member)];
+    snprintf(files->name, sizeof files->name, "%s/%s", path->path, entry.path);
+    *wanted = takes_entry(files, entry);
+    is_compressed = entry.path[without_compression(entry.path)];
   }
   if (files->choice.only && !text_has_ending(files->name, files->choice.only)) *wanted = false;
   return *wanted && is_compressed ? inflate_member(files, error) : SHARDEAL_OK;
@@ -254,7 +248,7 @@ shardeal_status text_files_next(text_files *files, shardeal_error *error) {
   shardeal_status status = SHARDEAL_OK;
   text_unpacker_close(&files->member);
   for (bool wanted = false; !status && !wanted;) {
-    if (!files->unpacker.archive) status = open_archive(files, error);
+    if (!files->unpacker.is_open) status = open_archive(files, error);
     if (!status) status = next_entry(files, &wanted, error);
   }
   uselocale(previous);
@@ -263,8 +257,8 @@ shardeal_status text_files_next(text_files *files, shardeal_error *error) {
 
 shardeal_status text_files_read(text_files *files, char *bytes, size_t capacity, size_t *size,
                                 shardeal_error *error) {
-  for (*size = 0; files->unpacker.archive && *size < capacity;) {
-    la_ssize_t got = archive_read_data(innermost(files)->archive, bytes + *size, capacity - *size);
+  for (*size = 0; files->unpacker.is_open && *size < capacity;) {
+    int64_t got = text_unpacker_read(innermost(files), bytes + *size, capacity - *size);
     if (got < 0) return fail_archive(files, error);
     if (got == 0) break;
     *size += (size_t)got;

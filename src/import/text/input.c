@@ -8,7 +8,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef TEXT_HAS_UTF8PROC
 #include <utf8proc.h>
+#endif
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -149,6 +151,7 @@ static shardeal_status refill(text_input *input, shardeal_error *error) {
   return status ? status : pad(text, error);
 }
 
+#ifdef TEXT_HAS_UTF8PROC
 /* Characters below U+0300, whose bytes are below 0xCC, are composed as they are. */
 static bool may_compose(const char *line, size_t length) {
   bool found = false;
@@ -157,6 +160,7 @@ static bool may_compose(const char *line, size_t length) {
 }
 
 static shardeal_status compose(text_input *input, shardeal_error *error) {
+  if (!may_compose(input->last, (size_t)input->last_bytes - 1)) return SHARDEAL_OK;
   const utf8proc_option_t nfc = UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE;
   shardeal_status status = SHARDEAL_OK;
   int64_t room = 2 * input->last_bytes; /* a byte gives at most 1.5 characters */
@@ -168,6 +172,16 @@ static shardeal_status compose(text_input *input, shardeal_error *error) {
     input->last = (char *)codes;
   return SHARDEAL_OK;
 }
+#else
+static shardeal_status compose(text_input *input, shardeal_error *error) {
+  const char *at = input->last + (strncmp(input->last, BYTE_ORDER_MARK, 3) ? 0 : 3);
+  while (*at && !(*at & 0x80)) at++;
+  if (!*at || input->is_probe) return SHARDEAL_OK;
+  return text_fail(input, error,
+                   "this is not ASCII, and shardeal was built without utf8proc. Install that, and "
+                   "build shardeal again");
+}
+#endif
 
 static shardeal_status fail_encoding(const text_input *input, const char *encoding,
                                      shardeal_error *error) {
@@ -182,7 +196,7 @@ static shardeal_status check_unusual(text_input *input, size_t length, shardeal_
                      "this is not text: it holds a zero byte; if it is UTF-16, give --encoding "
                      "utf-16le or utf-16be");
   if (!input->is_probe && !text_is_utf8(input->last)) return fail_encoding(input, "UTF-8", error);
-  shardeal_status status = may_compose(input->last, length) ? compose(input, error) : SHARDEAL_OK;
+  shardeal_status status = compose(input, error);
   /* Files that were joined have a byte order mark in the middle, too. */
   while (strncmp(input->last, BYTE_ORDER_MARK, 3) == 0) input->last += 3;
   return status;

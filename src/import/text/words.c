@@ -1,7 +1,6 @@
 #include "import/text/words.h"
 
 #include <string.h>
-#include <utf8proc.h>
 
 #define DIGITS "0123456789"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -66,8 +65,16 @@ int text_compare_naturally(const char *a, const char *b) {
 }
 
 size_t text_measure_character(const char *text, uint32_t *code) {
-  utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text, -1, (int32_t *)code);
-  return size > 0 ? (size_t)size : 0;
+  static const uint32_t LEAST[] = {0, 0, 0x80, 0x800, 0x10000};
+  uint32_t value = (unsigned char)*text;
+  size_t size = value < 0x80 ? 1 : value < 0xe0 ? 2 : value < 0xf0 ? 3 : 4;
+  if (size > 1) value -= 0xff00u >> size & 0xff; /* a byte that begins nothing wraps around */
+  for (size_t i = 1; i < size; i++) {
+    if ((text[i] & 0xc0) != 0x80) return 0;
+    value = value << 6 | (text[i] & 0x3f);
+  }
+  *code = value;
+  return value >= LEAST[size] && value <= 0x10ffff && value >> 11 != 0xd800 >> 11 ? size : 0;
 }
 
 bool text_is_utf8(const char *text) {

@@ -31,8 +31,6 @@ int shp_to_settings(PyObject *words, void *settings) {
   return items != NULL;
 }
 
-#ifdef SHP_HAS_FORMATS
-
 static shardeal_status check_signals(shardeal_error *error) {
   PyGILState_STATE gil = PyGILState_Ensure();
   bool has_raised = PyErr_Occurred() || PyErr_CheckSignals() != 0;
@@ -55,17 +53,3 @@ SHP_FUNCTION(format_options) {
       shp_append(&found, Py_BuildValue("si", option->name, option->repeats));
   return found;
 }
-
-#else
-
-shardeal_status shp_request_open(MPI_Comm comm, import_request *request, shardeal_dataset **dataset,
-                                 shardeal_error *error) {
-  return shardeal_dataset_open(comm, request->inputs.items, request->inputs.count, request->options,
-                               dataset, error);
-}
-
-SHP_FUNCTION(format_options) {
-  return PyList_New(0);
-}
-
-#endif
