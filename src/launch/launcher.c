@@ -1,5 +1,6 @@
 #include "launcher.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ static const char *const LAUNCHERS[] = {"SLURM_",
                                         "OMPI_MCA_ess",
                                         "OMPI_MCA_pmix=",
                                         NULL};
+static const char *const OF_PMIX[] = {"PMIX_", NULL};
 static const char *const SETTINGS[] = {
     "PMIX_MCA_", "OMPI_MCA_orte_tmpdir_base=", "OMPI_MCA_ess_singleton_", NULL};
 static const char SESSION_FOLDER[] = "OMPI_MCA_orte_top_session_dir";
@@ -34,14 +36,14 @@ static bool begins_with_any(const char *entry, const char *const *beginnings) {
   return false;
 }
 
-/* Takes the launchers' variables out of the environment. Returns them as a list that ends in NULL,
- * each as its name and its value with a zero between. Without memory they stay. */
-static char **hide_launchers(void) {
+/* Takes these launchers' variables out of the environment. Returns them as a list that ends in
+ * NULL, each as its name and its value with a zero between. Without memory they stay. */
+static char **hide(const char *const *launchers) {
   size_t total = 0, count = 0;
   while (environ[total]) total++;
   char **hidden = calloc(total + 1, sizeof *hidden);
   for (size_t i = 0; hidden && i < total; i++) {
-    bool is_launchers = begins_with_any(environ[i], LAUNCHERS) &&
+    bool is_launchers = begins_with_any(environ[i], launchers) &&
                         !begins_with_any(environ[i], SETTINGS) && strchr(environ[i], '=');
     char *copy = is_launchers ? strdup(environ[i]) : NULL;
     if (!copy) continue;
@@ -88,8 +90,18 @@ static void own_up_to_workers(const shardeal_place *place) {
   if (place->is_rank && ranks == 1 && place->local_ranks > 1) setenv("LOCAL_WORLD_SIZE", count, 0);
 }
 
+/* An MPICH that has only its own client for launchers, as PyPI's, aborts at the sight of PMIx. */
+static bool may_know_pmix(void) {
+#ifdef OPEN_MPI
+  return true;
+#else
+  return dlsym(RTLD_DEFAULT, "PMIx_Init") || dlsym(RTLD_DEFAULT, "PMI2_Init") ||
+         getenv("I_MPI_PMI_LIBRARY");
+#endif
+}
+
 int shl_start_mpi(const shardeal_place *place, int thread_level) {
-  char **hidden = place->is_alone ? hide_launchers() : NULL;
+  char **hidden = place->is_alone ? hide(LAUNCHERS) : may_know_pmix() ? NULL : hide(OF_PMIX);
   bool has_own_folder = name_own_folder(place);
   int provided, code = MPI_Init_thread(NULL, NULL, thread_level, &provided);
   if (has_own_folder) unsetenv(SESSION_FOLDER);
