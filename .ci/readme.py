@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: .ci/readme.py PAGE BUILD
+"""Usage: .ci/readme.py PAGE [BUILD]
 
 Runs a page's fenced blocks in order, in a scratch folder that mirrors the checkout, with the
 program on PATH, and beside a Slurm where a block calls sbatch.
@@ -9,8 +9,12 @@ program on PATH, and beside a Slurm where a block calls sbatch.
     python   is run on two ranks
 
 Blocks in other languages, such as `text` for output, are left alone.
+
+Without BUILD, it tries the shardeal that pip has installed for this Python. That has no C library,
+and python blocks also run alone and, if torch is there, under torchrun.
 """
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -21,7 +25,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.M | re.S)
-ELSEWHERE = re.compile(r"^(git clone|scripts/test|pip install)\b.*", re.M)
+ELSEWHERE = re.compile(r"^(git clone|scripts/test|scripts/wheel|pip install|conda)\b.*", re.M)
 MAIN = """
 #include <shardeal/shardeal.h>
 #include <stdio.h>
@@ -59,18 +63,29 @@ def run_python(code: str) -> None:
     run("mpiexec", "-n", "2", sys.executable, "readme.py")
 
 
-def main(page: Path, build: Path) -> None:
-    runners = {"sh": run_shell, "c": run_c, "python": run_python}
+def run_installed_python(code: str) -> None:
+    run_python(code)
+    run(sys.executable, "readme.py")
+    if importlib.util.find_spec("torch"):
+        print("---- under torchrun", flush=True)
+        torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone"
+        run(*torchrun, "--local-addr=127.0.0.1", "--nproc-per-node=2", "readme.py")
+
+
+def main(page: Path, build: Path | None = None) -> None:
+    runners = {"sh": run_shell, "python": run_installed_python}
+    if build:
+        runners |= {"c": run_c, "python": run_python}
+        os.environ.update(BUILD=str(build), PYTHONPATH=str(build / "python"))
+    os.environ["PATH"] = f"{build or Path(sys.executable).parent}:{os.environ['PATH']}"
     blocks = [block for block in BLOCK.findall(page.read_text()) if block[1] in runners]
     if not blocks:
         raise SystemExit(f"{page} has nothing to run")
-    os.environ.update(
-        BUILD=str(build), PATH=f"{build}:{os.environ['PATH']}", PYTHONPATH=str(build / "python")
-    )
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["SHARDEAL_CACHE"] = f"{scratch}/cache"
-        Path("build").symlink_to(build)
+        if build:
+            Path("build").symlink_to(build)
         for name in ("examples", "include", "scripts", "slurm"):
             Path(name).symlink_to(ROOT / name)
         for _, language, code in blocks:

@@ -31,7 +31,6 @@ need_for_program() {
   need libarchive-dev have_header archive.h
   need zlib1g-dev have_header zlib.h
   need libjansson-dev have_header jansson.h
-  need libcsv-dev have_header csv.h
   need libutf8proc-dev have_header utf8proc.h
 }
 
@@ -116,6 +115,13 @@ use_layer() {
     echo "$wanted" >"$layer/installed"
   fi
   export "SHARDEAL_${1^^}_PYTHON=$layer/bin/python"
+}
+
+# Usage: conda_do WORDS...    Runs whichever of conda's kin is there, and names it in `conda`.
+conda_do() {
+  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
+    fail "this needs micromamba, mamba or conda on PATH: install Miniforge"
+  "$conda" "$@" --quiet --yes
 }
 
 # Usage: configure FOLDER CMAKE_OPTIONS...    Those in CMAKE_ARGS follow.
