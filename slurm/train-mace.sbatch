@@ -1,11 +1,11 @@
 #!/bin/bash
-# Trains examples/python/train_mace.py under DistributedDataParallel, one rank to a GPU, or on CPUs.
-# Before its time limit it saves, goes back into the queue, and goes on from the same step.
+# Runs shardeal-mace, one rank to a GPU, or on CPUs. Before its time limit it saves, goes back into
+# the queue, and goes on from the same step.
 #
-#   sbatch --gpus-per-node=4 slurm/train-mace.sbatch crystals.h5 molecules.h5 --repeat 1 4
+#   sbatch --gpus-per-node=4 slurm/train-mace.sbatch --config config.yaml --max_edges 60000
 #
-# The arguments are the example's. $PYTHON, by default python3, needs shardeal and mace-torch. The
-# checkpoint is $CHECKPOINT, by default mace-JOB.pt, and the predictions go to mace-JOB.h5.
+# The arguments are those of mace_run_train. $PYTHON, by default python3, needs shardeal and
+# mace-torch.
 #
 #SBATCH --job-name=shardeal-mace
 #SBATCH --output=%x-%j.out
@@ -31,9 +31,8 @@ ranks=$((SLURM_JOB_NUM_NODES * SLURM_NTASKS_PER_NODE))
 status=0
 srun --mpi="${SLURM_MPI_TYPE:-pmix}" --ntasks=$ranks --cpus-per-task="$SLURM_CPUS_PER_TASK" \
   --kill-on-bad-exit=0 --wait=60 \
-  "${PYTHON:-python3}" "${EXAMPLE:-examples/python/train_mace.py}" \
-  --predictions="mace-$SLURM_JOB_ID.h5" "$@" \
-  --checkpoint "${CHECKPOINT:-mace-$SLURM_JOB_ID.pt}" || status=$?
+  "${PYTHON:-python3}" -m shardeal.mace "$@" --distributed --launcher slurm --restart_latest ||
+  status=$?
 
 if ((status == 75)) && ! $ended_by_slurm; then scontrol requeue "$SLURM_JOB_ID"; fi
 exit $status

@@ -34,7 +34,7 @@ set(slow_tests "^faults|^slurm|^geometry.against_ase|^api.(combinations|memory)"
                "^commands.(bench|interrupted_writing|run_memory|run_promises|run_resume)"
                "^python.(changes|choosing|data_module|example_programs|graph_forms|holding)"
                "^python.(jax|launchers|lightning|migrating|netcdf|open|potentials|readers|results)"
-               "^python.(runs|torch|trainers|windows|xarray)")
+               "^python.(mace_command|runs|torch|trainers|windows|xarray)")
 list(JOIN slow_tests | slow_tests)
 
 # shardeal_add_command_test(NAME COMMAND ... [TIMEOUT SECONDS] [LABELS ...] [ENVIRONMENT K=V ...])

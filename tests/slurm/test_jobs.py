@@ -211,22 +211,30 @@ def test_a_job_saves_while_it_runs(submit, data):
     assert 0 < len(job.delivered()) < SAMPLES
 
 
-def test_the_mace_job_trains_and_predicts_without_mpi(submit, shardeal, build_folder, tmp_path):
+def test_the_mace_job_is_pre_empted_and_takes_each_step_once(
+    submit, shardeal, launch, build_folder, tmp_path
+):
     package, python = build_folder / "python", os.environ.get("SHARDEAL_MACE_PYTHON")
     if not (package.exists() and python):
         pytest.skip("needs the Python package and SHARDEAL_MACE_PYTHON: use scripts/test --all")
-    for kind in ("crystals", "clusters"):
-        shardeal("generate", kind, "--samples", 20, "-o", tmp_path / f"{kind}.h5")
-    example = SCRIPTS.parent / "examples" / "python" / "train_mace.py"
-    where = {"PYTHON": python, "PYTHONPATH": package, "EXAMPLE": example, "SLURM_MPI_TYPE": "none"}
-    words = "crystals.h5", "clusters.h5", "--epochs", 1, "--channels", 2, "--cutoff", 2
+    shardeal("generate", "crystals", "--samples", 200, "-o", tmp_path / "crystals.h5")
+    words = ["--config", SCRIPTS.parent / "examples" / "configs" / "mace.yaml", "--r_max", 3]
+    words += ["--train_file", "crystals.h5", "--max_num_epochs", 1, "--batch_size", 1]
+    where = {"PYTHON": python, "PYTHONPATH": package}
     small = ["--ntasks-per-node=1", "--cpus-per-task=1"]
     job = submit("train-mace.sbatch", *words, overrides=small, env=where)
+
+    def steps():
+        return sum(path.read_text().count('"opt"') for path in tmp_path.glob("results/*.txt"))
+
+    job.wait_until(steps, seconds=300)
+    launch("srun", "--partition=urgent", "--nodes=2", "--exclusive", "true", timeout=120)
+    first = steps()
     job.finish(seconds=300)
-    assert "2 ranks start" in job.output()
-    assert (job.folder / f"mace-{job.number}.pt").exists()
-    with h5py.File(job.folder / f"mace-{job.number}.h5") as file:
-        assert np.isfinite(file["energy"]).tolist() == [True, True]
+    assert job["Restarts"] == "1"
+    assert f"Going on before step {first} of epoch 0" in job.output()
+    assert 0 < first < steps() == 200 * 9 // 10 // 2
+    assert (tmp_path / "small.model").exists() and list(tmp_path.glob("results/*.png"))
 
 
 def test_lightnings_data_module_takes_its_shares_under_srun(

@@ -140,10 +140,15 @@ static bool may_open_as_it_is(const shardeal_options *options) {
          shardeal_options_get(options, "sample-axis");
 }
 
+/* The user's, for which even a data set is packed. */
+static bool has_settings(const import_request *request) {
+  return (request->settings.count && !request->keeps_text) || request->format;
+}
+
 /* Collective. */
 static shardeal_status open_any(opener *self, shardeal_dataset **dataset, bool *is_packed) {
   import_request *request = &self->request;
-  bool has_settings = request->settings.count || request->format;
+  bool must_pack = has_settings(request);
   int64_t is_whole = false;
   const importer *format = NULL;
   shardeal_status status = match_inputs(self, add_decode(self));
@@ -151,7 +156,7 @@ static shardeal_status open_any(opener *self, shardeal_dataset **dataset, bool *
   if (!status && (!is_whole || may_open_as_it_is(request->options)))
     status = import_find_format(self->comm, status, request, &format, self->error);
   if (status) return status;
-  *is_packed = format != &import_hdf5 || has_settings;
+  *is_packed = format != &import_hdf5 || must_pack;
   if (!*is_packed) return import_open_files(self->comm, request, dataset, self->error);
   if (!is_whole) status = pack(self, format);
   const char *path = self->entry.path;
@@ -166,9 +171,8 @@ shardeal_status import_open(MPI_Comm comm, const import_request *request,
   MPI_Comm_rank(comm, &self.rank);
   import_list inputs = request->inputs;
   *dataset = NULL;
-  *is_packed =
-      self.rank == 0 && inputs.count > 0 &&
-      (request->settings.count || request->format || !import_is_plain_hdf5(inputs.items[0]));
+  *is_packed = self.rank == 0 && inputs.count > 0 &&
+               (has_settings(request) || !import_is_plain_hdf5(inputs.items[0]));
   shardeal_status status = from_first_rank(&self, SHARDEAL_OK, is_packed, sizeof *is_packed);
   if (!status)
     status = *is_packed ? open_any(&self, dataset, is_packed)

@@ -166,7 +166,7 @@ static shardeal_status try_netcdf(MPI_Comm comm, import_request *request, const 
 
 static shardeal_status check_options(const import_request *request, const importer *format,
                                      shardeal_error *error) {
-  for (int i = 0; i < request->settings.count; i++) {
+  for (int i = 0; !request->keeps_text && i < request->settings.count; i++) {
     const char *name = request->settings.items[i].name;
     name_listing owners = {0};
     for (const importer *const *other = import_formats; *other; other++)

@@ -18,9 +18,11 @@ SHP_FUNCTION(dataset_open) {
   PyObject *names, *command;
   shp_request given = {0};
   import_request *request = shp_request_start(&given);
-  if (!shp_parse(call, "O&OO&zOO&", shp_to_comm, &comm, &names, shp_to_options, &request->options,
-                 &request->format, &command, shp_to_settings, &request->settings))
+  int keeps_text;
+  if (!shp_parse(call, "O&OO&zOO&p", shp_to_comm, &comm, &names, shp_to_options, &request->options,
+                 &request->format, &command, shp_to_settings, &request->settings, &keeps_text))
     return NULL;
+  request->keeps_text = keeps_text;
   request->inputs = (import_list){shp_list(call, names, shp_text), (int)PyTuple_Size(names)};
   request->python = shp_list(call, command, shp_text);
   shardeal_dataset *dataset = NULL;

@@ -92,6 +92,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """These import their frameworks, so they come when they are asked for."""
-    if name in ("fairchem", "lightning", "nequip"):
+    if name in ("fairchem", "lightning", "mace", "nequip"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

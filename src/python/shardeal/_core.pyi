@@ -74,6 +74,7 @@ def dataset_open(
     format: str | None,
     python: tuple[bytes | None, ...],
     settings: tuple[bytes, ...],
+    keeps_text: bool,
     /,
 ) -> tuple[Handle, bytes]: ...
 def dataset_from_arrays(

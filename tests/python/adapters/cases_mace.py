@@ -25,7 +25,6 @@ from sample_atoms import (  # noqa: F401
     mixed,
     sources,
 )
-from train_mace import make_model
 
 import shardeal
 
@@ -62,8 +61,26 @@ def assert_same(ours, theirs):
 def model():
     """For every element, since to build one takes seconds."""
     torch.manual_seed(0)
-    references = [dict.fromkeys(range(1, 119), energy) for energy in (-1.0, -2.0)]
-    return make_model(list(range(1, 119)), ["a", "b"], references, 1.0, 10.0, 6.0, channels=2)
+    return modules.ScaleShiftMACE(
+        atomic_numbers=list(range(1, 119)),
+        num_elements=118,
+        heads=["a", "b"],
+        atomic_energies=np.repeat([[-1.0], [-2.0]], 118, axis=1),
+        atomic_inter_scale=[1.0, 1.0],
+        atomic_inter_shift=[0.0, 0.0],
+        avg_num_neighbors=10.0,
+        r_max=6.0,
+        num_bessel=8,
+        num_polynomial_cutoff=5,
+        max_ell=2,
+        correlation=2,
+        num_interactions=2,
+        interaction_cls_first=modules.RealAgnosticInteractionBlock,
+        interaction_cls=modules.RealAgnosticResidualInteractionBlock,
+        hidden_irreps=modules.models.o3.Irreps("2x0e"),
+        MLP_irreps=modules.models.o3.Irreps("16x0e"),
+        gate=torch.nn.functional.silu,
+    )
 
 
 def test_a_batch_equals_maces_own(case):

@@ -13,9 +13,8 @@ from sample_graphs import need, python_with
 
 need("ase")
 
-from ase.build import bulk, molecule  # noqa: E402
 from ase.constraints import FixCartesian  # noqa: E402
-from sample_atoms import case, case_of, made_up, mixed, shaken, sources  # noqa: E402, F401
+from sample_atoms import case, case_of, made_up, mixed, sources  # noqa: E402, F401
 
 import shardeal  # noqa: E402
 
@@ -30,55 +29,6 @@ def test_the_cases_of_each_framework_pass(launch, framework):
     words = "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", "--disable-warnings"
     cases = HERE / f"cases_{framework}.py"
     print(launch(python_with(framework), *words, cases, env=ENVIRONMENT, timeout=400).stdout)
-
-
-def test_the_mace_example_has_one_ranks_gradients_learns_resumes_and_predicts(launch, tmp_path):
-    python, paths = python_with("mace"), [tmp_path / "crystals.h5", tmp_path / "molecules.h5"]
-    crystals = [bulk("Cu", orthorhombic=True), bulk("Al", cubic=True)]
-    shardeal.write(paths[0], shaken(crystals, 80, ["energy", "forces", "stress"]))
-    shardeal.write(paths[1], shaken([molecule("H2O"), molecule("CH4")], 40, ["energy", "forces"]))
-    words = [*paths, "--repeat", 1, 2, "--cutoff", 3.2, "--channels", 8, "--global-batch", 12]
-    words += ["--epochs", 3, "--checkpoint", "mace.pt"]
-    job = {"ranks": 2, "env": ENVIRONMENT, "cwd": tmp_path, "timeout": 400}
-    output = launch(python, HERE / "program_mace.py", *words, **job).stdout
-    print(output)
-
-    assert re.findall(r"equal gradients for (\d+)", output) == ["9", "4", "1"]
-    step = re.search(r"before step (\d+) of epoch 0", output)[1]
-    assert f"2 ranks start at epoch 0, step {step}\n" in output
-    errors = [float(text) for text in re.findall(r"forces ([\d.]+)", output)]
-    assert len(errors) == 4 and max(errors[1:]) < 0.8 * errors[0]
-
-    data = shardeal.concat([shardeal.open(path) for path in paths])
-    labels = data.fetch(sorted(data.split(95, 5)[1].ids))
-    predicted = shardeal.open(tmp_path / "predicted.h5").fetch(range(len(labels)))
-    assert predicted["id"].tolist() == labels.ids.tolist()
-    error = np.sqrt(np.square(predicted["forces"] - labels["forces"]).mean())
-    assert error == pytest.approx(errors[-1], abs=1e-4)
-
-
-def test_the_mace_example_ends_with_its_predictions_under_torchrun(launch, tmp_path):
-    crystals = shaken([bulk("Cu", orthorhombic=True)], 60, ["energy", "forces", "stress"])
-    shardeal.write(tmp_path / "atoms.h5", crystals)
-    torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"
-    example = EXAMPLES / "train_mace.py"
-    words = (
-        "--nproc-per-node",
-        2,
-        example,
-        "atoms.h5",
-        "--epochs",
-        1,
-        "--channels",
-        2,
-        "--cutoff",
-        3,
-    )
-    job = {"env": ENVIRONMENT, "cwd": tmp_path, "timeout": 400}
-    assert "2 ranks start" in launch(python_with("mace"), *torchrun, *words, **job).stdout
-    valid = shardeal.open(tmp_path / "atoms.h5").split(95, 5)[1]
-    predicted = shardeal.open(tmp_path / "predicted.h5").fetch(range(len(valid)))
-    assert predicted["id"].tolist() == sorted(valid.ids) and np.isfinite(predicted["forces"]).all()
 
 
 def test_nequips_loss_on_two_ranks_is_that_of_the_whole_step(launch, tmp_path):

@@ -535,6 +535,7 @@ def open(
     `shared_memory`, `copies`, `memory`, `spill` and `timeout`; and those that `shardeal pack` has
     for the format, such as `label` or `types`. `from_` names the format.
     """
+    keeps_text = options.pop("_keeps_text", False)  # `category` is a guess of the package's own
     settings = formats.take_settings(options)
     keywords.refuse_outside("opening", options)
     first = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
@@ -544,7 +545,7 @@ def open(
     request = names, keywords.make(options), from_, formats.reader_command(), settings
 
     def opening(handle: int | None) -> _core.Handle:
-        dataset, notes = _core.dataset_open(handle, *request)
+        dataset, notes = _core.dataset_open(handle, *request, keeps_text)
         tell(notes)
         return dataset
 

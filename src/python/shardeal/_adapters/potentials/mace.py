@@ -12,8 +12,6 @@ from .frames import Frames, cofactors
 from .labels import KNOWN, LEFT_OUT, MISSING, marked, spread, with_marks
 from .tensors import Large, Tensors
 
-_VACUUM = 13.0  # Å around the atoms, on an axis that has no cell vector: MACE's for a cutoff of 6
-
 # By MACE's name: our fields, the shape of a row, and whether each atom has one.
 _OTHER_LABELS = {
     "dipole": ([], (3,), False),  # by its role
@@ -38,13 +36,14 @@ class Graphs(torch_geometric.Batch):
         return self[key] if key in self else default  # noqa: SIM401
 
 
-def _boxes(frames: Frames) -> Array:
-    """MACE divides by the volume, so a molecule gets a box, and a slab the vector that it lacks."""
+def _boxes(frames: Frames, vacuum: float) -> Array:
+    """MACE divides by the volume, so a molecule gets a box, and a slab the vector that it lacks.
+    These are longer than the atoms' extent by `vacuum`."""
     cells = frames.cell.copy()
     if np.count_nonzero(frames.pbc) == frames.pbc.size:
         return cells
     has_atoms = frames.counts > 0
-    extents, starts = np.full((frames.size, 3), _VACUUM), frames.ptr[:-1][has_atoms]
+    extents, starts = np.full((frames.size, 3), vacuum), frames.ptr[:-1][has_atoms]
     lowest, highest = (end.reduceat(frames.pos, starts) for end in (np.minimum, np.maximum))
     extents[has_atoms] += np.subtract(highest, lowest, dtype=np.float64)
     boxes = np.zeros_like(cells)
@@ -58,12 +57,12 @@ def _boxes(frames: Frames) -> Array:
 
         normals = complete_cell(cells[place])[lacks[place]]
         heights = frames.pos[frames.ptr[place] : frames.ptr[place + 1]] @ normals.T
-        cells[place, lacks[place]] = (np.ptp(heights, axis=0)[:, None] + _VACUUM) * normals
+        cells[place, lacks[place]] = (np.ptp(heights, axis=0)[:, None] + vacuum) * normals
     return cells
 
 
-def _cells(frames: Frames) -> dict[str, Array]:
-    cells = _boxes(frames)
+def _cells(frames: Frames, cutoff: float) -> dict[str, Array]:
+    cells = _boxes(frames, 2 * cutoff + 1)
     normals, volume = cofactors(cells)
     reciprocal = normals * (2 * np.pi / np.where(volume, volume, np.inf))[:, None, None]
     return {"cell": cells.reshape(-1, 3), "rcell": reciprocal.reshape(-1, 3), "volume": volume}
@@ -126,7 +125,9 @@ def _labels(frames: Frames, tensors: Tensors) -> dict[str, Any]:
     return made
 
 
-def to_mace(frames: Frames, elements: tuple[int, ...], head: str | None, dtype: Any) -> Any:
+def to_mace(
+    frames: Frames, elements: tuple[int, ...], head: str | None, dtype: Any, cutoff: float = 6.0
+) -> Any:
     tensors = Tensors(frames, dtype or torch.get_default_dtype())
     large = Large(frames, tensors, elements, for_mace=True)
 
@@ -135,7 +136,7 @@ def to_mace(frames: Frames, elements: tuple[int, ...], head: str | None, dtype: 
             return tensors.real(frames.filled(field, shape, usual, per_atom=per_atom))
         return tensors.full((len(frames.owner) if per_atom else frames.size, *shape), usual)
 
-    values = {key: tensors.real(array) for key, array in _cells(frames).items()}
+    values = {key: tensors.real(array) for key, array in _cells(frames, cutoff).items()}
     for name, (fields, shape, per_atom, usual) in _INPUTS.items():
         values[name] = given(frames.find(fields, per_atom=per_atom), shape, per_atom, usual)
     values |= {
