@@ -53,12 +53,12 @@ class Batches:
                     f"edges, so --max_edges must be at least that, not {budget}"
                 )
 
-    def load(self, dataset: Any, batch_size: int, **_: Any) -> Steps | Groups:
-        """As `DataLoader`."""
+    def load(self, dataset: Any, batch_size: int, shuffle: bool, **_: Any) -> Steps | Groups:
+        """As `DataLoader`. What MACE shuffles for evaluation it walks only for its last tables."""
         if isinstance(dataset, torch.utils.data.ConcatDataset):
             return Steps(self, dataset)
         (structures,) = dataset
-        return Groups(self, structures, batch_size)
+        return Groups(self, structures, batch_size, "files" if shuffle else "auto")
 
     def convert(self, batch: Batch, head: str | None) -> Any:
         frames = Frames(batch, "to_mace", Labels())
@@ -87,7 +87,7 @@ class Steps:
         self.batches, self.dataset = batches, dataset
         self.parts: list[Structures] = dataset.datasets
         given = batches.arguments
-        options = {"max_rows": {"edge": given.max_edges}}
+        options: dict[str, Any] = {"max_rows": {"edge": given.max_edges}}
         options = options if given.max_edges else {"batch_size": given.batch_size}
         if any(part.repeat > 1 for part in self.parts):
             options["repeat"] = [part.repeat for part in self.parts]
@@ -113,13 +113,13 @@ class Groups:
     a batch, so these are the batches of a lone process, which the ranks take in turn. One that
     passes the budget has `pieces` that don't."""
 
-    def __init__(self, batches: Batches, structures: Structures, size: int) -> None:
-        self._batches, self._structures, self._size = batches, structures, size
+    def __init__(self, batches: Batches, structures: Structures, size: int, hold: str) -> None:
+        self._batches, self._structures, self._size, self._hold = batches, structures, size, hold
 
     @functools.cached_property
     def _sampler(self) -> Sampler[Batch]:
-        options = {"cutoff": self._batches.arguments.r_max, "prefetch": 0, "as_rank": None}
-        return self._structures.view.sampler(hold="files", **options)
+        view, cutoff = self._structures.view, self._batches.arguments.r_max
+        return view.sampler(cutoff=cutoff, hold=self._hold, prefetch=0, as_rank=None)
 
     def _convert(self, batch: Batch) -> Any:
         graphs = self._batches.convert(batch, None)

@@ -54,7 +54,7 @@ def _interaction_energies(part: Structures, references: dict[int, float]) -> tup
     """Per atom: their mean over the structures, and their deviation as MACE has it."""
     sums = np.zeros(3)
     if "energy" in part.view:
-        options = {"fields": ["z", "energy"], "references": {"energy": references}}
+        options: dict[str, Any] = {"fields": ["z", "energy"], "references": {"energy": references}}
         options |= {"batch_size": _AT_ONCE, "shuffle": False, "hold": "files"}
         with part.view.sampler(**options) as sampler:
             for batch in sampler:

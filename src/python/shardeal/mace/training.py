@@ -135,8 +135,8 @@ class Training:
     def _save(self) -> None:
         if job.rank() != 0:
             return
-        saved = {"format": _FORMAT, "epoch": self._epoch, "validations": self._validations}
-        saved["start_epoch"] = self._given["start_epoch"]
+        saved = {"format": _FORMAT, "start_epoch": self._given["start_epoch"]}
+        saved |= {"epoch": self._epoch, "validations": self._validations}
         saved["parts"] = {name: part.state_dict() for name, part in self._parts().items()}
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with (draft := self._path.with_suffix(".draft")).open("wb") as file:
