@@ -3,7 +3,6 @@ their own, in which their cases run. ASE's are here, with the forms that a field
 
 # ruff: noqa: F811 (the fixtures are imported)
 
-import os
 import re
 from pathlib import Path
 
@@ -19,8 +18,7 @@ from sample_atoms import case, case_of, made_up, mixed, sources  # noqa: E402, F
 import shardeal  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
-EXAMPLES = HERE.parents[2] / "examples" / "python"
-ENVIRONMENT = {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{EXAMPLES}", "OMP_NUM_THREADS": 1}
+ENVIRONMENT = {"OMP_NUM_THREADS": 1}
 TENSOR = np.array([[1.0, 6, 5], [6, 2, 4], [5, 4, 3]])
 
 
