@@ -12,6 +12,8 @@ from mace.calculators import MACECalculator
 from mace.cli import fine_tuning_select
 from mace_runs import Run
 
+CARBON = {"train_file": "xyz-metatrain/carbon_reduced_100.xyz", "forces_key": "force"}
+
 
 @pytest.fixture(scope="module")
 def files(real_data, tmp_path_factory):
@@ -191,6 +193,7 @@ def test_labels_go_by_role_where_maces_keys_are_absent_and_missing_ones_dont_cou
     [
         ({"forces_key": "REF_forces"}, "no 'REF_forces', but it has 'forces'; give --forces_key="),
         ({"train_file": "xyz-janus/mlip_train.xyz"}, "no 'energy', and .*dft_energy.*--energy_key"),
+        (CARBON | {"loss": "virials"}, "no 'REF_virials', but it has 'virial'"),
         ({"train_file": "h5-mace/train.h5"}, "written by mace_prepare_data"),
         ({"test_file": "xyz-botnet/iso_atoms.xyz"}, r"'Default_Default' .* the elements \[7\]"),
         ({"max_edges": 40}, r"a structure with \d+ edges, so --max_edges"),

@@ -74,17 +74,20 @@ def _open(path: str) -> Dataset:
     return open(path, category=_TYPE, _keeps_text=True)
 
 
-def _label_fields(data: Dataset, path: str, keys: Mapping[str, str]) -> dict[str, str]:
+def _label_fields(data: Dataset, path: str, keys: Mapping[str, str], loss: str) -> dict[str, str]:
     """By MACE's name, the field of its key. Without MACE's usual keys, the labels go by role."""
     found = {name: key for name, key in keys.items() if key in data}
     has_keys = not found.keys().isdisjoint(("energy", "forces"))
-    for name in "energy", "forces", *[name for name in ("stress", "virials") if not has_keys]:
-        if name in found or name not in keys or keys[name].lower() == "none":
+    if has_keys and loss != "virials":  # or they would stand in for a missing stress
+        found.pop("virials", None)
+    wanted = "energy", "forces", "stress" if loss in ("huber", "universal") else loss
+    for name, role in _LABELS.items():
+        if name in found or keys[name].lower() == "none" or (has_keys and name not in wanted):
             continue
         try:
-            likely = data.schema.field_for(_LABELS[name])
+            likely = data.schema.field_for(role)
         except DataError as doubt:
-            if name in ("energy", "forces"):
+            if name in wanted:
                 lack = f"'{path}' has no '{keys[name]}', and {str(doubt).partition(';')[0]}"
                 raise DataError(f"{lack}; give --{name}_key") from None
             continue
@@ -154,11 +157,9 @@ class Reader:
         """Only what MACE's own batches would have, so that no other field is held or mistaken."""
         keys = {**specification.info_keys, **specification.arrays_keys}
         del keys["head"]
-        if self._arguments.loss != "virials":  # or they would stand in for a missing stress
-            del keys["virials"]
         data = _open(path)
         fields = {name: data.schema.field_for(role) for role, name in _GEOMETRY.items()}
-        fields |= _label_fields(data, path, keys)
+        fields |= _label_fields(data, path, keys, self._arguments.loss)
         others = [_TYPE, "config_weight", *(f"config_{name}_weight" for name in keys)]
         fields |= {name: name for name in others if name in data}
         view = data.select(**{name: field for name, field in fields.items() if field})
