@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -95,6 +96,7 @@ def run() -> None:
 
     modules.loss.is_ddp_enabled = lambda: False  # but where `losses` asks for it
     torchmetrics.metric.gather_all_tensors = losses.gathered
+    warnings.filterwarnings("ignore", "The ``compute`` method")  # of a rank without a batch
     _wrap(sys.modules["mace.tools.train"], "evaluate", losses.evaluate)
     _wrap(tables_utils, "evaluate", losses.evaluate)
     _wrap(visualise_train, "model_inference", losses.evaluate)
