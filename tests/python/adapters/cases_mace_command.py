@@ -105,6 +105,7 @@ def test_a_run_that_is_stopped_again_and_again_is_the_unbroken_run(whole, tmp_pa
     assert "Stopped before step 0 of epoch 2" in ours(stops_after=8, status=75).output()
     assert "Stopped before step 1 of" in ours(stops_after=4 * epochs - 11, status=75).output()
     assert "the stopped run's data" in ours("--valid_fraction", 0.3, status=1).output()
+    assert "its run had --lbfgs=False" in ours("--lbfgs", status=1).output()
     assert ours().steps() == unbroken.steps()
     repeated = [record for record in ours.records("eval") if record["epoch"] is None]
     assert len(repeated) == 1
@@ -120,6 +121,16 @@ def test_a_stopped_epoch_ends_on_other_ranks_with_what_was_left(stock, whole, tm
     seen = [energies for rank in (0, 1) for energies in ours.steps(rank)]
     assert counted(seen) == counted(stock.order()[0])
     assert_same_records(ours.records("eval")[:2], stock.records("eval")[:2])
+
+
+def test_a_run_that_goes_on_with_another_scale_of_loss_saves_its_later_epochs(files, tmp_path):
+    settings = {"heads": {"alcohols": files["alcohols"]}, "max_num_epochs": 3, "batch_size": 20}
+    ours = Run(tmp_path / "run", settings)
+    ours(stops_after=3, status=75)
+    words = "--restart_latest", "--valid_batch_size", 1
+    assert "start anew" in ours(*words, stops_after="tables", status=75).output()
+    assert "Loaded Stage one model from epoch 2" in ours(*words).output()
+    assert len(ours.steps()) == 6
 
 
 def test_lbfgs_takes_maces_steps_on_any_number_of_ranks(files, tmp_path):

@@ -43,6 +43,8 @@ def watch(rank, stops_after):
         return steps[-1]
 
     def count_edges(module, inputs):
+        if stops_after == "tables" and Path("run.model").exists():
+            signal.raise_signal(signal.SIGTERM)
         if isinstance(module, MACE):
             with open(f"edges-{rank}", "a") as record:
                 print(inputs[0]["edge_index"].shape[1], file=record)
@@ -74,6 +76,10 @@ def process(folder, words, rank, ranks, port, *, is_stock, stops_after=None, ord
     sys.argv = ["mace", *words]
     os.environ |= {"RANK": str(rank), "LOCAL_RANK": str(rank), "WORLD_SIZE": str(ranks)}
     os.environ |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    if ranks > 1:  # torchrun, inside a Slurm job of one task
+        os.environ |= {"TORCHELASTIC_RUN_ID": "0", "SLURM_JOB_NODELIST": "localhost"}
+        os.environ |= {f"SLURM_{name}": "1" for name in ("NTASKS", "NTASKS_PER_NODE", "NNODES")}
+        os.environ |= {"SLURM_PROCID": "0", "SLURM_LOCALID": "0"}
     watch(rank, stops_after if rank == ranks - 1 else None)
     if order:
         replay(order)
@@ -94,7 +100,7 @@ class Run:
 
     def __call__(self, *words, ranks=1, status=0, is_stock=False, is_distributed=True, **options):
         words = ["--config", "config.yaml", *map(str, words)]
-        words += ["--distributed", "--launcher", "torchrun"] * (ranks > 1 and is_distributed)
+        words += ["--distributed"] * (ranks > 1 and is_distributed)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         make, options["is_stock"] = multiprocessing.get_context("fork").Process, is_stock

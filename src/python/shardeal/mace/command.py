@@ -5,6 +5,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
+from datetime import timedelta
 from types import SimpleNamespace
 from typing import Any
 
@@ -52,6 +53,8 @@ def _make_head(stock: Callable[..., Any], *given: Any) -> Any:
 def _meet(stock: Callable[..., tuple[int, int, int]], arguments: Namespace) -> tuple[int, int, int]:
     """MPI starts first, since its ranks would pass for workers once MACE has set RANK."""
     job.group()
+    if torch.distributed.is_torchelastic_launched():  # MACE would ask a Slurm job around it
+        arguments.launcher = "torchrun"
     rank, _, ranks = place = stock(arguments)
     if (rank, ranks) != (job.rank(), job.ranks()):
         raise ArgumentError(
@@ -62,10 +65,13 @@ def _meet(stock: Callable[..., tuple[int, int, int]], arguments: Namespace) -> t
 
 
 def _on_first_rank(function: Callable[..., None], *given: Any) -> None:
+    """It may take longer than the ten minutes that NCCL would wait."""
+    distributed = job.torch_distributed()
+    patient = distributed and distributed.new_group(backend="gloo", timeout=timedelta(days=1))
     if job.rank() == 0:
         function(*given)
-    if job.torch_distributed():
-        torch.distributed.barrier()
+    if distributed:
+        distributed.barrier(patient)
 
 
 def _wrap(module: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -74,7 +80,8 @@ def _wrap(module: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
 def run() -> None:
     arguments = _parse()
-    reader, batches, training = Reader(arguments), Batches(arguments), Training(arguments)
+    reader, training = Reader(arguments), Training(arguments)
+    batches = Batches(arguments, training.stop_if_asked)
 
     _wrap(run_train, "init_distributed", _meet)
     _wrap(run_train, "dict_head_to_dataclass", _make_head)

@@ -82,7 +82,7 @@ def _label_fields(data: Dataset, path: str, keys: Mapping[str, str], loss: str) 
         found.pop("virials", None)
     wanted = "energy", "forces", "stress" if loss in ("huber", "universal") else loss
     for name, role in _LABELS.items():
-        if name in found or keys[name].lower() == "none" or (has_keys and name not in wanted):
+        if name in found or str(keys[name]).lower() == "none" or (has_keys and name not in wanted):
             continue
         try:
             likely = data.schema.field_for(role)
@@ -159,7 +159,8 @@ class Reader:
         del keys["head"]
         data = _open(path)
         fields = {name: data.schema.field_for(role) for role, name in _GEOMETRY.items()}
-        fields |= _label_fields(data, path, keys, self._arguments.loss)
+        loss = "universal" if self._arguments.multiheads_finetuning else self._arguments.loss
+        fields |= _label_fields(data, path, keys, loss)
         others = [_TYPE, "config_weight", *(f"config_{name}_weight" for name in keys)]
         fields |= {name: name for name in others if name in data}
         view = data.select(**{name: field for name, field in fields.items() if field})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -21,12 +21,14 @@ from .._sampling.batch import Batch
 from .._sampling.sampler import Sampler
 from .files import Structures
 
+_TURNS = 8  # of an evaluation, before the ranks meet to see whether one has had a signal
+
 
 class Batches:
     """Makes the loaders, and MACE's form of their batches."""
 
-    def __init__(self, arguments: Namespace) -> None:
-        self.arguments = arguments
+    def __init__(self, arguments: Namespace, stop_if_asked: Callable[[], None]) -> None:
+        self.arguments, self.stop_if_asked = arguments, stop_if_asked
         self.heads: list[str] = []
         self.elements: tuple[int, ...] = ()
 
@@ -114,21 +116,23 @@ class Groups:
     passes the budget has `pieces` that don't."""
 
     def __init__(self, batches: Batches, structures: Structures, size: int, hold: str) -> None:
-        self._batches, self._structures, self._size, self._hold = batches, structures, size, hold
+        self._batches, self.structures, self._size, self._hold = batches, structures, size, hold
 
     @functools.cached_property
     def _sampler(self) -> Sampler[Batch]:
-        view, cutoff = self._structures.view, self._batches.arguments.r_max
+        view, cutoff = self.structures.view, self._batches.arguments.r_max
         return view.sampler(cutoff=cutoff, hold=self._hold, prefetch=0, as_rank=None)
 
     def _convert(self, batch: Batch) -> Any:
         graphs = self._batches.convert(batch, None)
-        graphs.head += self._batches.heads.index(self._structures.head)
+        graphs.head += self._batches.heads.index(self.structures.head)
         return graphs
 
     def __iter__(self) -> Iterator[Any]:
-        ids, budget = self._structures.view.ids, self._batches.arguments.max_edges
-        for first in range(0, len(ids), self._size * job.ranks()):
+        ids, budget = self.structures.view.ids, self._batches.arguments.max_edges
+        for turn, first in enumerate(range(0, len(ids), self._size * job.ranks())):
+            if turn % _TURNS == 0:
+                self._batches.stop_if_asked()
             own = ids[first + self._size * job.rank() :][: self._size]
             if len(batch := self._sampler.fetch(own)):
                 graphs = self._convert(batch)

@@ -14,8 +14,7 @@ def total(*numbers: float) -> list[float]:
     """Collective. The sums over the ranks."""
     if not (distributed := job.torch_distributed()):
         return list(numbers)
-    on_host = distributed.get_backend() == "gloo"
-    device = "cpu" if on_host else torch.accelerator.current_accelerator()
+    device = {"nccl": "cuda", "xccl": "xpu"}.get(distributed.get_backend(), "cpu")
     sums = torch.tensor(numbers, dtype=torch.float64, device=device)
     distributed.all_reduce(sums)
     return list(sums.tolist())

@@ -29,12 +29,15 @@ from .loaders import Groups, Steps
 STOPPED = 75  # the exit status
 _FORMAT = 1  # of the saved file
 _PARTS = "model", "optimizer", "lr_scheduler", "ema"
+_FIXED = "optimizer", "lbfgs", "scheduler", "ema", "swa"  # the arguments that shape those parts
+_JUDGING = "_weight", "loss", "huber_delta", "valid_batch_size", "start_swa", "eval_interval"
 
 
 class Training:
     def __init__(self, arguments: Namespace) -> None:
         folder = arguments.checkpoints_dir or Path(arguments.work_dir, "checkpoints")
         self._path = Path(folder, f"{tools.get_tag(arguments.name, arguments.seed)}_latest.pt")
+        self._arguments = arguments
         self._saved: dict[str, Any] | None = None  # until the loop has reached its epoch
         self._validations: dict[tuple[int | None, int], Any] = {}  # by epoch and head
         self._epoch: int | None = None
@@ -52,7 +55,7 @@ class Training:
     def _take_signal(self, *_: object) -> None:
         self._is_signalled = True
 
-    def _refusal(self, cause: Exception) -> StateError:
+    def _refusal(self, cause: object) -> StateError:
         return StateError(
             f"can't go on from '{self._path}': {' '.join(str(cause).split())[:400]}. Give the "
             "stopped run's data and settings, or remove that file to restart from MACE's own "
@@ -62,10 +65,7 @@ class Training:
     def train(self, stock: Callable[..., None], **given: Any) -> None:
         """Every rank acts as the first in MACE's loop, so that all take the same turns in it."""
         self._given, self._steps = given, given["train_loader"]
-        if self._saved:
-            given["start_epoch"] = self._saved["start_epoch"]
-            self._validations = self._saved["validations"]
-            warnings.filterwarnings("ignore", "Detected call of `lr_scheduler.step")
+        self._settings = self._describe()
         loop: Any = sys.modules[stock.__module__]
         loop.train_one_epoch = functools.partial(self._train_epoch, loop.train_one_epoch)
         loop.evaluate = functools.partial(self._validate, loop.evaluate)
@@ -74,9 +74,29 @@ class Training:
         if plotter := given["plotter"]:
             plot = plotter.plot
             plotter.plot = lambda epoch, model, _: self._saved or plot(epoch, model, job.rank())
-        usual = signal.signal(signal.SIGTERM, self._take_signal)
+        signal.signal(signal.SIGTERM, self._take_signal)
+        if saved := self._saved:
+            for name in _FIXED:
+                if saved["settings"][name] != self._settings[name]:
+                    raise self._refusal(f"its run had --{name}={saved['settings'][name]}")
+            if saved["settings"] == self._settings:
+                warnings.filterwarnings("ignore", "Detected call of `lr_scheduler.step")
+                given["start_epoch"], self._validations = saved["start_epoch"], saved["validations"]
+                stock(**given | {"rank": 0})
+                if not self._saved:
+                    return
+            logging.info("The settings have changed, so the best loss and the patience start anew")
+            given["start_epoch"], self._epoch, self._validations = saved["epoch"], None, {}
+            self._restore(saved)
         stock(**given | {"rank": 0})
-        signal.signal(signal.SIGTERM, usual)
+
+    def _describe(self) -> dict[str, Any]:
+        """What the loop's turns and the scale of its validation losses depend on."""
+        given = vars(self._arguments)
+        names = [name for name in given if name in _FIXED or name.endswith(_JUDGING)]
+        settings = {name: given[name] for name in (*names, "patience")}
+        views = (groups.structures.view for groups in self._given["valid_loaders"].values())
+        return settings | {"valid": [(view.fingerprint, len(view)) for view in views]}
 
     def _once(self, function: Callable[..., None]) -> Callable[..., None]:
         """Neither on each rank, nor again after a resume."""
@@ -110,6 +130,10 @@ class Training:
         if sampler.epoch == epoch:
             stock(epoch=epoch, **given | {"rank": job.rank()})
         self._save()
+        self.stop_if_asked()
+
+    def stop_if_asked(self) -> None:
+        """Collective. For a moment at which all the steps so far are saved."""
         if self._must_stop():
             logging.info(f"Stopped {self._place()}; --restart_latest goes on from there")
             if distributed := job.torch_distributed():
@@ -137,6 +161,7 @@ class Training:
             return
         saved = {"format": _FORMAT, "start_epoch": self._given["start_epoch"]}
         saved |= {"epoch": self._epoch, "validations": self._validations}
+        saved["settings"] = self._settings
         saved["parts"] = {name: part.state_dict() for name, part in self._parts().items()}
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with (draft := self._path.with_suffix(".draft")).open("wb") as file:
@@ -147,8 +172,6 @@ class Training:
 
     def _restore(self, saved: dict[str, Any]) -> None:
         try:
-            if saved["parts"].keys() != self._parts().keys():
-                raise ValueError("--ema differs")
             for name, part in self._parts().items():
                 part.load_state_dict(saved["parts"][name])
         except (RuntimeError, ValueError, KeyError) as error:
