@@ -95,10 +95,15 @@ static bool serves_our_mpi(const launcher *by) {
                              getenv("I_MPI_PMI_LIBRARY"));
 }
 
+/* Intel MPI sets Hydra's sign by itself, in a process that Hydra hasn't started. */
+static bool has_started_us(const launcher *by) {
+  return getenv(by->sign) && (by->serves != OF_MPICH || getenv(by->rank) || getenv("PMI_PORT"));
+}
+
 /* What isn't told is -1 for a rank, and 0 for the ranks. */
 static shardeal_place find_task(void) {
   const launcher *by = LAUNCHERS, *end = by + sizeof LAUNCHERS / sizeof *by;
-  while (by < end && !getenv(by->sign)) by++;
+  while (by < end && !has_started_us(by)) by++;
   shardeal_place lone = {0, 1, number_in("SLURM_LOCALID", -1), 1,
                          .is_alone = by < end || is_singleton() || getenv("SLURM_STEP_ID")};
   if (by == end) return lone;
