@@ -46,7 +46,7 @@ if(HDF5_FOUND AND NOT TARGET hdf5::hdf5) # HDF5's own package names its targets 
   target_link_libraries(hdf5::hdf5 INTERFACE HDF5::HDF5)
 endif()
 if(SHARDEAL_PROGRAM AND NOT SHARDEAL_PROGRAM STREQUAL "AUTO")
-  shardeal_find_library(Jansson jansson.h jansson "libjansson-dev; SHARDEAL_PROGRAM=OFF does without it")
+  shardeal_find_library(Jansson jansson.h jansson "libjansson-dev, unless SHARDEAL_PROGRAM is OFF")
 endif()
 shardeal_decide(build_library "shardeal" ON "${ways_out}")
 

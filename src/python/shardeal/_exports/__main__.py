@@ -46,7 +46,7 @@ def _export(path: str, request: dict[str, Any]) -> None:
 
 
 def _plot(path: str, request: dict[str, Any]) -> None:
-    with needing("plot"):
+    with needing("matplotlib"):
         from .plot import plot
     plot(request, path)
 

@@ -1,6 +1,8 @@
 """From flat arrays to a file in one of ASE's formats."""
 
 import contextlib
+import shlex
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -12,17 +14,16 @@ from .frames import Frames
 
 
 @contextlib.contextmanager
-def needing(extra: str) -> Iterator[None]:
+def needing(*packages: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise FileError(
-            f"{error}; in shardeal's source folder, install it with: pip install '.[{extra}]'"
-        ) from None
+        command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+        raise FileError(f"{error}; run: {command}") from None
 
 
 def formats() -> ModuleType:
-    with needing("ase"):
+    with needing("ase", "ase-db-backends"):
         return import_module(".formats", __package__)
 
 
@@ -39,5 +40,5 @@ def export(
         for frame in frames.of(arrays):
             write(frame)
 
-    with needing("ase"), getattr(formats(), format)(path) as write:
+    with needing("ase", "ase-db-backends"), getattr(formats(), format)(path) as write:
         yield add
