@@ -1,6 +1,6 @@
 # What `pip install .` needs, from conda-forge: conda env create --file environment.yml
 name: shardeal
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python>=3.11
   - pip
