@@ -1,8 +1,9 @@
-"""Batches on a GPU. Without one, a stand-in for CUDA shows only which calls come in which order."""
+"""Batches on a GPU. Without one, a stand-in shows only which calls come in which order."""
 
 import contextlib
 import ctypes
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ need("torch")
 import torch  # noqa: E402
 
 import shardeal  # noqa: E402
+from shardeal._adapters import devices  # noqa: E402
 
 on_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 both_ways = pytest.mark.parametrize("prefetch", [0, 3])
@@ -37,9 +39,15 @@ class Stream:
         self.calls.append(("wait", self.name, other.name))
 
 
+@pytest.fixture(params=["cuda", "xpu"])
+def kind(request):
+    return request.param
+
+
 @pytest.fixture
-def calls(monkeypatch):
-    """Puts the stand-in in place. A thread's own stream is "trainer" or "background"."""
+def calls(monkeypatch, kind):
+    """Puts the stand-in in the place of calls that PyTorch has for that kind.
+    A thread's own stream is "trainer" or "background"."""
     calls, local, empty = [], threading.local(), torch.empty
 
     def current(_=None):
@@ -59,12 +67,15 @@ def calls(monkeypatch):
     for name, value in {
         "is_available": lambda: True,
         "device_count": lambda: 1,
+        "current_device": lambda: 0,
+        "set_device": lambda device: calls.append(("set", str(device))),
         "device": contextlib.nullcontext,
         "Stream": lambda _: Stream("side", calls),
         "stream": on,
         "current_stream": current,
     }.items():
-        monkeypatch.setattr(torch.cuda, name, value)
+        monkeypatch.setattr(getattr(torch, kind), name, value)
+    devices._default_stream.cache_clear()
     monkeypatch.setattr(torch, "empty", lambda *size, pin_memory=False, **how: empty(*size, **how))
     monkeypatch.setattr(torch.Tensor, "to", copy)
     monkeypatch.setattr(torch.Tensor, "record_stream", lambda _, s: calls.append(("keep", s.name)))
@@ -72,7 +83,7 @@ def calls(monkeypatch):
 
 
 def test_the_copy_ends_before_the_hook_and_the_trainer_waits_for_the_hook(data, calls):
-    options = {"batch_size": 9, "steps": 1, "device": "cuda:0"}
+    options = {"batch_size": 9, "steps": 1, "device": "auto"}
     with data.sampler(hook=lambda _: calls.append(("hook",)), **options) as sampler:
         arrays = len(next(sampler).to_torch()) - 1
     assert calls == [
@@ -87,8 +98,8 @@ def test_the_copy_ends_before_the_hook_and_the_trainer_waits_for_the_hook(data, 
 
 
 @pytest.mark.usefixtures("calls")
-def test_ids_stay_on_the_host_and_changes_reach_the_copy(data):
-    with data.sampler(batch_size=9, device="cuda:0") as sampler:
+def test_ids_stay_on_the_host_and_changes_reach_the_copy(data, kind):
+    with data.sampler(batch_size=9, device=f"{kind}:0") as sampler:
         batch = next(sampler)
     assert batch.to_torch()["ids"].data_ptr() == batch.ids.ctypes.data
     batch["x"].fill_(2)
@@ -97,7 +108,7 @@ def test_ids_stay_on_the_host_and_changes_reach_the_copy(data):
 
 
 @pytest.fixture
-def finish(calls, monkeypatch):
+def finish(calls, monkeypatch, kind):
     """A copy that doesn't block reads its source only when its stream is waited for, or when this
     function is called. Like CUDA's, it doesn't keep that memory from being reused."""
     pending = []
@@ -108,7 +119,7 @@ def finish(calls, monkeypatch):
         if not non_blocking:
             return tensor.clone()
         target = torch.zeros_like(tensor)
-        pending.append((torch.cuda.current_stream().name, target, tensor.data_ptr()))
+        pending.append((getattr(torch, kind).current_stream().name, target, tensor.data_ptr()))
         return target
 
     def finish(stream=None):
@@ -139,7 +150,7 @@ def test_no_memory_is_reused_under_a_copy(finish, prefetch):
             tensors = batch.to_nequip([1, 2]) | {"ptr": batch.to_pyg().ptr}
             yield {key: tensors[key] for key in ("pos", "num_atoms", "edge_index", "ptr")}
 
-    copied = list(epoch(device="cuda:0", allocator=bytearray))
+    copied = list(epoch(device="auto", allocator=bytearray))
     finish()
     torch.testing.assert_close(copied, list(epoch()), rtol=0, atol=0)
 
@@ -147,21 +158,36 @@ def test_no_memory_is_reused_under_a_copy(finish, prefetch):
 @pytest.mark.usefixtures("calls")
 def test_pinned_memory_is_refused_unless_the_sampler_makes_the_copy(data, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_pinned", lambda _: True)
-    assert len(next(data.sampler(batch_size=9, allocator=bytearray, device="cuda:0"))) == 9
-    with pytest.raises(shardeal.ArgumentError, match=r"pinned memory, .* device='cuda'"):
+    assert len(next(data.sampler(batch_size=9, allocator=bytearray, device="auto"))) == 9
+    with pytest.raises(shardeal.ArgumentError, match=r"pinned memory, .* device='auto'"):
         next(data.sampler(batch_size=9, allocator=bytearray))
 
 
 def test_a_trainer_on_its_own_stream_waits_for_a_hooks_tensors_and_keeps_them(
-    data, calls, monkeypatch
+    data, calls, monkeypatch, kind
 ):
     need("torch_geometric")
-    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    monkeypatch.setattr(torch.cuda, "default_stream", lambda: Stream("default", calls))
-    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr(getattr(torch, kind), "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "device", torch.device(kind))
     with data.sampler(batch_size=9, hook=lambda batch: (batch, [batch.to_pyg()])) as sampler:
         _, (graphs,) = next(sampler)
-    assert calls == [("wait", "trainer", "default"), *[("keep", "trainer")] * len(graphs.keys())]
+    assert calls == [("wait", "trainer", "background"), *[("keep", "trainer")] * len(graphs.keys())]
+
+
+def test_torch_distributed_starts_on_the_gpu_with_its_backend(calls, monkeypatch, kind):
+    monkeypatch.setattr(
+        torch.distributed, "init_process_group", lambda name, **_: calls.append(name)
+    )
+    assert shardeal.init_torch_distributed() == torch.device(kind, 0)
+    assert calls == [("set", f"{kind}:0"), {"cuda": "nccl", "xpu": "xccl"}[kind]]
+
+
+def test_any_accelerator_that_torch_offers_is_taken_or_refused(data, monkeypatch):
+    kind = types.SimpleNamespace(is_available=lambda: True, device_count=lambda: 1)
+    monkeypatch.setattr(torch, "hpu", kind, raising=False)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("hpu"))
+    with pytest.raises(shardeal.ArgumentError, match="no streams for 'hpu:0'"):
+        data.sampler(batch_size=9, device="auto")
 
 
 @on_a_gpu

@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import signal
+import sys
 import threading
 import time
 import weakref
@@ -356,14 +357,27 @@ def test_a_stream_with_a_schema_may_be_empty():
 
 def test_the_device_follows_the_ranks_place_on_its_host(monkeypatch):
     monkeypatch.setenv("SLURM_LOCALID", "3")
-    assert [devices.choose("auto", gpus) for gpus in (0, 1, 4)] == ["cpu", "cuda:0", "cuda:3"]
+    seen = {}, {"cuda": 1}, {"cuda": 4}, {"xpu": 2}
+    assert [devices.choose("auto", gpus) for gpus in seen] == ["cpu", "cuda:0", "cuda:3", "xpu:1"]
     monkeypatch.setenv("LOCAL_RANK", "1")
-    assert [devices.choose(name, 4) for name in ("cuda", "cuda:2")] == ["cuda:1", "cuda:2"]
-    for name, gpus in (("cuda:4", 4), ("cuda", 0)):
+    assert [devices.choose(name, seen[2]) for name in ("cuda", "cuda:0")] == ["cuda:1", "cuda:0"]
+    for name, gpus in (("cuda:4", seen[2]), ("cuda", {}), ("tpu", seen[1])):
         with pytest.raises(shardeal.ArgumentError, match=f"'{name}' is not there"):
             devices.choose(name, gpus)
-    with pytest.raises(shardeal.ArgumentError, match="not 'tpu'"):
-        devices.choose("tpu")
+    with pytest.raises(shardeal.ArgumentError, match="sees 2 of the kind 'xpu'"):
+        devices.choose("cuda", seen[3])
+    with pytest.raises(shardeal.ArgumentError, match="not 'cuda:one'"):
+        devices.choose("cuda:one")
+
+
+def test_a_broken_torch_does_not_pass_for_a_machine_without_a_gpu(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert devices.choose("auto") == "cpu"
+    (tmp_path / "torch.py").write_text("raise ImportError('libcudnn.so is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    del sys.modules["torch"]
+    with pytest.raises(ImportError, match="libcudnn"):
+        devices.choose("auto")
 
 
 @pytest.mark.parametrize(
@@ -380,7 +394,7 @@ def test_spawned_workers_take_a_gpu_each(monkeypatch, launcher, workers, expecte
     for worker, gpu in enumerate(expected):
         for name, value in {**launcher, "RANK": worker, "WORLD_SIZE": workers}.items():
             monkeypatch.setenv(name, str(value))
-        assert devices.choose("cuda", 4) == f"cuda:{gpu}"
+        assert devices.choose("cuda", {"cuda": 4}) == f"cuda:{gpu}"
 
 
 def test_messages_name_options_without_a_shells_dashes(data):

@@ -1,8 +1,11 @@
 """Batches on a GPU. PyTorch supplies the pinned memory, the streams and the tensors."""
 
+import contextlib
+import functools
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any
 
@@ -13,31 +16,43 @@ from .._base.schema import FIELD, IDS, Spec
 from .._launching import job
 
 
-def _gpu_count() -> int:
+def _kinds(torch: Any) -> dict[str, Any]:
+    """Modules such as torch.cuda, which also drives AMD's GPUs. PyTorch's choice comes first."""
+    names = ["cuda", "xpu"]
+    with contextlib.suppress(AttributeError, RuntimeError):  # it has none, or is older than 2.6
+        names.insert(0, torch.accelerator.current_accelerator().type)
+    return {name: getattr(torch, name) for name in names if hasattr(torch, name)}
+
+
+def _count_gpus() -> dict[str, int]:
     try:
         import torch
-    except ImportError:
-        return 0
-    return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
+    except ImportError as error:
+        if error.name != "torch":  # a broken PyTorch must not pass for a machine without a GPU
+            raise
+        return {}
+    return {
+        name: kind.device_count() for name, kind in _kinds(torch).items() if kind.is_available()
+    }
 
 
-def choose(device: object, gpus: int | None = None) -> str:
-    """Gives "cpu" or "cuda:N"."""
+def choose(device: object, gpus: Mapping[str, int] | None = None) -> str:
+    """Gives "cpu", or a kind of GPU with a number, such as "cuda:0"."""
     name = str(device)
-    if not re.fullmatch(r"cpu|auto|cuda(:\d+)?", name):
-        raise ArgumentError(f"device must be 'cpu', 'cuda', 'cuda:N' or 'auto', not '{name}'")
+    if not re.fullmatch(r"\w+(:\d+)?", name):
+        raise ArgumentError(f"device must be 'cpu', 'auto' or such as 'cuda:0', not '{name}'")
     if name == "cpu":
         return name
-    gpus = _gpu_count() if gpus is None else gpus
-    if name in ("auto", "cuda") and gpus:
-        # Slurm may show each rank only its own GPU.
-        return f"cuda:{job.gpu_number() % gpus}"
-    if name == "auto":
+    gpus = _count_gpus() if gpus is None else gpus
+    if name == "auto" and not gpus:
         return "cpu"
-    if int(name.partition(":")[2] or 0) >= gpus:
-        seen = f"PyTorch sees {gpus}" if gpus else "PyTorch is not installed, or sees no GPU"
+    kind, _, number = (next(iter(gpus)) if name == "auto" else name).partition(":")
+    if int(number or 0) >= gpus.get(kind, 0):
+        seen = " and ".join(f"{count} of the kind '{other}'" for other, count in gpus.items())
+        seen = f"PyTorch sees {seen}" if gpus else "PyTorch is not installed, or sees no GPU"
         raise ArgumentError(f"device '{name}' is not there: {seen}")
-    return name
+    # Slurm may show each rank only its own GPU.
+    return f"{kind}:{number or job.gpu_number() % gpus[kind]}"
 
 
 def refuse_pinned(block: Array) -> None:
@@ -46,7 +61,7 @@ def refuse_pinned(block: Array) -> None:
     if torch and torch.from_numpy(block).is_pinned():
         raise ArgumentError(
             "the allocator gives pinned memory, which would be reused while a non-blocking copy "
-            "still reads it; give the sampler device='cuda', and it makes the copy itself"
+            "still reads it; give the sampler device='auto', and it makes the copy itself"
         )
 
 
@@ -62,17 +77,25 @@ def _tensors_in(value: Any, seen: set[int]) -> Iterator[Any]:
         yield from _tensors_in(part, seen)
 
 
+@functools.cache
+def _default_stream(kind: Any, number: int) -> Any:
+    """The one that a new thread starts on. torch.xpu has no call that gives it."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(kind.current_stream, number).result()
+
+
 def hand_over_result(result: Any) -> None:
     """A hook works on the default stream. A caller on another one waits for that work, and keeps
     the memory of the hook's tensors from being reused while it may still read them."""
-    cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
-    if not (cuda and cuda.is_initialized()) or cuda.current_stream() == cuda.default_stream():
-        return
-    stream = cuda.current_stream()
-    stream.wait_stream(cuda.default_stream())
-    for tensor in _tensors_in(result, set()):
-        if tensor.is_cuda:
-            tensor.record_stream(stream)
+    for name, kind in _kinds(sys.modules.get("torch")).items():
+        if not (hasattr(kind, "current_stream") and kind.is_initialized()):
+            continue
+        stream, default = kind.current_stream(), _default_stream(kind, kind.current_device())
+        if stream != default:
+            stream.wait_stream(default)
+            for tensor in _tensors_in(result, set()):
+                if tensor.device.type == name:
+                    tensor.record_stream(stream)
 
 
 def carve(block: Any, capsule: "_core.Batch", spec: Spec) -> dict[tuple[int, str], Any]:
@@ -96,11 +119,14 @@ class Gpu:
 
         self.torch = torch
         self.name = name
-        self.stream = torch.cuda.Stream(name)
+        self.kind = getattr(torch, name.partition(":")[0])
+        if not hasattr(self.kind, "Stream"):
+            raise ArgumentError(f"PyTorch has no streams for '{name}': give device='cpu'")
+        self.stream = self.kind.Stream(name)
 
     def as_current(self) -> Any:
         """A context. The current device is the thread's, and a new thread's is the first GPU."""
-        return self.torch.cuda.device(self.name)
+        return self.kind.device(self.name)
 
     def allocate_pinned(self, size: int) -> Array:
         with self.as_current():
@@ -109,11 +135,11 @@ class Gpu:
 
     def mark(self) -> Any:
         """An event that follows the work which this thread has queued so far."""
-        return self.torch.cuda.current_stream(self.name).record_event()
+        return self.kind.current_stream(self.name).record_event()
 
     def wait_for(self, event: Any) -> None:
         """Holds back this thread's later work on the GPU, but not the thread."""
-        self.torch.cuda.current_stream(self.name).wait_event(event)
+        self.kind.current_stream(self.name).wait_event(event)
 
     def copy(self, capsule: "_core.Batch", spec: Spec) -> "Copy":
         return Copy(self, capsule, spec)
@@ -131,7 +157,7 @@ class Copy:
         self.gpu = gpu
         self._host = gpu.torch.from_numpy(_core.batch_memory(capsule)[0])
         self._parts = carve(self._host, capsule, spec)
-        with gpu.as_current(), gpu.torch.cuda.stream(gpu.stream):
+        with gpu.as_current(), gpu.kind.stream(gpu.stream):
             self.arrays = {
                 key: part.to(gpu.name, non_blocking=True)
                 for key, part in self._parts.items()
@@ -141,7 +167,7 @@ class Copy:
 
     def hand_over(self) -> None:
         """Keeps the memory from being reused while the caller's stream may still read it."""
-        stream = self.gpu.torch.cuda.current_stream(self.gpu.name)
+        stream = self.gpu.kind.current_stream(self.gpu.name)
         for array in self.arrays.values():
             array.record_stream(stream)
 

@@ -78,16 +78,16 @@ def init_torch_distributed(
     backend: str | None = None, *, device: object = "auto", comm: Comm = None, **options: Any
 ) -> Any:
     """Collective. Starts torch.distributed with the ranks of the job, and returns this rank's
-    torch.device. The backend defaults to nccl on a GPU, and else to gloo. Other options go to
-    init_process_group."""
+    torch.device. The backend defaults to PyTorch's own for that device, such as nccl, xccl or gloo.
+    Other options go to init_process_group."""
     import torch
     from torch import distributed
 
     group = job.group(comm)
     with group.together():
         chosen = torch.device(devices.choose(device))
-    if chosen.type == "cuda":
-        torch.cuda.set_device(chosen)
+    if chosen.type != "cpu":
+        getattr(torch, chosen.type).set_device(chosen)
     if not distributed.is_initialized():
         job.refuse_lone_task()
         if comm is None and job.place_without_mpi():
@@ -96,7 +96,6 @@ def init_torch_distributed(
         elif comm is not None or not _follows_environment(group):
             store = _shared_store(distributed, group)
             options |= {"store": store, "rank": group.rank, "world_size": group.size}
-        distributed.init_process_group(
-            backend or ("nccl" if chosen.type == "cuda" else "gloo"), **options
-        )
+        usual = distributed.Backend.default_device_backend_map.get(chosen.type)
+        distributed.init_process_group(backend or usual, **options)
     return chosen

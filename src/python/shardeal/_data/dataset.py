@@ -427,7 +427,7 @@ class Dataset(Resource):
 
         hook       runs on each batch ahead of delivery; what it returns, unless None, is delivered
         schedule   global batch sizes: a list, an iterator, or a function of the run's step
-        device     "cpu", "cuda:N" or "auto"
+        device     "cpu", "auto", or a GPU such as "cuda:0" or "xpu"
         allocator  gives a writeable buffer of at least so many bytes, for batches to be built in
         """
         keywords.refuse_outside("training", options)

@@ -174,7 +174,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     name: rule
     for rule, names in (
         (_each, "mul div neg abs square pow"),
-        (_convert, "to cpu cuda float double clone detach contiguous pin_memory"),
+        (_convert, "to cpu cuda xpu float double clone detach contiguous pin_memory"),
         (_choose, "where"),
         (_einsum, "einsum"),
         (_difference, "sub rsub"),
