@@ -6,10 +6,15 @@
 
 #include <omp.h>
 
+#if MPI_VERSION >= 5 && MPI_ABI_VERSION > 0 /* the standard ABI has no Fortran handles */
+#define MPI_Comm_f2c MPI_Comm_fromint
+#define MPI_Comm_c2f MPI_Comm_toint
+#endif
+
 int shp_to_comm(PyObject *fortran_handle, void *comm) {
   long number = fortran_handle == Py_None ? 0 : PyLong_AsLong(fortran_handle);
   if (PyErr_Occurred()) return 0;
-  *(MPI_Comm *)comm = fortran_handle == Py_None ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)number);
+  *(MPI_Comm *)comm = fortran_handle == Py_None ? MPI_COMM_WORLD : MPI_Comm_f2c((int)number);
   return 1;
 }
 
