@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__)
+#error "fast-math would make edges, casts and sums wrong: compile shardeal without it"
+#endif
+
 /* What a number counts. Sizes and everything else are plain int64_t. */
 typedef int64_t shd_id;       /* a sample's place in the whole data set */
 typedef int64_t shd_position; /* a place in an epoch's order */
