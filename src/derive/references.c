@@ -1,5 +1,6 @@
 /* The option references: each atom's reference is taken off a sample's total, in float64. */
 #include "base/roles.h"
+#include "base/sum.h"
 #include "derive/numbers.h"
 
 #include <math.h>
@@ -78,7 +79,7 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
     if (!total) break;
     int flag = self->schema->fields[item->field].presence;
     bool is_missing = isnan(*total) || (flag >= 0 && !*sample->values[flag]);
-    long double sum = 0;
+    shd_wide_sum rest = {*total, 0};
     for (int64_t atom = 0; !is_missing && atom < atoms; atom++) {
       const double *pair = bsearch(&elements[atom], item->numbers, (size_t)item->count / 2,
                                    2 * sizeof(double), compare_elements);
@@ -86,9 +87,9 @@ static shardeal_status derive(const void *state, shd_workspace *work, shd_sample
         return shardeal_fail(error, SHARDEAL_ERROR_DATA,
                              "there is no reference for the element %g of '%s'", elements[atom],
                              self->schema->fields[self->elements.field].name);
-      sum += pair[1];
+      shd_wide_add(&rest, -pair[1]);
     }
-    *total = (double)(*total - sum);
+    *total = shd_wide_value(rest);
     sample->values[item->field] = (const char *)total;
   }
   return status;

@@ -59,11 +59,12 @@ static double height(const shd_grid *grid, int axis) {
   return 1 / sqrt(shd_dot(grid->lattice.reciprocal[axis], grid->lattice.reciprocal[axis]));
 }
 
-/* The width at which bins hold ATOMS_PER_BIN, if the atoms fill their extent evenly. */
+/* The width at which bins hold ATOMS_PER_BIN, if the atoms fill their extent evenly. The last
+ * digits of cbrt differ between machines, and would reorder the edges of a perfect lattice. */
 static double even_width(const shd_grid *grid) {
   double volume = 1;
   for (int a = 0; a < 3; a++) volume *= fmax(grid->extent[a] * height(grid, a), grid->cutoff);
-  return cbrt(ATOMS_PER_BIN * volume / (double)shd_max(grid->atom_count, 1));
+  return (float)cbrt(ATOMS_PER_BIN * volume / (double)shd_max(grid->atom_count, 1));
 }
 
 static shd_grid_axis lay_out_axis(const shd_grid *grid, int number, double width) {

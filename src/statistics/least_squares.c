@@ -1,7 +1,7 @@
 /* Jacobi's rotations make the matrix diagonal, and directions whose eigenvalue is only rounding are
  * left out. Normal equations square the condition, but these are exact integers, and long double
  * gives back some digits. */
-#include "statistics/sum.h"
+#include "statistics/least_squares.h"
 
 #include "base/memory.h"
 

@@ -69,7 +69,9 @@ shardeal_summary shd_moments_summary(const shd_moments *moments) {
     return (shardeal_summary){0, moments->missing, 0, NAN, NAN, NAN, NAN, NAN};
   double count = (double)moments->count, sum = shd_wide_value(moments->sum), mean = sum / count;
   double std = sqrt(shd_wide_value(moments->squares) / count);
-  double rms = isinf(moments->min) || isinf(moments->max) ? INFINITY : hypot(mean, std);
+  double square = mean * mean + std * std; /* hypot's last digit differs between machines */
+  double rms = isnormal(square) ? sqrt(square) : hypot(mean, std);
+  if (isinf(moments->min) || isinf(moments->max)) rms = INFINITY;
   return (shardeal_summary){
       moments->count, moments->missing, sum, moments->min, moments->max, mean, std, rms};
 }

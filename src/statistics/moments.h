@@ -2,7 +2,7 @@
  * zeroed, and the merging functions suit shd_merge_ranks. */
 #pragma once
 
-#include "statistics/sum.h"
+#include "base/sum.h"
 
 #include <shardeal/statistics.h>
 

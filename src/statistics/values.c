@@ -5,8 +5,8 @@
 #include "base/roles.h"
 #include "dataset/views.h"
 #include "sampler/setup/setup.h"
+#include "statistics/least_squares.h"
 #include "statistics/pass.h"
-#include "statistics/sum.h"
 
 #include <shardeal/statistics.h>
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <math.h>
-#include <shardeal/status.h>
-#include <stdint.h>
 
 /* Starts out zeroed. Its value is high + low. */
 typedef struct shd_wide_sum {
@@ -31,9 +29,3 @@ static inline void shd_wide_merge(void *into, const void *other) {
 static inline double shd_wide_value(shd_wide_sum sum) {
   return isfinite(sum.high) ? sum.high + sum.low : sum.high;
 }
-
-/* least_squares.c. Small least-squares problems, from their normal equations. */
-/* The solution of least norm. `products` is X^T X, [count, count], and `targets` is X^T y. */
-shardeal_status shd_least_squares(int64_t count, const int64_t *products,
-                                  const shd_wide_sum *targets, double *solution,
-                                  shardeal_error *error);
