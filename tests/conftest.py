@@ -52,8 +52,6 @@ def end(process):
 
 @functools.cache
 def why_no_hosts():
-    if "open-mpi" not in subprocess.getoutput(f"{shlex.quote(MPIEXEC)} --version"):
-        return "test hosts need Open MPI"
     trial = subprocess.run([WITH_HOSTS, "true"], capture_output=True, text=True)
     return trial.stderr if trial.returncode == SKIPPED else None
 
