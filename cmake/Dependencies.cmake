@@ -3,8 +3,10 @@
 
 # Makes the target NAME::NAME for a library of one header and one file, or appends to `missing`.
 function(shardeal_find_library name header library packages)
-  find_path(${name}_INCLUDE_DIR ${header} HINTS ENV CPATH)
   find_library(${name}_LIBRARY ${library} HINTS ENV LIBRARY_PATH)
+  # Beside the library first, or conda's would get the system's header.
+  cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
+  find_path(${name}_INCLUDE_DIR ${header} HINTS ${folder}/../include ENV CPATH)
   mark_as_advanced(${name}_INCLUDE_DIR ${name}_LIBRARY)
   if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
     set(missing ${missing} "lib${library} (${packages})" PARENT_SCOPE)
