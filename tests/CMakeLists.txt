@@ -17,6 +17,9 @@ if(SHARDEAL_SANITIZE)
        UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
        TSAN_OPTIONS=exitcode=99:${races}:allocator_may_return_null=1)
 endif()
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(slowdown 10)
+endif()
 if(SHARDEAL_SANITIZE MATCHES thread AND OpenMP_omp_LIBRARY)
   # Archer tells ThreadSanitizer of OpenMP's barriers. The runtime doesn't find it from a library.
   cmake_path(REPLACE_FILENAME OpenMP_omp_LIBRARY libarcher.so OUTPUT_VARIABLE archer)
