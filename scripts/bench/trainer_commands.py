@@ -4,7 +4,7 @@ Each function prepares `folder` from an extended XYZ file with energies and forc
 command that trains one epoch on the CPU at a cutoff of 5 Å. The stock loader takes `batch_size`
 samples, and shardeal's `max_edges` edges, on each of `ranks` processes, which the command starts
 itself. Validation is on the file's first few frames. The frameworks' Pythons are in
-SHARDEAL_NEQUIP_PYTHON and SHARDEAL_FAIRCHEM_PYTHON.
+SHARDEAL_MACE_PYTHON, SHARDEAL_NEQUIP_PYTHON and SHARDEAL_FAIRCHEM_PYTHON.
 """
 
 import json
@@ -146,3 +146,18 @@ def fairchem(
         config[f"{key}_dataloader"] = loader
     (folder / "config.yaml").write_text(json.dumps(config, indent=1))
     return [_program("fairchem", "fairchem"), "-c", str(folder / "config.yaml")]
+
+
+def mace(
+    ours: bool, data: Path, folder: Path, ranks: int, batch_size: int, max_edges: int
+) -> list[str]:
+    config = yaml.safe_load((CONFIGS / "mace.yaml").read_text())
+    config |= {"train_file": str(data.resolve()), "valid_file": str(_valid(data, folder).resolve())}
+    config |= {"energy_key": "energy", "forces_key": "forces", "r_max": CUTOFF, "plot": False}
+    config |= {"max_num_epochs": 1, "batch_size": batch_size, "distributed": ranks > 1}
+    config |= {"max_edges": max_edges} if ours else {}
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"]
+    module = "shardeal.mace" if ours else "mace.cli.run_train"
+    words = ["-m", module, "--config", str(folder / "config.yaml")]
+    return [_program("mace", "python"), *torchrun * (ranks > 1), *words]
