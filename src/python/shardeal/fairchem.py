@@ -125,13 +125,15 @@ class Loader:
                 "batch's: give it otf_graph, and give the loader count_only or no cutoff"
             )
         self.sampler = data.sampler(hook=self._convert, **options)
-        self._before: dict[int, dict[str, str]] = {}  # by fairchem's step: the state before it
+        self._before: dict[str, str] = {}  # the state before the latest batch
+        self._cutoff = float(options.get("cutoff") or data.cutoff or "inf")
         self._is_followed = False
         self.set_epoch_and_start_iteration(0, 0)
 
     def set_epoch_and_start_iteration(self, epoch: int, start_iter: int) -> None:
         sampler, self._first = self.sampler, (epoch, start_iter)
         self._length = sampler.steps_in_epoch(epoch)
+        self._taken = start_iter  # of this epoch's batches, as fairchem counts them
         place = (epoch, start_iter) if start_iter < self._length else (epoch + 1, 0)
         if place != (sampler.epoch, sampler.step):  # else what is built ahead stays
             sampler.seek(*place)
@@ -145,12 +147,19 @@ class Loader:
         save, self._is_followed = unit.save_state, True
 
         def save_with_place(folder: str) -> None:
-            step = unit.train_progress.num_steps_completed_in_epoch
-            if step and distutils.is_master():
+            progress = unit.train_progress
+            counted = progress.state_dict()
+            if self.sampler.epoch < progress.num_epochs_completed:  # stopped, and counted as whole
+                true = {"num_epochs_completed": self.sampler.epoch}
+                progress.load_state_dict(
+                    counted | true | {"num_steps_completed_in_epoch": self._taken}
+                )
+            if (step := progress.num_steps_completed_in_epoch) and distutils.is_master():
                 Path(folder).mkdir(parents=True, exist_ok=True)
-                state = self._before.get(step) or self.sampler.state_dict()
+                state = self._before if step < self._taken else self.sampler.state_dict()
                 Path(folder, _PLACE).write_text(json.dumps(state))
             save(folder)
+            progress.load_state_dict(counted)
 
         unit.save_state = save_with_place
         if self._first[1] and (path := Path(unit.lazy_state_location, _PLACE)).exists():
@@ -163,13 +172,23 @@ class Loader:
         return self._length
 
     def __iter__(self) -> Iterator[AtomicData]:
-        sampler, (epoch, step) = self.sampler, self._first
+        self._check_cutoff()
+        sampler, (epoch, self._taken) = self.sampler, self._first
         if sampler.state_dict() != self._start:
             sampler.load_state_dict(self._start)
         while sampler.epoch == epoch:
-            self._before = {step: sampler.state_dict()}  # it saves with a step's batch in hand
+            self._before = sampler.state_dict()  # it saves with a step's batch in hand
+            self._taken += 1
             yield next(sampler)
-            step += 1
+
+    def _check_cutoff(self) -> None:
+        unit = _calling_unit()
+        for part in unit.model.modules() if unit and self._has_edges else ():
+            if not getattr(part, "otf_graph", True) and getattr(part, "cutoff", 0) > self._cutoff:
+                raise ArgumentError(
+                    f"the model needs the edges within {part.cutoff}, and the loader's cutoff is "
+                    f"{self._cutoff}"
+                )
 
     def _frames(self, batch: Batch) -> Frames:
         """With filler, if a rank of the graph-parallel group would have no atom."""

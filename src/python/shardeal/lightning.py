@@ -102,7 +102,7 @@ class DataModule(LightningDataModule):
         options = dict(self._options)
         if self._split is not None:
             options.pop("split_seed", None)
-        if self.trainer and self.trainer.strategy.root_device.type == "cuda":
+        if self.trainer and self.trainer.strategy.root_device.type in ("cuda", "xpu"):
             options.setdefault("device", self.trainer.strategy.root_device)
         return options if stage == "train" else keywords.for_evaluation(options, self._evaluation)
 

@@ -89,5 +89,8 @@ def test_fairchem_has_the_gradients_and_metrics_of_one_rank_and_resumes_on_one(l
     assert [] in joined(steps) and [] in joined(evaluated[0])  # a rank with filler alone
 
     (start,) = tmp_path.glob("runs/*/checkpoints/step_2/resume.yaml")
-    resumed, _ = run(start, "job.scheduler.ranks_per_node=1")
+    resumed, _ = run(start, "job.scheduler.ranks_per_node=1", "+runner.max_steps=3")
+    assert len(resumed) == 1  # fairchem counts an epoch that is cut off as whole
+    start = max(tmp_path.glob("runs/*/checkpoints/final/resume.yaml"), key=os.path.getmtime)
+    resumed += run(start, "runner.max_steps=null")[0]
     assert [samples(resumed, epoch) for epoch in (0, 1)] == [samples(steps[2:], 0), once]

@@ -93,6 +93,10 @@ class Witness(Callback):
 
     def on_train_end(self, state, unit):
         if distutils.get_world_size() == 2:
+            short = {"crystals": "crystals.aselmdb"}
+            short = shardeal.fairchem.get_dataloader(short, unit.tasks, batch_size=1, cutoff=2)
+            with pytest.raises(shardeal.ArgumentError, match=r"needs the edges within 3\.2"):
+                unit.get_next_train_batch(state, iter(short))
             self.check_graph_parallel(unit)
         if distutils.is_master():
             Path(self.record).write_text(json.dumps([self.steps, self.evaluated]))
