@@ -20,9 +20,8 @@ target_include_directories(shardeal_python PRIVATE ..)
 target_compile_definitions(shardeal_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(shardeal_python PRIVATE -Wno-pedantic) # numpy calls through void pointers
 target_link_options(shardeal_python PRIVATE LINKER:--exclude-libs,ALL)
-target_link_libraries(shardeal_python PRIVATE shardeal_import shardeal_packing shardeal_static
-                                              OpenMP::OpenMP_C Python3::Module Python3::NumPy m
-                                              ${CMAKE_DL_LIBS})
+target_link_libraries(shardeal_python PRIVATE shardeal_import shardeal_static OpenMP::OpenMP_C
+                                              Python3::Module Python3::NumPy m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/shardeal
      shardeal/*.py shardeal/*.pyi shardeal/py.typed)
