@@ -63,9 +63,7 @@ def get_dataloader(
         raise ArgumentError(f"fairchem's runner keeps the run's length and place: leave out {name}")
     if options.get("seed") == "random":
         raise ArgumentError("fairchem's checkpoints can't keep a random seed: give a number")
-    opens, trains = keywords.names_in("opening"), keywords.names_in("training")
-    opening = {name: value for name, value in options.items() if name in opens}
-    options = {name: value for name, value in options.items() if name not in opens - trains}
+    opening, options = keywords.for_opening_and_training(options)
     views = {
         name: source if isinstance(source, Dataset) else dataset.open(source, **opening)
         for name, source in datasets.items()

@@ -51,9 +51,7 @@ class DataModule(LightningDataModule):
         self._split = None if "part" in options else options.pop("split", None)
         if self._split is not None:
             self._check_split(self._split)
-        opening, training = keywords.names_in("opening"), keywords.names_in("training")
-        self._opening = {name: value for name, value in options.items() if name in opening}
-        self._options = {n: value for n, value in options.items() if n not in opening - training}
+        self._opening, self._options = keywords.for_opening_and_training(options)
         self._evaluation = dict(evaluation or {})
         self._views: dict[str, Dataset] = {}
         self._samplers: dict[str, Sampler[Any]] = {}

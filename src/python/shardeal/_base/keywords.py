@@ -57,6 +57,15 @@ def refuse_outside(scope: str, settings: Mapping[str, Any]) -> None:
             raise ArgumentError(f"give the option {name} to {place}")
 
 
+def for_opening_and_training(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A trainer's config has both in one block. Unknown names go to the sampler."""
+    opens, trains = names_in("opening"), names_in("training")
+    return (
+        {name: value for name, value in options.items() if name in opens},
+        {name: value for name, value in options.items() if name not in opens - trains},
+    )
+
+
 def for_evaluation(training: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A sampler's options that give every sample once, in order, and the same in each epoch."""
     left_out = names_in("training") - names_in("evaluation")
