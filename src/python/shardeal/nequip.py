@@ -142,9 +142,7 @@ class DataModule(lightning.DataModule, NequIPDataModule):
             whole = np.sqrt(squares / max(sum(own.count for own in known.values()), 1))
             by_type("forces_rms", whole, {z: own.rms for z, own in known.items()})
         if energy and changed.isdisjoint((energy, "energy")):
-            total = view.column(energy).ravel().astype(np.float64)
-            if flag := view.schema[energy].presence:
-                total[view.column(flag).ravel() == 0] = np.nan
+            total = view._filled_column(energy, np.nan)
             found["per_atom_energy_mean"] = float(np.nanmean(total / atoms))
             found["per_atom_energy_std"] = float(np.nanstd(total / atoms, ddof=1))
             found["total_energy_std"] = float(np.nanstd(total, ddof=1))

@@ -247,6 +247,16 @@ class Dataset(Resource):
         _core.dataset_reduce(self._handle, field, reduce, values)
         return values.astype(np.int64) if reduce == "count" else values
 
+    def _filled_column(self, field: str, missing: float) -> Array:
+        """Collective. Of one number per sample, with `missing` where that or the field is."""
+        if field not in self:
+            return np.full(len(self), missing)
+        values = self.column(field).ravel().astype(np.float64)
+        is_missing = np.isnan(values)
+        if flag := self.schema[field].presence:
+            is_missing |= self.column(flag).ravel() == 0
+        return np.where(is_missing, missing, values)
+
     def assign(self, /, **fields: ArrayLike) -> Dataset:
         """Collective. A view with these per-sample fields too, in place of any with their names.
         Every rank gives the same arrays, with a row for each sample in this view's order."""

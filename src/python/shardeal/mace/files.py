@@ -105,13 +105,6 @@ def _label_fields(data: Dataset, path: str, keys: Mapping[str, str], loss: str) 
     return found
 
 
-def _numbers(view: Dataset, field: str, missing: float) -> Array:
-    if field not in view:
-        return np.full(len(view), missing)
-    values, flag = view.column(field).ravel(), view.schema[field].presence
-    return np.where(~np.isnan(values) & (view.column(flag) if flag else True), values, missing)
-
-
 def _types(view: Dataset) -> tuple[list[Any], Array]:
     """The types of configuration, and each sample's place among them."""
     if _TYPE not in view:
@@ -128,7 +121,7 @@ def _weighted(view: Dataset, by_type: Mapping[Any, float]) -> Dataset:
         return view
     names, types = _types(view)
     weights = np.array([by_type.get(name, 1.0) for name in names], np.float64)[types]
-    return view.assign(config_weight=weights * _numbers(view, "config_weight", 1.0))
+    return view.assign(config_weight=weights * view._filled_column("config_weight", 1.0))
 
 
 def _isolated_atoms(view: Dataset, path: str) -> tuple[Dataset, dict[int, float]]:
@@ -137,7 +130,7 @@ def _isolated_atoms(view: Dataset, path: str) -> tuple[Dataset, dict[int, float]
         return view, {}
     marked = view.where(_TYPE, "IsolatedAtom")
     atoms = marked[marked.column("z", reduce="count") == 1]
-    energies = _numbers(atoms, "energy", np.nan)
+    energies = atoms._filled_column("energy", np.nan)
     for sample in atoms.ids[np.isnan(energies)]:
         raise DataError(f"frame {sample} of '{path}' is an IsolatedAtom without an energy")
     elements = atoms.column("z", reduce="max").astype(np.int64).tolist()
