@@ -108,7 +108,9 @@ class Loader:
     def __init__(self, views: Mapping[str, Dataset], tasks: list[Any], options: Any) -> None:
         for name, view in views.items():
             _check_labels(name, view, tasks)
-        self._names, self._tasks = list(views), tasks
+        self._names, self._kinds = list(views), [name.partition(".")[0] for name in views]
+        # Each with a flag for each data set: whether the task takes it.
+        self._tasks = [(task, np.isin(self._kinds, list(task.datasets))) for task in tasks]
         self._group_size = gp_utils.get_gp_world_size() if gp_utils.initialized() else 1
         self.dataset = SimpleNamespace(dataset_names=self._names)
         self.batch_sampler = self
@@ -198,13 +200,12 @@ class Loader:
         return frames
 
     def _convert(self, batch: Batch) -> AtomicData:
-        frames, kinds = self._frames(batch), [name.partition(".")[0] for name in self._names]
-        graphs = to_fairchem(frames, kinds, None, boxes=True)
+        frames = self._frames(batch)
+        graphs = to_fairchem(frames, self._kinds, None, boxes=True)
         sources = frames.heads("source")
         graphs.dataset_name = [self._names[source] for source in sources]
-        for task in self._tasks:
-            is_served = np.isin(kinds, list(task.datasets))[sources]
-            graphs[task.name] = _task_labels(frames, task, is_served).to(graphs.pos.device)
+        for task, takes in self._tasks:
+            graphs[task.name] = _task_labels(frames, task, takes[sources]).to(graphs.pos.device)
         if not self._has_edges:
             del graphs["edge_index"]  # so a model that needs them says so
         return graphs
