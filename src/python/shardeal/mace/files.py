@@ -111,7 +111,8 @@ def _types(view: Dataset) -> tuple[list[Any], Array]:
         return ["Default"], np.zeros(len(view), np.int64)
     codes = view.column(_TYPE)
     if not view.schema[_TYPE].categories:
-        return list((found := np.unique(codes, return_inverse=True))[0].tolist()), found[1]
+        numbers, places = np.unique(codes, return_inverse=True)
+        return numbers.tolist(), places
     names = list(dict.fromkeys([*view.categories(_TYPE), "Default"]))
     return names, np.where(codes < 0, names.index("Default"), codes)
 
@@ -144,7 +145,7 @@ def _joined(parts: list[Dataset]) -> Dataset:
 class Reader:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
-        self._read: list[Structures] = []  # for training, of the heads so far
+        self._read: list[Structures] = []  # the train and valid sets of the heads so far
 
     def _view(self, path: str, specification: Any, by_type: Mapping[Any, float]) -> Dataset:
         """Only what MACE's own batches would have, so that no other field is held or mistaken."""
@@ -194,6 +195,9 @@ class Reader:
         def view_of(path: str) -> Dataset:
             return self._view(path, asked["key_specification"], asked["config_type_weights"] or {})
 
+        def whole(kind: str) -> Dataset:
+            return _joined([view_of(path) for path in paths(kind)])
+
         parts, energies = [], collections.defaultdict(list)
         for path in paths("train"):
             others, found = _isolated_atoms(view := view_of(path), path)
@@ -205,14 +209,10 @@ class Reader:
         if is_replay and not is_selected and self._arguments.filter_type_pt != "none":
             train = self._replayed(train)
         if asked["valid_path"]:
-            valid = _joined([view_of(path) for path in paths("valid")])
+            valid = whole("valid")
         else:
             train, valid = _split(train, head_name, asked)
-        tests = (
-            _by_type(_joined([view_of(path) for path in paths("test")]))
-            if asked["test_path"]
-            else {}
-        )
+        tests = _by_type(whole("test")) if asked["test_path"] else {}
         sets = SubsetCollection(
             Structures(train, head_name),
             Structures(valid, head_name),
